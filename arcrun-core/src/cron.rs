@@ -31,28 +31,28 @@ enum CatchUp {
 
 /// What is wrong with one parameter.
 #[derive(Debug)]
-pub(crate) struct Flaw {
+pub(crate) struct InvalidSchedule {
     pub key: &'static str,
     pub problem: String,
     pub fix: &'static str,
 }
 
 impl Schedule {
-    pub fn new<'a>(expression: &str, parameter: impl Fn(&str) -> Option<&'a str>) -> Result<Self, Flaw> {
-        let flaw = |problem| Flaw {
+    pub fn new<'a>(expression: &str, parameter: impl Fn(&str) -> Option<&'a str>) -> Result<Self, InvalidSchedule> {
+        let invalid = |problem| InvalidSchedule {
             key: "cron_expr",
             problem,
             fix: r#"write minute, hour, day, month and weekday, like "0 9 * * 1" for Mondays at 09:00"#,
         };
         let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).sloppy_ranges(true);
         let parser = parser.fixed_time_rule(FixedTimeRule::NoWildcard).build();
-        let zone = parameter("timezone").map_or(Ok(TimeZone::UTC), TimeZone::get).map_err(|_| Flaw {
+        let zone = parameter("timezone").map_or(Ok(TimeZone::UTC), TimeZone::get).map_err(|_| InvalidSchedule {
             key: "timezone",
             problem: "is no time zone".into(),
             fix: "write an IANA name, like Asia/Taipei or America/New_York",
         })?;
         let schedule = Self {
-            cron: parser.parse(expression).map_err(|error| flaw(format!("is no cron expression: {error}")))?,
+            cron: parser.parse(expression).map_err(|error| invalid(format!("is no cron expression: {error}")))?,
             zone,
             catch_up: match parameter("catch_up") {
                 Some("none") => CatchUp::None,
@@ -61,7 +61,7 @@ impl Schedule {
             },
             may_overlap: parameter("overlap") == Some("allow"),
         };
-        schedule.next_after(0).map(|_| schedule).ok_or_else(|| flaw("names a day that never comes".into()))
+        schedule.next_after(0).map(|_| schedule).ok_or_else(|| invalid("names a day that never comes".into()))
     }
 
     pub fn next_after(&self, at: Millis) -> Option<Millis> {

@@ -87,7 +87,7 @@ impl ErrorKind {
     }
 }
 
-/// A step towards mending an error. `Display` words it for Rust; other interfaces word it their own way.
+/// A step towards fixing an error. `Display` words it for Rust; other interfaces word it their own way.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum NextAction {

@@ -42,6 +42,7 @@ mod cron;
 mod digest;
 mod documents;
 mod driver;
+mod dry_run;
 mod engine;
 mod error;
 mod expr;
@@ -50,7 +51,6 @@ mod json;
 mod limits;
 mod options;
 mod plan;
-mod rehearsal;
 mod reply;
 mod report;
 mod scheduler;
@@ -75,13 +75,13 @@ pub use credentials::{Credential, CredentialRow, Credentials};
 pub use documents::{
     Document, DocumentChange, DocumentFilter, Documents, Embedder, Feedback, IssueType, Ranking, SearchResult,
 };
+pub use dry_run::{Preview, PreviewStep, Prospect, TestResult};
 pub use engine::{
     ApiKey, Callback, CalledBack, Engine, EngineBuilder, ExecutionFilter, Handle, Pruned, Pushed, Request, Resume,
     Retry, Run, Scope, Skill, SkillSource, Statistics, StoredWorkflow, Worker, Workflow, WorkflowRow,
 };
 pub use error::{Error, ErrorKind, NextAction, Result};
 pub use plan::Plan;
-pub use rehearsal::{Preview, PreviewStep, Prospect, TestResult};
 
 pub use report::{
     Change, DiagramFormat, Diff, Execution, ExecutionRow, Failure, ItemCounts, Listing, LogRow, Page, Pause, PauseKind,

@@ -70,7 +70,7 @@ pub(crate) struct Graph {
     pub nodes: Vec<Node>,
     pub by_name: HashMap<Arc<str>, NodeId>,
     pub edges: Vec<Edge>,
-    pub scopes: Vec<Scope>,
+    pub scopes: Vec<LoopScope>,
     pub vars: Map<String, Value>,
     pub input_schema: Option<(Value, Schema)>,
     pub output: Option<Templated>,
@@ -167,7 +167,7 @@ pub(crate) enum Relation {
 
 /// The top level, or a loop's body without the bodies inside it.
 #[derive(Debug, Default)]
-pub(crate) struct Scope {
+pub(crate) struct LoopScope {
     pub nodes: Vec<NodeId>,
     /// The bodies from the outermost down to this one; empty for the top level.
     pub lineage: Vec<ScopeId>,

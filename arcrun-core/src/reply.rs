@@ -119,9 +119,9 @@ impl Engine {
             (_, None) => return Ok(hints),
         };
         let entry = self.entry(id).await?;
-        if !self.is_tended(&entry).await? {
+        if !self.is_attended(&entry).await? {
             hints.insert(0, stranded.into());
-            hints.extend(self.for_want_of_a_worker(&entry).await?);
+            hints.extend(self.worker_advice(&entry).await?);
         } else if execution.status == Status::Running {
             hints.retain(|hint| !matches!(hint, NextAction::Resume(_)));
             hints.push(NextAction::Follow(id.clone()));

@@ -13,7 +13,7 @@ use crate::journal::{Event, StepPath};
 
 const QUEUE: usize = 16_384;
 /// How long a finished call waits for its events to be heard.
-const COURTESY: Duration = Duration::from_millis(100);
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// Hears of each attempt once it is stored. A closure that takes a [`ProgressEvent`] is one.
 ///
@@ -123,8 +123,8 @@ impl SinkQueue {
         if sent.is_ok() { &self.queued } else { &self.missed }.fetch_add(1, Relaxed);
     }
 
-    pub async fn let_catch_up(&self) {
+    pub async fn drain(&self) {
         let (queued, mut heard) = (self.queued.load(Relaxed), self.heard.clone());
-        let _ = tokio::time::timeout(COURTESY, heard.wait_for(|heard| *heard >= queued)).await;
+        let _ = tokio::time::timeout(DRAIN_TIMEOUT, heard.wait_for(|heard| *heard >= queued)).await;
     }
 }

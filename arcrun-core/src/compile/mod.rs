@@ -4,8 +4,8 @@
 
 mod diagnostic;
 mod document;
-mod doubts;
 mod flow;
+mod lints;
 mod nodes;
 mod parameters;
 mod policy;
@@ -64,7 +64,7 @@ pub(crate) fn draft(source: &str, components: Components<'_>, unattended: bool) 
     {
         nodes::configure(&mut graph, document.config, components, unattended, &mut findings);
         references::resolve(&mut graph, &order, components, &mut findings);
-        doubts::warn_of_edges(&graph, components, &mut findings);
+        lints::warn_of_edges(&graph, components, &mut findings);
         results::mark_what_is_read(&mut graph);
         if let Components::Registered(_) = components {
             schedules::read(&mut graph, &mut findings);

@@ -6,14 +6,14 @@ use serde_json::Value;
 
 use super::flow::place_of_line;
 use super::scopes::loop_source;
-use super::{Components, Findings, Place, doubts, reach};
+use super::{Components, Findings, Place, lints, reach};
 use crate::expr::{CLOCK_NAMES, Path, Shape};
 use crate::plan::{Action, EdgeId, Graph, NodeId, Relation, Root, ScopeId, Stage, TOP};
 use crate::text;
 
 /// Who reads a path.
 #[derive(Clone, Copy)]
-enum Reader {
+enum Referrer {
     Node(NodeId),
     /// The `IN` of a loop edge.
     List(EdgeId),
@@ -21,7 +21,7 @@ enum Reader {
 }
 
 struct Reference {
-    reader: Reader,
+    referrer: Referrer,
     path: Path,
     filtered: bool,
     place: Place,
@@ -36,7 +36,7 @@ pub(super) fn resolve(graph: &mut Graph, order: &[NodeId], components: Component
     resolver.reached = reach::reached(graph, order, &asked);
     let roots: Vec<_> = references.iter().map(|reference| resolver.resolve(reference, findings)).collect();
 
-    for (Reference { reader, path, .. }, root) in references.into_iter().zip(roots) {
+    for (Reference { referrer, path, .. }, root) in references.into_iter().zip(roots) {
         let Some(root) = root else { continue };
         match (root, path.rest().first()) {
             (Root::Credential, Some(name)) => _ = graph.credentials.insert(name.clone()),
@@ -45,13 +45,13 @@ pub(super) fn resolve(graph: &mut Graph, order: &[NodeId], components: Component
             (Root::Open, _) => _ = graph.open_names.insert(path.root().into()),
             _ => {}
         }
-        let roots = match reader {
-            Reader::Node(node) => Some(&mut graph.nodes[node].parameters.roots),
-            Reader::List(edge) => {
+        let roots = match referrer {
+            Referrer::Node(node) => Some(&mut graph.nodes[node].parameters.roots),
+            Referrer::List(edge) => {
                 let body = graph.body(edge);
                 Some(&mut graph.scopes[body].list_roots)
             }
-            Reader::Output => graph.output.as_mut().map(|output| &mut output.roots),
+            Referrer::Output => graph.output.as_mut().map(|output| &mut output.roots),
         };
         roots.into_iter().for_each(|roots| _ = roots.insert(path.root().into(), root));
     }
@@ -59,10 +59,10 @@ pub(super) fn resolve(graph: &mut Graph, order: &[NodeId], components: Component
 
 fn collect(graph: &Graph) -> Vec<Reference> {
     let mut references = Vec::new();
-    let mut add = |reader, shape: &Shape, place: Place| {
+    let mut add = |referrer, shape: &Shape, place: Place| {
         shape.each_placeholder(&place, &mut |placeholder, place| {
             references.extend(placeholder.path().map(|path| Reference {
-                reader,
+                referrer,
                 path: path.clone(),
                 filtered: placeholder.has_filters(),
                 place: place.clone(),
@@ -70,13 +70,13 @@ fn collect(graph: &Graph) -> Vec<Reference> {
         });
     };
     for (id, node) in graph.nodes.iter().enumerate() {
-        add(Reader::Node(id), &node.parameters.shape, Place::top("config").join(&node.name));
+        add(Referrer::Node(id), &node.parameters.shape, Place::top("config").join(&node.name));
     }
-    graph.output.iter().for_each(|output| add(Reader::Output, &output.shape, Place::top("output")));
+    graph.output.iter().for_each(|output| add(Referrer::Output, &output.shape, Place::top("output")));
     for (id, edge) in graph.edges.iter().enumerate() {
         if let Relation::ForEach { list: Some(path), .. } = &edge.relation {
             references.push(Reference {
-                reader: Reader::List(id),
+                referrer: Referrer::List(id),
                 path: path.clone(),
                 filtered: false,
                 place: place_of_line(edge.line),
@@ -103,16 +103,16 @@ impl Resolver<'_> {
     }
 
     /// The node from whose place a reader looks upstream.
-    fn standpoint(&self, reader: Reader) -> Option<NodeId> {
-        match reader {
-            Reader::Node(node) => Some(node),
-            Reader::List(edge) => Some(self.graph.edges[edge].source),
-            Reader::Output => None,
+    fn standpoint(&self, referrer: Referrer) -> Option<NodeId> {
+        match referrer {
+            Referrer::Node(node) => Some(node),
+            Referrer::List(edge) => Some(self.graph.edges[edge].source),
+            Referrer::Output => None,
         }
     }
 
-    fn lineage(&self, reader: Reader) -> &[ScopeId] {
-        &self.graph.scopes[self.standpoint(reader).map_or(TOP, |node| self.graph.nodes[node].scope)].lineage
+    fn lineage(&self, referrer: Referrer) -> &[ScopeId] {
+        &self.graph.scopes[self.standpoint(referrer).map_or(TOP, |node| self.graph.nodes[node].scope)].lineage
     }
 
     fn stages(&self, node: NodeId) -> impl DoubleEndedIterator<Item = Stage> + use<> {
@@ -120,34 +120,34 @@ impl Resolver<'_> {
     }
 
     fn questions(&self, reference: &Reference) -> Vec<(Stage, NodeId)> {
-        let pair = self.named(reference.path.root()).zip(self.standpoint(reference.reader));
+        let pair = self.named(reference.path.root()).zip(self.standpoint(reference.referrer));
         pair.into_iter().flat_map(|(origin, node)| self.stages(origin).map(move |stage| (stage, node))).collect()
     }
 
     /// How a reader sees a node, if it does: as of the last-declared edge that leads to it.
-    fn stage_seen(&self, reader: Reader, origin: NodeId) -> Option<Stage> {
-        match (reader, self.standpoint(reader)) {
-            (Reader::List(edge), Some(source)) if source == origin => Some(self.graph.stage_at(edge)),
+    fn stage_seen(&self, referrer: Referrer, origin: NodeId) -> Option<Stage> {
+        match (referrer, self.standpoint(referrer)) {
+            (Referrer::List(edge), Some(source)) if source == origin => Some(self.graph.stage_at(edge)),
             (_, Some(node)) => self.stages(origin).rfind(|stage| self.reached.contains(&(origin, stage.loops, node))),
             (_, None) => self.stages(origin).next_back().filter(|_| self.graph.nodes[origin].scope == TOP),
         }
     }
 
-    fn variables(&self, reader: Reader) -> impl DoubleEndedIterator<Item = (ScopeId, &str)> {
+    fn variables(&self, referrer: Referrer) -> impl DoubleEndedIterator<Item = (ScopeId, &str)> {
         let variable = |body: ScopeId| self.graph.edges[self.graph.scopes[body].edge?].relation.variable();
-        self.lineage(reader).iter().filter_map(move |&body| Some((body, variable(body)?)))
+        self.lineage(referrer).iter().filter_map(move |&body| Some((body, variable(body)?)))
     }
 
     fn resolve(&self, reference: &Reference, findings: &mut Findings) -> Option<Root> {
         let place = |word: &str| reference.place.clone().word(word);
-        let said = |message: String| match reference.reader {
-            Reader::Node(node) => format!("node `{}`: {message}", self.graph.nodes[node].name),
-            Reader::List(_) => format!("the loop's list: {message}"),
-            Reader::Output => format!("`output`: {message}"),
+        let said = |message: String| match reference.referrer {
+            Referrer::Node(node) => format!("node `{}`: {message}", self.graph.nodes[node].name),
+            Referrer::List(_) => format!("the loop's list: {message}"),
+            Referrer::Output => format!("`output`: {message}"),
         };
         match self.root(reference, findings.can_afford_suggestions()) {
             Ok(root) => {
-                if let Some((code, message, fix)) = self.doubt(reference.reader, root, &reference.path) {
+                if let Some((code, message, fix)) = self.lint(reference.referrer, root, &reference.path) {
                     findings.warning(code, place(&reference.path.to_string()), said(message), fix);
                 }
                 Some(root)
@@ -160,12 +160,12 @@ impl Resolver<'_> {
     }
 
     fn root(&self, reference: &Reference, suggests: bool) -> Result<Root, Problem> {
-        let (reader, path, name) = (reference.reader, &reference.path, reference.path.root());
-        if let Some((body, _)) = self.variables(reader).rfind(|(_, variable)| *variable == name) {
+        let (referrer, path, name) = (reference.referrer, &reference.path, reference.path.root());
+        if let Some((body, _)) = self.variables(referrer).rfind(|(_, variable)| *variable == name) {
             return Ok(Root::Item(body));
         }
         let named = self.named(name);
-        let seen = named.and_then(|origin| self.stage_seen(reader, origin));
+        let seen = named.and_then(|origin| self.stage_seen(referrer, origin));
         match (name, seen) {
             ("input", Some(stage)) if Some(stage.node) == self.input_node => Ok(Root::Input(seen)),
             (_, Some(stage)) => Ok(Root::Node(stage)),
@@ -176,9 +176,9 @@ impl Resolver<'_> {
             // `date` is a clock value only with a key, so that a lone `{{date}}` can be the input's.
             _ if CLOCK_NAMES.contains(&name) && (name != "date" || !path.rest().is_empty()) => Ok(Root::Clock),
             _ => match named.filter(|_| !(path.rest().is_empty() && self.declares(name))) {
-                Some(origin) => Err(self.out_of_sight(reader, origin, suggests)),
+                Some(origin) => Err(self.out_of_sight(referrer, origin, suggests)),
                 None if path.rest().is_empty() => Ok(Root::Open),
-                None => Err(self.unknown(reader, path, suggests)),
+                None => Err(self.unknown(referrer, path, suggests)),
             },
         }
     }
@@ -203,10 +203,10 @@ impl Resolver<'_> {
         edges.find(|edge| edge.relation.variable() == Some(variable)).map(|edge| &*self.graph.nodes[edge.source].name)
     }
 
-    fn out_of_sight(&self, reader: Reader, origin: NodeId, suggests: bool) -> Problem {
+    fn out_of_sight(&self, referrer: Referrer, origin: NodeId, suggests: bool) -> Problem {
         let name = &self.graph.nodes[origin].name;
         let bodies = &self.graph.scopes[self.graph.nodes[origin].scope].lineage;
-        if let Some(&body) = bodies.iter().find(|body| !self.lineage(reader).contains(body)) {
+        if let Some(&body) = bodies.iter().find(|body| !self.lineage(referrer).contains(body)) {
             let source = loop_source(self.graph, body);
             let message =
                 format!("`{name}` runs once per item of a loop of `{source}`, and cannot be read from outside");
@@ -214,24 +214,24 @@ impl Resolver<'_> {
                 format!("read {{{{{source}.results}}}}, behind an edge of `{source}` declared after the loop edge");
             return ("reference_into_loop", message, fix);
         }
-        let standpoint = self.standpoint(reader).unwrap_or(origin);
+        let standpoint = self.standpoint(referrer).unwrap_or(origin);
         // From outside a loop, an edge has to lead to the loop's source.
-        let bodies_apart = &self.lineage(reader)[bodies.len()..];
+        let bodies_apart = &self.lineage(referrer)[bodies.len()..];
         let joined = bodies_apart.first().and_then(|&body| self.graph.loop_source(body)).unwrap_or(standpoint);
-        let reader = &self.graph.nodes[standpoint].name;
+        let referrer = &self.graph.nodes[standpoint].name;
         let fix = match &self.graph.nodes[joined].name {
             _ if !suggests || self.leads_to(joined, origin) => "read a node that runs before it".into(),
             joined => format!("add the edge `{name} >> ON_SUCCESS >> {joined}`, or read a node that runs before it"),
         };
-        ("not_upstream", format!("`{name}` is not upstream of `{reader}`, so it may not have run"), fix)
+        ("not_upstream", format!("`{name}` is not upstream of `{referrer}`, so it may not have run"), fix)
     }
 
-    fn unknown(&self, reader: Reader, path: &Path, suggests: bool) -> Problem {
+    fn unknown(&self, referrer: Referrer, path: &Path, suggests: bool) -> Problem {
         let name = path.root();
         let nodes = self.graph.nodes.iter().map(|node| &*node.name).filter(|_| suggests);
         let roots = ["input", "vars", "credential", "execution", "date"];
-        let known = self.variables(reader).map(|(_, variable)| variable).chain(roots).chain(nodes);
-        let source = self.standpoint(reader).filter(|_| matches!(reader, Reader::List(_)));
+        let known = self.variables(referrer).map(|(_, variable)| variable).chain(roots).chain(nodes);
+        let source = self.standpoint(referrer).filter(|_| matches!(referrer, Referrer::List(_)));
         let fix = match text::closest(name, known) {
             _ if let Some(source) = self.loop_with(name).filter(|_| suggests) => outside_its_loop(name, source),
             _ if let Some(source) = source.filter(|_| name == "data") => {
@@ -254,12 +254,12 @@ impl Resolver<'_> {
     }
 
     /// Why a path that resolves may still have no value.
-    fn doubt(&self, reader: Reader, root: Root, path: &Path) -> Option<Problem> {
+    fn lint(&self, referrer: Referrer, root: Root, path: &Path) -> Option<Problem> {
         let undeclared = |name: &str| {
             let fix = match text::closest(name, self.graph.vars.keys().map(String::as_str).take(1_000)) {
                 Some(meant) => format!("write `{meant}`"),
                 None if let Some(source) = self.loop_with(name) => outside_its_loop(name, source),
-                None if let Reader::List(edge) = reader => {
+                None if let Referrer::List(edge) = referrer => {
                     format!(
                         "write `{}.{name}` for a list in the source's output, or declare it under `input_schema`",
                         self.graph.nodes[self.graph.edges[edge].source].name
@@ -287,7 +287,7 @@ impl Resolver<'_> {
             }
             Root::Execution => fixed_keys(&["id", "workflow", "headers"]),
             Root::Clock if path.root() == "date" => fixed_keys(&["today", "iso_week"]),
-            Root::Node(stage) => doubts::ruled_out(self.graph, self.components, stage, path, path.rest()),
+            Root::Node(stage) => lints::ruled_out(self.graph, self.components, stage, path, path.rest()),
             _ => None,
         }
     }
@@ -299,8 +299,8 @@ fn outside_its_loop(variable: &str, source: &str) -> String {
 
 fn credential(reference: &Reference) -> Result<Root, Problem> {
     let refuse = |message: &str, fix: &str| Err(("invalid_credential", message.into(), fix.into()));
-    match (reference.reader, reference.path.rest()) {
-        (Reader::List(_) | Reader::Output, _) => {
+    match (reference.referrer, reference.path.rest()) {
+        (Referrer::List(_) | Referrer::Output, _) => {
             refuse("a credential can only go to a component", "use it in a node's parameters")
         }
         _ if reference.filtered => {

@@ -20,9 +20,9 @@ pub(super) fn read(graph: &mut Graph, findings: &mut Findings) {
         // The contract has reported one that is missing.
         let Some(expression) = parameters.literal_text("cron_expr") else { continue };
         match Schedule::new(expression, |key| parameters.literal_text(key)) {
-            Err(flaw) => {
-                let message = format!("the `{}` of node `{name}` {}", flaw.key, flaw.problem);
-                findings.error("invalid_parameter", place(flaw.key), message, flaw.fix);
+            Err(invalid) => {
+                let message = format!("the `{}` of node `{name}` {}", invalid.key, invalid.problem);
+                findings.error("invalid_parameter", place(invalid.key), message, invalid.fix);
             }
             Ok(schedule) if node.incoming.is_empty() => {
                 if let Some((first, _)) = graph.schedules.first() {

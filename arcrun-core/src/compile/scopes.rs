@@ -3,11 +3,11 @@
 use super::Findings;
 use super::flow::place_of_line;
 use crate::limits;
-use crate::plan::{EdgeId, Graph, NodeId, Scope, ScopeId, TOP};
+use crate::plan::{EdgeId, Graph, LoopScope, NodeId, ScopeId, TOP};
 
 /// Puts each node in the innermost body that it belongs to. Returns `false` if loops nest too deep to go on.
 pub(super) fn assign(graph: &mut Graph, order: &[NodeId], findings: &mut Findings) -> bool {
-    graph.scopes.push(Scope::default());
+    graph.scopes.push(LoopScope::default());
     for &node in order {
         // Of edges that disagree, the one into the deepest body is believed.
         let depth_after = |edge: EdgeId| {
@@ -53,7 +53,7 @@ fn enter(graph: &mut Graph, edge: EdgeId) -> ScopeId {
     }
     let body = graph.scopes.len();
     let lineage = [&graph.scopes[outer].lineage[..], &[body]].concat();
-    graph.scopes.push(Scope { lineage, edge: Some(edge), ..Scope::default() });
+    graph.scopes.push(LoopScope { lineage, edge: Some(edge), ..LoopScope::default() });
     body
 }
 

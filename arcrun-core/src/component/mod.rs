@@ -16,7 +16,7 @@ pub(crate) use context::StepIdentity;
 pub(crate) use contract::{Binding, ParameterKind};
 pub use contract::{Contract, Effect, Example};
 pub use output::{AnswerBy, Output, Question, StepError};
-pub(crate) use output::{Returned, failure, failure_of, success};
+pub(crate) use output::{OutputKind, failure, failure_of, success};
 pub(crate) use registry::{CHILD, ENDPOINT, QUESTION, Registry};
 pub(crate) use stored::StoredComponent;
 pub use stored::{ComponentKind, Definition};

@@ -11,10 +11,10 @@ use crate::time::{self, Millis};
 
 /// The result of a call, or what the step waits for.
 #[derive(Debug, Clone)]
-pub struct Output(pub(crate) Returned);
+pub struct Output(pub(crate) OutputKind);
 
 #[derive(Debug, Clone)]
-pub(crate) enum Returned {
+pub(crate) enum OutputKind {
     Whole(Value),
     Pending { task_id: String },
     Question(Question),
@@ -24,7 +24,7 @@ pub(crate) enum Returned {
 impl Output {
     /// Succeeds with `{success: true, data}`.
     pub fn data(data: impl Into<Value>) -> Self {
-        Self(Returned::Whole(success(data.into())))
+        Self(OutputKind::Whole(success(data.into())))
     }
 
     /// Takes a reply in the engine's own form: `{success, data, error}` is the node's whole output,
@@ -36,13 +36,13 @@ impl Output {
                 task_id => Ok(Self::pending(json::as_text(task_id))),
             };
         }
-        Ok(if reply.get("success").is_some() { Self(Returned::Whole(reply)) } else { Self::data(reply) })
+        Ok(if reply.get("success").is_some() { Self(OutputKind::Whole(reply)) } else { Self::data(reply) })
     }
 
     /// Adds a key beside `data`, to an output that is no pause.
     #[must_use]
     pub fn beside(mut self, key: &str, value: impl Into<Value>) -> Self {
-        if let Returned::Whole(Value::Object(output)) = &mut self.0 {
+        if let OutputKind::Whole(Value::Object(output)) = &mut self.0 {
             output.insert(key.into(), value.into());
         }
         self
@@ -50,18 +50,18 @@ impl Output {
 
     /// Pauses until the callback for `task_id` brings the output.
     pub fn pending(task_id: impl Into<String>) -> Self {
-        Self(Returned::Pending { task_id: task_id.into() })
+        Self(OutputKind::Pending { task_id: task_id.into() })
     }
 
     /// Pauses until somebody answers. The answer becomes `data`.
     pub fn ask(question: Question) -> Self {
-        Self(Returned::Question(question))
+        Self(OutputKind::Question(question))
     }
 
     /// Succeeds with `data` at `deadline`. The deadline is stored, so no crash makes the wait start over.
     pub fn data_at(deadline: SystemTime, data: impl Into<Value>) -> Self {
         let until = time::millis_of(deadline);
-        Self(Returned::Later { until, data: data.into() })
+        Self(OutputKind::Later { until, data: data.into() })
     }
 }
 

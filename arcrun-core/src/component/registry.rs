@@ -17,7 +17,7 @@ static CHILD_CONTRACT: LazyLock<Contract> = LazyLock::new(|| {
         .unwrap_or_else(|_| Contract::new(CHILD, "1", Effect::Write))
 });
 
-/// Keeps every version, since an unfinished execution goes on with the one that it started with.
+/// Keeps every version, since an unfinished execution keeps the one that it started with.
 #[derive(Default, Clone)]
 pub(crate) struct Registry {
     versions: BTreeMap<String, Vec<Arc<dyn Component>>>,

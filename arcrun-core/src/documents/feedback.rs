@@ -70,7 +70,7 @@ impl Engine {
         if feedback.description.len() + metadata.to_string().len() > MOST_BYTES {
             return Err(Error::new(ErrorKind::LimitExceeded, "a report is past the limit of 8 KiB", "shorten it"));
         }
-        metadata["agent_user_agent"] = json!(self.signature().client);
+        metadata["agent_user_agent"] = json!(self.client_info().client);
         let block = Block {
             document_type: FEEDBACK.into(),
             tags: vec![FEEDBACK.into(), format!("issue:{}", metadata["issue_type"].as_str().unwrap_or_default())],

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::flights::Returned;
+use super::in_flight::CallResult;
 use crate::engine::{Compiled, Handle, Launch};
 use crate::journal::{Began, Child, Defined, Event, Origin, Parent, Program, Summary};
 use crate::scheduler::{Call, Outcome, StepResult};
@@ -37,7 +37,7 @@ pub(super) async fn run(
     call: Call,
     child: Child,
     cancellation: CancellationToken,
-) -> Returned {
+) -> CallResult {
     let defined = Defined {
         parent_try: Some((program.defined.generation, call.attempt.number)),
         is_automatic: call.attempt.number > 1 || program.defined.is_automatic,
@@ -74,7 +74,7 @@ impl ChildCall<'_> {
         self.parameters["workflow_name"].as_str().unwrap_or_default()
     }
 
-    /// `None` if it was stopped before the child came to rest.
+    /// `None` if it was stopped before the child ended or paused.
     async fn attend(&self, cancellation: &CancellationToken) -> Result<Option<Outcome>> {
         let (engine, id) = (self.engine, self.child.id.as_str());
         let handle = match engine.find(id).await? {
@@ -83,16 +83,16 @@ impl ChildCall<'_> {
                 let message = format!("its id `{id}` was taken by another execution");
                 return Err(Error::new(ErrorKind::Forbidden, message, "remove that one, then retry"));
             }
-            Some(entry) if !entry.status.is_finished() => match engine.take_up(id).await? {
+            Some(entry) if !entry.status.is_finished() => match engine.acquire(id).await? {
                 Some(handle) => handle,
                 None if self.child.detached => return Ok(Some(self.started())),
                 None => return Err(Error::owned(id)),
             },
             Some(entry) if self.has_answered_this_try(&entry).await? => Handle::ready(engine.status(id).await?),
-            Some(_) if self.child.is_mended => {
+            Some(_) if self.child.definition_changed => {
                 engine.redefine(id, Some(self.compile().await?), self.defined.clone()).await?
             }
-            // It may have been retried or mended by its own id, and goes on from there.
+            // It may have been retried or redefined by its own id, and continues from there.
             Some(_) => match engine.status(id).await? {
                 whole if whole.status == Status::Succeeded && !whole.has_failed_items() => Handle::ready(whole),
                 _ => engine.redefine(id, None, self.defined.clone()).await?,
@@ -124,8 +124,8 @@ impl ChildCall<'_> {
             let start = Summary::of(entry)?.definitions.last().copied().unwrap_or_default();
             self.engine.reader(entry.clone()).heads(start).next().await
         };
-        let fact = read.await.map_err(|fault| Error::in_execution(&self.child.id, fault))?;
-        let Some(Event::Defined(defined)) = fact.map(|fact| fact.event) else { return Ok(false) };
+        let first = read.await.map_err(|fault| Error::in_execution(&self.child.id, fault))?;
+        let Some(Event::Defined(defined)) = first.map(|first| first.event) else { return Ok(false) };
         // A later try means that this owner was deposed, and must leave the child alone.
         Ok(defined.parent_try >= self.defined.parent_try)
     }

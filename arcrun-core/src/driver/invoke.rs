@@ -100,7 +100,7 @@ async fn guarded_call(component: &dyn Component, parameters: Result<Value, StepE
 }
 
 /// Calls a component outside any execution, and gives its output as compact JSON.
-pub(crate) async fn try_out(engine: &Engine, component: &dyn Component, parameters: Value) -> String {
+pub(crate) async fn call_standalone(engine: &Engine, component: &dyn Component, parameters: Value) -> String {
     let id: std::sync::Arc<str> = component.contract().id().into();
     let identity = StepIdentity {
         execution_id: "test".into(),

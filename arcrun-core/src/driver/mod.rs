@@ -1,14 +1,14 @@
 //! The resume loop: the one place where the scheduler meets the store, the components and the clock.
 //!
-//! Each turn it lets the scheduler decide, stores the facts, and only then starts the calls that have an effect.
+//! Each turn it lets the scheduler decide, stores the journal entries, and only then starts the calls that have an effect.
 //! Starting an execution is resuming a journal in which nothing has happened yet.
 
-mod backlog;
 mod cache;
 mod child;
-mod flights;
+mod in_flight;
 mod invoke;
-mod owner;
+mod lease;
+mod pending_commit;
 
 use std::time::Duration;
 
@@ -16,62 +16,62 @@ use futures_util::future::{OptionFuture, try_join_all};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-pub(crate) use invoke::{invoke, try_out};
-pub(crate) use owner::Owner;
+pub(crate) use invoke::{call_standalone, invoke};
+pub(crate) use lease::Lease;
 
-use crate::journal::{Letter, Reader};
-use crate::scheduler::{Call, Command, Earlier, Outcome, Scheduler};
+use crate::journal::{InboxMessage, Reader};
+use crate::scheduler::{Call, Command, Outcome, PreviousResults, Scheduler};
 use crate::state::State;
 use crate::store::StoreError;
 use crate::{Engine, Error, Progress, Result, Status, time};
-use backlog::Backlog;
-use flights::{Flights, Landed};
+use in_flight::{Completion, InFlightCalls};
+use pending_commit::PendingCommit;
 
-/// A worker gives up an execution that has nothing to do for longer than this, so that sleeping takes no seat.
-const LONGEST_NAP: Duration = Duration::from_secs(1);
+/// A worker gives up an execution that has nothing to do for longer than this, so that sleeping takes no permit.
+const LONGEST_IDLE: Duration = Duration::from_secs(1);
 /// Deadlines are on the wall clock, which can jump, so no sleep towards one is longer than this.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 
 /// An execution that is claimed and replayed.
 pub(crate) struct Session {
-    pub owner: Owner,
+    pub lease: Lease,
     pub state: State,
     /// After a retry: what the earlier generations left, and the journal to read it from.
-    pub earlier: Option<(Earlier, Reader)>,
+    pub previous: Option<(PreviousResults, Reader)>,
     /// Whether anybody else can have known of the execution before this session.
     pub is_resumed: bool,
 }
 
 pub(crate) struct Driver {
     engine: Engine,
-    owner: Owner,
+    lease: Lease,
     scheduler: Scheduler,
-    backlog: Backlog,
-    flights: Flights,
+    pending: PendingCommit,
+    in_flight: InFlightCalls,
     progress: watch::Sender<Progress>,
 }
 
 impl Driver {
     /// Drives until the execution ends or pauses, a worker lets it sleep, or the engine shuts down.
     pub async fn run(engine: Engine, session: Session, progress: watch::Sender<Progress>) -> Result<State> {
-        let (engine, (earlier, reader)) = (engine.patient(), session.earlier.unzip());
+        let (engine, (previous, reader)) = (engine.with_retries(), session.previous.unzip());
         let mut driver = Self {
-            backlog: Backlog::new(session.state.length),
-            flights: Flights::new(engine.clone(), reader),
-            scheduler: Scheduler::new(session.state, earlier.unwrap_or_default()),
-            owner: session.owner,
+            pending: PendingCommit::new(session.state.length),
+            in_flight: InFlightCalls::new(engine.clone(), reader),
+            scheduler: Scheduler::new(session.state, previous.unwrap_or_default()),
+            lease: session.lease,
             engine,
             progress,
         };
         let driven = driver.drive(session.is_resumed).await;
-        drop(driver.flights);
-        driver.owner.let_go().await;
+        drop(driver.in_flight);
+        driver.lease.abandon().await;
         driven.map(|()| driver.scheduler.into_state())
     }
 
     async fn drive(&mut self, is_resumed: bool) -> Result<()> {
         if is_resumed {
-            Box::pin(self.take_over()).await?;
+            Box::pin(self.recover()).await?;
         }
         while !self.engine.0.stop.is_cancelled() {
             self.scheduler.at(time::now()).advance();
@@ -81,7 +81,7 @@ impl Driver {
                 continue;
             }
             self.commit().await?;
-            match self.owner.release().await {
+            match self.lease.release().await {
                 Err(StoreError::MessagesWaiting) => self.read_inbox().await?,
                 released => return released.map_err(|fault| self.fault(fault)),
             }
@@ -90,61 +90,61 @@ impl Driver {
     }
 
     fn may_sleep(&self) -> bool {
-        let is_far_off = |at| time::between(time::now(), at) > LONGEST_NAP;
+        let is_far_off = |at| time::between(time::now(), at) > LONGEST_IDLE;
         self.engine.is_worker() && self.scheduler.state().wake_at().is_some_and(is_far_off)
     }
 
     /// Looks at what an earlier owner left pending. A cancel comes first, so that it repeats no step.
-    async fn take_over(&mut self) -> Result<()> {
-        let letters = self.letters().await?;
+    async fn recover(&mut self) -> Result<()> {
+        let messages = self.messages().await?;
         let (cancels, others): (Vec<_>, _) =
-            letters.into_iter().partition(|letter| matches!(letter, Letter::Cancel { .. }));
+            messages.into_iter().partition(|message| matches!(message, InboxMessage::Cancel { .. }));
         let scheduler = self.scheduler.at(time::now());
-        cancels.into_iter().for_each(|letter| scheduler.receive(letter));
+        cancels.into_iter().for_each(|message| scheduler.receive(message));
         scheduler.recover();
-        others.into_iter().for_each(|letter| scheduler.receive(letter));
-        self.engine.take_up_detached(self.scheduler.state()).await
+        others.into_iter().for_each(|message| scheduler.receive(message));
+        self.engine.acquire_detached(self.scheduler.state()).await
     }
 
     /// Carries out the scheduler's decisions. Only pure calls start before their record is stored.
     async fn act(&mut self) -> Result<()> {
         let decisions = self.scheduler.take_decisions()?;
-        self.backlog.add(decisions.facts);
+        self.pending.add(decisions.entries);
         let (mut held, mut children) = (Vec::<Box<Call>>::new(), Vec::new());
         for command in decisions.commands {
             match command {
-                Command::Call(call) if flights::is_harmless(self.scheduler.state(), &call) => {
-                    self.flights.launch(self.scheduler.state(), call);
+                Command::Call(call) if in_flight::is_pure(self.scheduler.state(), &call) => {
+                    self.in_flight.launch(self.scheduler.state(), call);
                 }
                 Command::Call(call) => held.push(call),
                 Command::Abandon(step) => {
                     held.retain(|call| call.step != step);
-                    self.flights.abandon(&step).await;
+                    self.in_flight.abandon(&step).await;
                 }
                 Command::CancelChild(child) => children.push(child),
             }
         }
         // Children end before the record that gives them up, so that no crash leaves one behind.
         try_join_all(children.iter().map(|child| self.engine.cancel_child(&child.id))).await?;
-        let is_about_to_idle = !self.flights.has_harmless() && !self.scheduler.has_work();
-        if !held.is_empty() || is_about_to_idle || self.backlog.is_due() {
+        let is_about_to_idle = !self.in_flight.has_pure() && !self.scheduler.has_work();
+        if !held.is_empty() || is_about_to_idle || self.pending.is_due() {
             self.commit().await?;
         }
         held.into_iter()
             .filter(|_| !self.engine.0.stop.is_cancelled())
-            .for_each(|call| self.flights.launch(self.scheduler.state(), call));
+            .for_each(|call| self.in_flight.launch(self.scheduler.state(), call));
         Ok(())
     }
 
     async fn commit(&mut self) -> Result<()> {
         let state = self.scheduler.state();
-        let Some((commit, facts)) = self.backlog.take(state) else { return Ok(()) };
+        let Some((commit, entries)) = self.pending.take(state) else { return Ok(()) };
         let began = Instant::now();
-        self.owner.commit(commit).await.map_err(|fault| self.fault(fault))?;
-        self.engine.count_commit(began.elapsed(), &facts);
+        self.lease.commit(commit).await.map_err(|fault| self.fault(fault))?;
+        self.engine.count_commit(began.elapsed(), &entries);
         self.progress.send_replace(state.progress());
         if let Some(sink) = &self.engine.0.sink {
-            facts.iter().for_each(|fact| sink.tell(&state.origin.id, &fact.event));
+            entries.iter().for_each(|entry| sink.tell(&state.origin.id, &entry.event));
         }
         Ok(())
     }
@@ -153,54 +153,55 @@ impl Driver {
     async fn wait(&mut self) -> Result<()> {
         let activity = &self.scheduler.state().activity;
         let timer = activity.next_timer().map(|(at, _)| at);
-        let (has_pauses, commit_by) = (activity.has_pauses(), self.backlog.commit_by());
+        let (has_pauses, commit_by) = (activity.has_pauses(), self.pending.commit_by());
         let until_timer = timer.map(|at| Instant::now() + time::between(time::now(), at).min(LONGEST_SLEEP));
         let alarm = OptionFuture::from(until_timer.into_iter().chain(commit_by).min().map(sleep_until));
-        let mut has_mail = false;
+        let mut has_messages = false;
         tokio::select! {
             biased;
-            () = self.owner.has_news() => has_mail = true,
-            Some(landed) = self.flights.next() => self.land(landed)?,
+            () = self.lease.notified() => has_messages = true,
+            Some(completion) = self.in_flight.next() => self.complete(completion)?,
             () = tokio::task::yield_now(), if self.scheduler.has_work() => {}
             () = self.engine.0.stop.cancelled() => {}
             Some(()) = alarm => {}
         }
-        while let Some(landed) = self.flights.try_next() {
-            self.land(landed)?;
+        while let Some(completion) = self.in_flight.try_next() {
+            self.complete(completion)?;
         }
         // An answer that was posted in time counts, even if nobody has looked at the inbox since.
-        if has_mail || (has_pauses && timer.is_some_and(|at| at <= time::now())) {
+        if has_messages || (has_pauses && timer.is_some_and(|at| at <= time::now())) {
             self.read_inbox().await?;
         }
         Ok(())
     }
 
-    fn land(&mut self, landed: Landed) -> Result<()> {
-        let Some((outcome, notes)) = landed.returned? else { return Ok(()) };
-        if !landed.was_harmless {
-            self.backlog.hurry();
+    fn complete(&mut self, completion: Completion) -> Result<()> {
+        let Some((outcome, notes)) = completion.returned? else { return Ok(()) };
+        if !completion.was_pure {
+            self.pending.mark_urgent();
         }
         let is_outdated = matches!(outcome, Outcome::ChildPaused { .. });
-        self.scheduler.at(time::now()).returned(&landed.step, outcome, notes);
-        if let Some(child) = landed.woken_child.filter(|_| is_outdated) {
-            self.scheduler.receive(Letter::Wake { child });
+        self.scheduler.at(time::now()).returned(&completion.step, outcome, notes);
+        if let Some(child) = completion.woken_child.filter(|_| is_outdated) {
+            self.scheduler.receive(InboxMessage::Wake { child });
         }
         Ok(())
     }
 
-    async fn letters(&mut self) -> Result<Vec<Letter>> {
-        let messages = self.owner.inbox().await.map_err(|fault| self.fault(fault))?;
-        let letters = messages.iter().map(Letter::read).collect::<Result<_, _>>().map_err(|fault| self.fault(fault))?;
-        self.backlog.consume(messages);
-        Ok(letters)
+    async fn messages(&mut self) -> Result<Vec<InboxMessage>> {
+        let unread = self.lease.inbox().await.map_err(|fault| self.fault(fault))?;
+        let messages =
+            unread.iter().map(InboxMessage::read).collect::<Result<_, _>>().map_err(|fault| self.fault(fault))?;
+        self.pending.consume(unread);
+        Ok(messages)
     }
 
     async fn read_inbox(&mut self) -> Result<()> {
-        for letter in self.letters().await? {
-            if let Letter::Wake { child } = &letter {
-                self.flights.note_wake(child);
+        for message in self.messages().await? {
+            if let InboxMessage::Wake { child } = &message {
+                self.in_flight.note_wake(child);
             }
-            self.scheduler.at(time::now()).receive(letter);
+            self.scheduler.at(time::now()).receive(message);
         }
         Ok(())
     }
@@ -209,11 +210,11 @@ impl Driver {
     async fn suspend(&mut self) -> Result<()> {
         let deadline = Instant::now() + self.engine.grace();
         self.act().await?;
-        while let Ok(Some(landed)) = timeout_at(deadline, self.flights.next()).await {
-            self.land(landed)?;
+        while let Ok(Some(completion)) = timeout_at(deadline, self.in_flight.next()).await {
+            self.complete(completion)?;
         }
         self.scheduler.at(time::now()).suspend();
-        self.backlog.add(self.scheduler.take_decisions()?.facts);
+        self.pending.add(self.scheduler.take_decisions()?.entries);
         self.commit().await
     }
 

@@ -6,14 +6,14 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::family::POLL;
-use super::requests::Reply;
+use super::children::POLL;
+use super::requests::GivenAnswer;
 use super::{Engine, Resume, TASK};
 use crate::component::{failure, success};
 use crate::store::{Block, BlockQuery};
 use crate::{Error, ErrorKind, Result, Warning, digest, json, text};
 
-const READ_PATIENCE: Duration = Duration::from_secs(1);
+const READ_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// What a service posts when its task is done.
 #[derive(Debug, Clone, Deserialize)]
@@ -80,7 +80,9 @@ impl Engine {
                 output
             }
         };
-        let handle = self.start(Resume { reply: Some(Reply::Output(output)), ..Resume::new(&id).task(task) }).await?;
+        let handle = self
+            .start(Resume { answer_given: Some(GivenAnswer::Output(output)), ..Resume::new(&id).task(task) })
+            .await?;
         let is_repeat = handle.warnings().iter().any(|warning| warning.code == Warning::ALREADY_ANSWERED);
         // Until it is read, a repeat could not be told from this one.
         let read = async {
@@ -88,7 +90,7 @@ impl Engine {
                 tokio::time::sleep(POLL / 4).await;
             }
         };
-        let _ = tokio::time::timeout(READ_PATIENCE, read).await;
+        let _ = tokio::time::timeout(READ_TIMEOUT, read).await;
         Ok(CalledBack { execution_id: id, is_repeat })
     }
 
@@ -152,7 +154,7 @@ impl Engine {
     /// It comes before the pause is stored, so no stored pause is without it.
     pub(crate) async fn remember_task(&self, task: &str, id: &str) -> Result<()> {
         let block = Block { page_name: digest::hex(&task), ..Block::new(TASK, digest::hex(&(task, id)), id) };
-        Ok(self.persistently(|| self.0.blocks.put_block(self.namespace(), block.clone())).await?)
+        Ok(self.retrying(|| self.0.blocks.put_block(self.namespace(), block.clone())).await?)
     }
 }
 

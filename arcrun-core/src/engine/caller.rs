@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::worker::Shift;
+use super::worker::WorkerState;
 use super::{Engine, requests};
 use crate::{Author, Result, text};
 
@@ -12,9 +12,9 @@ use crate::{Author, Result, text};
 pub(super) struct Caller {
     pub namespace: Arc<str>,
     pub author: Author,
-    pub signature: Signature,
+    pub client_info: ClientInfo,
     /// The worker that drives what it starts.
-    pub shift: Option<Arc<Shift>>,
+    pub worker_state: Option<Arc<WorkerState>>,
     /// Whether it is the driver of an execution, and not the one who asked for that.
     pub is_driver: bool,
     /// Whether it leaves what it starts to any worker.
@@ -23,13 +23,13 @@ pub(super) struct Caller {
 
 /// What telemetry and feedback say of a caller.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Signature {
+pub(crate) struct ClientInfo {
     pub client: Arc<str>,
     /// The id of its API key.
     pub key: Arc<str>,
 }
 
-impl Default for Signature {
+impl Default for ClientInfo {
     fn default() -> Self {
         Self { client: "library".into(), key: "local".into() }
     }
@@ -41,8 +41,8 @@ impl Caller {
         Ok(Self {
             namespace: namespace.into(),
             author: Author::Person,
-            signature: Signature::default(),
-            shift: None,
+            client_info: ClientInfo::default(),
+            worker_state: None,
             is_driver: false,
             detaches: false,
         })
@@ -59,7 +59,7 @@ impl Engine {
     /// The same engine, for a program that telemetry and feedback call by this name.
     #[must_use]
     pub fn for_client(&self, name: &str) -> Self {
-        self.with(|caller| caller.signature.client = text::cut(name, 100).into())
+        self.with(|caller| caller.client_info.client = text::cut(name, 100).into())
     }
 
     /// The same engine, in another namespace of its store.
@@ -77,8 +77,8 @@ impl Engine {
         self.1.author
     }
 
-    pub(crate) fn signature(&self) -> &Signature {
-        &self.1.signature
+    pub(crate) fn client_info(&self) -> &ClientInfo {
+        &self.1.client_info
     }
 
     pub(super) fn detaching(&self) -> Self {

@@ -4,9 +4,9 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use super::Engine;
-use super::family::POLL;
+use super::children::POLL;
 
-use crate::journal::{Letter, Summary};
+use crate::journal::{InboxMessage, Summary};
 use crate::store::Entry;
 use crate::{Error, ErrorKind, Execution, NextAction, Result, Status};
 
@@ -16,7 +16,7 @@ impl Engine {
     /// It returns once that is stored. Cancelling twice is a no-op.
     pub async fn cancel(&self, id: &str) -> Result<Execution> {
         let (engine, id) = (self.clone(), id.to_owned());
-        self.through(Box::pin(async move { engine.cancel_top(&id).await })).await
+        self.detach_from_caller(Box::pin(async move { engine.cancel_top(&id).await })).await
     }
 
     async fn cancel_top(&self, id: &str) -> Result<Execution> {
@@ -48,11 +48,11 @@ impl Engine {
     async fn cancel_and_wait(&self, entry: &Entry) -> Result<()> {
         let id = &entry.key.id;
         let generation = Summary::of(entry).map_err(|fault| Error::in_execution(id, fault))?.generation();
-        self.post(entry, Letter::Cancel { generation }).await?;
+        self.post(entry, InboxMessage::Cancel { generation }).await?;
         while self.entry(id).await?.has_messages {
             match self.claim(id).await? {
-                Some(owner) => {
-                    return self.drive(self.session_to_cancel(id, owner, None).await?, None).wait().await.map(drop);
+                Some(lease) => {
+                    return self.drive(self.session_to_cancel(id, lease, None).await?, None).wait().await.map(drop);
                 }
                 None if self.is_past_grace() => return Err(Error::owned(id)),
                 None => tokio::time::sleep(POLL).await,

@@ -131,7 +131,7 @@ impl Engine {
 
     async fn run_checks(&self, component: &StoredComponent) -> Result<()> {
         for check in &component.contract.checks {
-            let output = driver::try_out(self, component, check.parameters.clone()).await;
+            let output = driver::call_standalone(self, component, check.parameters.clone()).await;
             if !output.contains(&check.output_contains) {
                 let (scenario, wanted, output) = (&check.scenario, &check.output_contains, text::cut(&output, 1_000));
                 let message =
@@ -196,7 +196,7 @@ impl Engine {
         if let Some(loaded) = self.0.stored_components.lock().get(version) {
             return Ok(Some(loaded.clone()));
         }
-        let block = self.persistently(|| self.0.blocks.block(self.namespace(), COMPONENT_VERSION, version)).await?;
+        let block = self.retrying(|| self.0.blocks.block(self.namespace(), COMPONENT_VERSION, version)).await?;
         Ok(block.and_then(|block| self.loaded(&block)))
     }
 

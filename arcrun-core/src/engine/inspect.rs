@@ -1,7 +1,7 @@
 //! Reading executions. None of this claims one, so it works beside a live owner.
 
 use super::Engine;
-use crate::journal::{Event, Fact, Reader, StepPath, Summary};
+use crate::journal::{Event, JournalEntry, Reader, StepPath, Summary};
 use crate::report::{self, Rows, Tracer};
 use crate::state::State;
 use crate::store::{EntryQuery, StoreResult};
@@ -43,8 +43,8 @@ impl Engine {
             return self.report(self.replay(&entry).await?).await;
         }
         let (last, workflow) = (entry.length.saturating_sub(1), entry.workflow.clone());
-        match self.reader(entry).fact(last).await {
-            Ok(Fact { event: Event::Ended(ending), payload, .. }) => {
+        match self.reader(entry).read(last).await {
+            Ok(JournalEntry { event: Event::Ended(ending), payload, .. }) => {
                 Ok(Execution::new(id, &workflow, ending, payload, Vec::new()))
             }
             other => Err(Error::in_execution(id, other.err().unwrap_or_else(|| Reader::damaged(last)))),
@@ -52,7 +52,7 @@ impl Engine {
     }
 
     pub(crate) async fn report(&self, mut state: State) -> Result<Execution> {
-        let pauses = self.survey(&state).await?.pauses.into_iter().map(|open| open.pause).collect();
+        let pauses = self.pending_waits(&state).await?.pauses.into_iter().map(|open| open.pause).collect();
         let (ending, output) = state.ended.take().unwrap_or_else(|| (state.ending(state.status(), None), None));
         Ok(Execution::new(&state.origin.id, &state.graph().name, ending, output, pauses))
     }
@@ -135,10 +135,10 @@ impl Engine {
         let reader = self.reader(self.entry(id).await?);
         let traced: StoreResult<_> = async {
             let state = State::defined(&reader).await?;
-            let mut facts = reader.facts(state.length);
+            let mut entries = reader.entries(state.length);
             let mut tracer = Tracer::new(state, wanted);
-            while let Some(fact) = facts.next().await? {
-                tracer.feed(&fact).ok_or_else(|| Reader::damaged(fact.seq))?;
+            while let Some(entry) = entries.next().await? {
+                tracer.feed(&entry).ok_or_else(|| Reader::damaged(entry.seq))?;
             }
             Ok(tracer.into_rows())
         }

@@ -103,7 +103,7 @@ impl Engine {
             let next = format!("ask the operator to run `arcrun key create --scope {needed}`");
             return Err(Error::new(ErrorKind::Forbidden, format!("a key of the scope `{held}` cannot do this"), next));
         }
-        let engine = self.in_namespace(&key.namespace)?.with(|caller| caller.signature.key = key.id.as_str().into());
+        let engine = self.in_namespace(&key.namespace)?.with(|caller| caller.client_info.key = key.id.as_str().into());
         Ok((if key.scope == Scope::Agent { engine.for_agent() } else { engine }, key))
     }
 

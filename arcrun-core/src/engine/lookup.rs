@@ -13,7 +13,7 @@ impl Engine {
 
     pub(crate) async fn find(&self, id: &str) -> Result<Option<Entry>> {
         let key = self.key(id);
-        match self.persistently(|| self.0.checkpoints.entry(&key)).await {
+        match self.retrying(|| self.0.checkpoints.entry(&key)).await {
             Err(StoreError::NotFound) => Ok(None),
             found => found.map(Some).map_err(|fault| Error::in_execution(id, fault)),
         }

@@ -1,20 +1,19 @@
 //! The [`Engine`]: every operation, once. Each file here holds one of them, or a few that belong together.
 
+mod block_kinds;
 mod builder;
 mod callbacks;
 mod caller;
 mod cancel;
+mod children;
 mod compiling;
 mod components;
 mod credentials;
-mod family;
+mod dispatch;
 mod handle;
-mod handover;
 mod inspect;
 mod keys;
-mod kinds;
 mod lookup;
-mod patience;
 mod presence;
 mod prune;
 mod requests;
@@ -25,6 +24,7 @@ mod schedule;
 mod sessions;
 mod skills;
 mod statistics;
+mod store_retry;
 mod telemetry;
 mod waiting;
 mod webhooks;
@@ -44,17 +44,17 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
+pub(crate) use block_kinds::*;
 pub use builder::EngineBuilder;
 pub use callbacks::{Callback, CalledBack};
-pub(crate) use caller::Signature;
+pub(crate) use caller::ClientInfo;
 pub(crate) use compiling::Compiled;
 pub use handle::Handle;
 pub use inspect::ExecutionFilter;
 pub use keys::{ApiKey, Scope};
-pub(crate) use kinds::*;
 pub use prune::Pruned;
 pub use requests::{Request, Resume, Retry, Run, Workflow};
-pub(crate) use resume::misfit;
+pub(crate) use resume::schema_violation;
 pub(crate) use sessions::Launch;
 pub use skills::{Skill, SkillSource};
 pub use statistics::Statistics;
@@ -145,17 +145,17 @@ impl Engine {
         let (engine, request) = (self.clone(), request.into().0);
         let started = match request {
             RequestKind::Run(run) if run.detached => {
-                return self.through(async move { engine.detaching().start_run(run).await }.boxed()).await;
+                return self.detach_from_caller(async move { engine.detaching().start_run(run).await }.boxed()).await;
             }
             RequestKind::Run(run) => async move { engine.start_run(run).await }.boxed(),
             RequestKind::Resume(resume) => async move { engine.start_resume(resume).await }.boxed(),
             RequestKind::Retry(retry) => async move { engine.start_retry(retry).await }.boxed(),
         };
-        Ok(self.followed(self.through(started).await?))
+        Ok(self.followed(self.detach_from_caller(started).await?))
     }
 
     /// Does work in a task of its own. A caller that gave up between a claim and its driver would leave the execution locked.
-    async fn through<T: Send + 'static>(&self, work: BoxFuture<'static, Result<T>>) -> Result<T> {
+    async fn detach_from_caller<T: Send + 'static>(&self, work: BoxFuture<'static, Result<T>>) -> Result<T> {
         self.0.tasks.spawn(work.in_current_span()).await.unwrap_or_else(|failed| {
             Err(Error::new(
                 ErrorKind::Internal,
@@ -170,7 +170,7 @@ impl Engine {
         handle.then(|execution| async move {
             let execution = engine.follow(execution).await?;
             if let Some(sink) = &engine.0.sink {
-                sink.let_catch_up().await;
+                sink.drain().await;
             }
             Ok(execution)
         })

@@ -43,8 +43,8 @@ impl Engine {
 
     /// Removes one execution that no process is driving, however it stands. It needs no readable journal.
     pub async fn delete_execution(&self, id: &str) -> Result<()> {
-        let owner = self.claim(id).await?.ok_or_else(|| Error::owned(id))?;
-        owner.delete().await.map_err(|fault| Error::in_execution(id, fault))
+        let lease = self.claim(id).await?.ok_or_else(|| Error::owned(id))?;
+        lease.delete().await.map_err(|fault| Error::in_execution(id, fault))
     }
 
     pub(super) fn apply_retention(&self) {

@@ -152,7 +152,7 @@ impl Run {
 pub struct Resume {
     pub(super) id: String,
     pub(super) address: Option<Address>,
-    pub(super) reply: Option<Reply>,
+    pub(super) answer_given: Option<GivenAnswer>,
 }
 
 #[derive(Debug, Clone)]
@@ -162,7 +162,7 @@ pub(super) enum Address {
 }
 
 #[derive(Debug, Clone)]
-pub(super) enum Reply {
+pub(super) enum GivenAnswer {
     Data(Serialized),
     Fail(String),
     /// The whole output of the step.
@@ -173,7 +173,7 @@ pub(super) enum Reply {
 impl Resume {
     /// Goes on after a crash, and past every open breakpoint.
     pub fn new(execution_id: impl Into<String>) -> Self {
-        Self { id: execution_id.into(), address: None, reply: None }
+        Self { id: execution_id.into(), address: None, answer_given: None }
     }
 
     /// Names the pause that the answer is for. That is needed when several are open.
@@ -188,17 +188,17 @@ impl Resume {
 
     /// Lets the paused step succeed with this `data`.
     pub fn data(self, data: impl Serialize) -> Self {
-        Self { reply: Some(Reply::Data(Serialized::of(data))), ..self }
+        Self { answer_given: Some(GivenAnswer::Data(Serialized::of(data))), ..self }
     }
 
     /// Fails the paused step with this error.
     pub fn fail(self, error: impl Into<String>) -> Self {
-        Self { reply: Some(Reply::Fail(error.into())), ..self }
+        Self { answer_given: Some(GivenAnswer::Fail(error.into())), ..self }
     }
 
     /// Runs a step that is in doubt again, under the same idempotency key.
     pub fn rerun(self) -> Self {
-        Self { reply: Some(Reply::Rerun), ..self }
+        Self { answer_given: Some(GivenAnswer::Rerun), ..self }
     }
 
     /// Takes the three forms of an answer as an interface reads them.
@@ -232,7 +232,7 @@ impl Retry {
         Self { id: execution_id.into(), workflow: None }
     }
 
-    /// Goes on with a mended definition. Each step whose component and parameters are unchanged is still reused.
+    /// Goes on with a new definition. Each step whose component and parameters are unchanged is still reused.
     pub fn workflow(self, workflow: impl Into<Workflow>) -> Self {
         Self { workflow: Some(workflow.into()), ..self }
     }

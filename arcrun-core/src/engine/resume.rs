@@ -6,11 +6,11 @@
 use futures_util::future::try_join_all;
 use serde_json::Value;
 
-use super::family::{Located, POLL, Survey};
-use super::requests::{Address, Reply};
+use super::children::{LocatedPause, POLL, PendingWaits};
+use super::requests::{Address, GivenAnswer};
 use super::{Engine, Handle, Resume};
 use crate::component::{failure, success};
-use crate::journal::{Answer, Letter};
+use crate::journal::{Answer, InboxMessage};
 use crate::json::Json;
 use crate::state::{ClosedPause, State};
 use crate::store::Entry;
@@ -20,28 +20,28 @@ use crate::{
 
 impl Engine {
     pub(super) async fn start_resume(&self, resume: Resume) -> Result<Handle> {
-        let Resume { id, address, reply } = resume;
-        let (answer, entry) = (answer_of(reply)?, self.entry(&id).await?);
-        let is_bare = address.is_none() && matches!(answer, Answer::GoOn);
+        let Resume { id, address, answer_given } = resume;
+        let (answer, entry) = (answer_of(answer_given)?, self.entry(&id).await?);
+        let is_bare = address.is_none() && matches!(answer, Answer::Continue);
         match entry.status {
             Status::Cancelled => return Err(cancelled(&id)),
-            Status::Running if is_bare => return self.go_on(&entry).await,
-            Status::Succeeded | Status::Failed if is_bare => return self.go_on_or_report(&entry).await,
+            Status::Running if is_bare => return self.resume_unfinished(&entry).await,
+            Status::Succeeded | Status::Failed if is_bare => return self.resume_if_due(&entry).await,
             _ => {}
         }
         let state = self.replay(&entry).await?;
         if !entry.owned && state.ended.is_none() {
             self.check_components(&id, &state.program).await?;
         }
-        let survey = self.survey(&state).await?;
+        let waits = self.pending_waits(&state).await?;
         if is_bare {
-            return self.resume_paused(&entry, state, &survey).await;
+            return self.resume_paused(&entry, state, &waits).await;
         }
-        let open = match (&address, survey.pauses.as_slice()) {
+        let open = match (&address, waits.pauses.as_slice()) {
             (Some(address), pauses) => {
                 pauses.iter().find(|open| address.fits(&open.pause.pause_id, open.pause.task_id.as_deref()))
             }
-            (None, [] | [_]) => survey.pauses.first(),
+            (None, [] | [_]) => waits.pauses.first(),
             (None, many) => {
                 return Err(needs_an_answer(
                     &id,
@@ -52,26 +52,26 @@ impl Engine {
         };
         match open {
             Some(open) => self.answer(&entry, state, open, answer).await,
-            None => self.answer_no_open_pause(&entry, &state, &survey, address, answer).await,
+            None => self.answer_no_open_pause(&entry, &state, &waits, address, answer).await,
         }
     }
 
     /// Moves past every breakpoint, and does whatever else is due. A question is never resumed without an answer.
-    async fn resume_paused(&self, entry: &Entry, state: State, survey: &Survey) -> Result<Handle> {
-        let breakpoints = survey.pauses.iter().filter(|open| open.pause.kind == PauseKind::Breakpoint);
-        let letters =
-            breakpoints.map(|open| Letter::Answer { pause: open.pause.pause_id.clone(), answer: Answer::GoOn });
-        let posted = try_join_all(letters.map(|letter| self.post(entry, letter))).await?;
-        match self.stir(entry, survey).await? || !posted.is_empty() {
-            true => self.have_read(entry, Some(state), entry).await,
-            false => Err(needs_an_answer(&entry.key.id, "is paused, and needs an answer", &survey.pauses)),
+    async fn resume_paused(&self, entry: &Entry, state: State, waits: &PendingWaits) -> Result<Handle> {
+        let breakpoints = waits.pauses.iter().filter(|open| open.pause.kind == PauseKind::Breakpoint);
+        let messages = breakpoints
+            .map(|open| InboxMessage::Answer { pause: open.pause.pause_id.clone(), answer: Answer::Continue });
+        let posted = try_join_all(messages.map(|message| self.post(entry, message))).await?;
+        match self.wake_if_due(entry, waits).await? || !posted.is_empty() {
+            true => self.deliver(entry, Some(state), entry).await,
+            false => Err(needs_an_answer(&entry.key.id, "is paused, and needs an answer", &waits.pauses)),
         }
     }
 
-    async fn answer(&self, entry: &Entry, state: State, open: &Located, answer: Answer) -> Result<Handle> {
+    async fn answer(&self, entry: &Entry, state: State, open: &LocatedPause, answer: Answer) -> Result<Handle> {
         let (id, pause) = (entry.key.id.clone(), open.pause.clone());
         if open.closes_at.is_some_and(|at| at <= time::now()) {
-            let handle = self.go_on_or_report(entry).await?;
+            let handle = self.resume_if_due(entry).await?;
             return Ok(handle.then(move |_| async move { Err(too_late(&id, &pause.pause_id)) }));
         }
         if pause.answer_by == Some(AnswerBy::Human) && self.author() == Author::Agent {
@@ -84,14 +84,14 @@ impl Engine {
         }
         check_fit(&id, &pause, &answer)?;
         let (holder, stamp) = (self.entry(&open.execution_id).await?, answer.stamp());
-        if self.post(&holder, Letter::Answer { pause: pause.pause_id.clone(), answer }).await? != stamp {
+        if self.post(&holder, InboxMessage::Answer { pause: pause.pause_id.clone(), answer }).await? != stamp {
             return Err(answered_differently(&id, &pause.pause_id));
         }
         if holder.key != entry.key {
             self.wake_ancestors(&holder).await?;
         }
         let (engine, could_close) = (self.clone(), open.closes_at.is_some());
-        Ok(self.have_read(entry, Some(state), &holder).await?.then(move |execution| async move {
+        Ok(self.deliver(entry, Some(state), &holder).await?.then(move |execution| async move {
             // A deadline or a cancel may have come first.
             if could_close || execution.status == Status::Cancelled {
                 let state = engine.replay(&engine.entry(&holder.key.id).await?).await?;
@@ -104,11 +104,11 @@ impl Engine {
     }
 
     /// Sees to it that the inbox of `holder` is read: by driving `entry`, or by waiting for the owner that it has.
-    async fn have_read(&self, entry: &Entry, seen: Option<State>, holder: &Entry) -> Result<Handle> {
-        let mut handle = self.drive_from_the_top(entry, seen).await?;
+    async fn deliver(&self, entry: &Entry, seen: Option<State>, holder: &Entry) -> Result<Handle> {
+        let mut handle = self.acquire_root(entry, seen).await?;
         while handle.is_none() && !self.0.stop.is_cancelled() && self.entry(&holder.key.id).await?.has_messages {
             tokio::time::sleep(POLL).await;
-            handle = self.drive_from_the_top(entry, None).await?;
+            handle = self.acquire_root(entry, None).await?;
         }
         match handle {
             Some(handle) => Ok(handle),
@@ -121,7 +121,7 @@ impl Engine {
         &self,
         entry: &Entry,
         state: &State,
-        survey: &Survey,
+        waits: &PendingWaits,
         address: Option<Address>,
         answer: Answer,
     ) -> Result<Handle> {
@@ -134,23 +134,25 @@ impl Engine {
             (Some(closed), ..) if closed.stamp == stamp => {
                 let warning =
                     Warning::new(Warning::ALREADY_ANSWERED, "this answer was given before, so it changed nothing");
-                Ok(self.go_on_or_report(entry).await?.warn(vec![warning]))
+                Ok(self.resume_if_due(entry).await?.warn(vec![warning]))
             }
             (Some(ClosedPause { id: pause, stamp: None, .. }), ..) => Err(too_late(id, &pause)),
             (Some(closed), ..) => Err(answered_differently(id, &closed.id)),
-            // Nobody knows yet whose task it is, so every execution of the family that might be its owner keeps it.
-            (None, Some(Address::Task(task)), Answer::Output(output)) if !survey.calling.is_empty() => {
+            // Nobody knows yet whose task it is, so every execution in the tree that might have started it keeps it.
+            (None, Some(Address::Task(task)), Answer::Output(output)) if !waits.calling.is_empty() => {
                 let mut holder = entry.clone();
-                for caller in &survey.calling {
+                for caller in &waits.calling {
                     holder = self.entry(caller).await?;
-                    if Some(self.post(&holder, Letter::Callback { task: task.clone(), output: output.clone() }).await?)
-                        != stamp
+                    if Some(
+                        self.post(&holder, InboxMessage::Callback { task: task.clone(), output: output.clone() })
+                            .await?,
+                    ) != stamp
                     {
                         return Err(answered_differently(id, &task));
                     }
                     self.wake_ancestors(&holder).await?;
                 }
-                self.have_read(entry, None, &holder).await
+                self.deliver(entry, None, &holder).await
             }
             (None, Some(Address::Pause(name) | Address::Task(name)), _) => {
                 let error = Error::new(
@@ -158,7 +160,7 @@ impl Engine {
                     format!("execution `{id}` has no pause `{name}`"),
                     NextAction::Status(id.clone()),
                 );
-                Err(survey.pauses.iter().take(SHOWN).fold(error, |error, open| error.or(open.pause.next_action(id))))
+                Err(waits.pauses.iter().take(SHOWN).fold(error, |error, open| error.or(open.pause.next_action(id))))
             }
             (None, None, _) => {
                 let message =
@@ -178,13 +180,13 @@ impl Address {
     }
 }
 
-fn answer_of(reply: Option<Reply>) -> Result<Answer> {
-    let output = match reply {
-        None => return Ok(Answer::GoOn),
-        Some(Reply::Rerun) => return Ok(Answer::Rerun),
-        Some(Reply::Data(data)) => success(data.into_value("the answer")?),
-        Some(Reply::Fail(error)) => failure(&error),
-        Some(Reply::Output(output)) => output,
+fn answer_of(answer_given: Option<GivenAnswer>) -> Result<Answer> {
+    let output = match answer_given {
+        None => return Ok(Answer::Continue),
+        Some(GivenAnswer::Rerun) => return Ok(Answer::Rerun),
+        Some(GivenAnswer::Data(data)) => success(data.into_value("the answer")?),
+        Some(GivenAnswer::Fail(error)) => failure(&error),
+        Some(GivenAnswer::Output(output)) => output,
     };
     match Json::limited(output.clone(), 1) {
         Ok(_) => Ok(Answer::Output(output)),
@@ -195,11 +197,11 @@ fn answer_of(reply: Option<Reply>) -> Result<Answer> {
 fn check_fit(id: &str, pause: &Pause, answer: &Answer) -> Result<()> {
     let problem = match (pause.kind, answer) {
         (_, Answer::Output(output)) if output["success"] == false => None,
-        (PauseKind::Breakpoint, Answer::GoOn) | (PauseKind::InDoubt, Answer::Rerun) => None,
+        (PauseKind::Breakpoint, Answer::Continue) | (PauseKind::InDoubt, Answer::Rerun) => None,
         (PauseKind::Breakpoint, _) => Some("is a breakpoint, which takes no answer".into()),
-        (_, Answer::GoOn) => Some("needs an answer".into()),
+        (_, Answer::Continue) => Some("needs an answer".into()),
         (_, Answer::Rerun) => Some("is not in doubt, so there is nothing to run again".into()),
-        (PauseKind::Input, Answer::Output(output)) => misfit(pause.schema.as_ref(), &output["data"]),
+        (PauseKind::Input, Answer::Output(output)) => schema_violation(pause.schema.as_ref(), &output["data"]),
         (PauseKind::Callback | PauseKind::InDoubt, Answer::Output(_)) => None,
     };
     problem.map_or(Ok(()), |problem| {
@@ -207,7 +209,7 @@ fn check_fit(id: &str, pause: &Pause, answer: &Answer) -> Result<()> {
     })
 }
 
-pub(crate) fn misfit(schema: Option<&Value>, data: &Value) -> Option<String> {
+pub(crate) fn schema_violation(schema: Option<&Value>, data: &Value) -> Option<String> {
     let Some(schema) = schema else { return data.is_null().then(|| "asks a question, and `null` is no answer".into()) };
     let problem = Schema::new(schema).and_then(|schema| schema.check(data)).err()?;
     Some(format!("refuses the answer: {problem}; its schema is {}", text::cut(&schema.to_string(), 500)))
@@ -215,7 +217,7 @@ pub(crate) fn misfit(schema: Option<&Value>, data: &Value) -> Option<String> {
 
 const SHOWN: usize = 10;
 
-fn needs_an_answer(id: &str, problem: &str, pauses: &[Located]) -> Error {
+fn needs_an_answer(id: &str, problem: &str, pauses: &[LocatedPause]) -> Error {
     let named: Vec<_> =
         pauses.iter().take(SHOWN).map(|open| format!("{} at `{}`", open.pause.pause_id, open.pause.path)).collect();
     let mut actions =

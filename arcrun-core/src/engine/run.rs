@@ -26,11 +26,11 @@ impl Engine {
         };
         if let Some(entry) = stored.as_ref().filter(|entry| !entry.status.is_finished()) {
             warnings.extend(self.compare_with_stored(entry, &run, input).await?);
-            return Ok(Box::pin(self.go_on(entry)).await?.warn(warnings));
+            return Ok(Box::pin(self.resume_unfinished(entry)).await?.warn(warnings));
         }
         let state = self.first_state(self.prepare(&run, input).await?, time::now())?;
         if let Some(entry) = stored {
-            self.make_way(&entry).await?;
+            self.drop_for_restart(&entry).await?;
             let message = format!(
                 "execution `{}` had finished ({}), so it was dropped and started afresh",
                 entry.key.id, entry.status
@@ -66,7 +66,7 @@ impl Engine {
                 run_key: None,
                 unattended: run.unattended,
                 parent: None,
-                signature: self.signature().clone(),
+                client_info: self.client_info().clone(),
                 scheduled_at: None,
                 headers,
             },
@@ -91,7 +91,7 @@ impl Engine {
                 return Err(Error::new(ErrorKind::Conflict, message, "choose another id, or give none")
                     .or(NextAction::Status(launch.id)));
             }
-            self.make_way(&entry).await?;
+            self.drop_for_restart(&entry).await?;
         }
         if let Some(bound) = blocks.insert_block(self.namespace(), block).await? {
             launch.id = bound.content;
@@ -111,13 +111,13 @@ impl Engine {
                 "its result is gone; to run it again, choose another key",
             ));
         }
-        let handle = self.go_on_or_report(&entry).await?;
+        let handle = self.resume_if_due(&entry).await?;
         let message = format!("this idempotency key already started execution `{id}`, so no other was started");
         Ok(handle.warn(vec![Warning::new("already_started", message)]))
     }
 
     /// Drops a finished execution for a fresh start of its id. A parent would take the new one for its child.
-    async fn make_way(&self, entry: &Entry) -> Result<()> {
+    async fn drop_for_restart(&self, entry: &Entry) -> Result<()> {
         let id = &entry.key.id;
         if self.has_parent(entry).await? {
             let message = format!("execution `{id}` is the child of another, and cannot be started afresh");
@@ -132,12 +132,12 @@ impl Engine {
 
     pub(super) async fn drop_finished(&self, seen: &Entry) -> Result<()> {
         let id = &seen.key.id;
-        let mut owner = self.claim(id).await?.ok_or_else(|| Error::owned(id))?;
+        let mut lease = self.claim(id).await?.ok_or_else(|| Error::owned(id))?;
         // A retry, or another fresh start, may have come between the look and the claim.
         let is_unchanged = |entry: &Entry| entry.incarnation == seen.incarnation && entry.length == seen.length;
         let unchanged = self.find(id).await?.filter(is_unchanged).ok_or_else(|| Error::owned(id));
-        owner.or_let_go(unchanged).await?;
-        owner.delete().await.map_err(|fault| Error::in_execution(id, fault))
+        lease.or_abandon(unchanged).await?;
+        lease.delete().await.map_err(|fault| Error::in_execution(id, fault))
     }
 
     /// An unfinished execution keeps its definition and input. This says so where the request differs.

@@ -40,7 +40,7 @@ impl Engine {
 
     async fn fire_all(&self, offer: &Offer, now: Millis) -> Result<()> {
         let query = BlockQuery { page_name: offer.namespace.clone(), ..BlockQuery::new(SCHEDULED, usize::MAX) };
-        for listed in self.persistently(|| self.0.blocks.blocks(SHARED_NAMESPACE, &query)).await? {
+        for listed in self.retrying(|| self.0.blocks.blocks(SHARED_NAMESPACE, &query)).await? {
             let (namespace, workflow) = (&listed.page_name, &listed.content);
             if let Err(error) = self.in_namespace(namespace)?.for_client("cron").fire(workflow, now).await {
                 tracing::warn!(namespace, workflow, cause = error.message(), "a tick cannot be started");
@@ -61,7 +61,7 @@ impl Engine {
     /// The mark moves only once the ticks are stored, so a crash in between loses none.
     async fn fire_node(&self, stored: &StoredWorkflow, node: &str, schedule: &Schedule, now: Millis) -> Result<()> {
         let (name, mark_id) = (&stored.name, digest::hex(&(&stored.name, node)));
-        let mark = self.persistently(|| self.0.blocks.block(self.namespace(), LAST_TICK, &mark_id)).await?;
+        let mark = self.retrying(|| self.0.blocks.block(self.namespace(), LAST_TICK, &mark_id)).await?;
         let pushed_at = stored.pushed_at.parse().map_or(now, jiff::Timestamp::as_millisecond);
         let ticks = schedule.due(mark.as_ref().map_or(pushed_at, |mark| mark.created_at.max(pushed_at)), now);
         let Some(&last) = ticks.last().filter(|_| !self.0.stop.is_cancelled()) else { return Ok(()) };
@@ -74,7 +74,7 @@ impl Engine {
             }
         }
         let mark = Block { page_name: name.clone(), created_at: last, ..Block::new(LAST_TICK, mark_id, started) };
-        Ok(self.persistently(|| self.0.blocks.put_block(self.namespace(), mark.clone())).await?)
+        Ok(self.retrying(|| self.0.blocks.put_block(self.namespace(), mark.clone())).await?)
     }
 
     async fn start_tick(&self, name: &str, tick: Millis) -> Result<String> {

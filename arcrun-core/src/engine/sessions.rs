@@ -8,13 +8,13 @@ use serde_json::{Map, Value};
 use tokio::sync::{OwnedSemaphorePermit, watch};
 use tracing::Instrument;
 
-use super::handover::Handover;
+use super::dispatch::Dispatch;
 use super::{Compiled, Engine, Handle};
-use crate::driver::{Driver, Owner, Session};
+use crate::driver::{Driver, Lease, Session};
 use crate::journal::{Began, Defined, Origin, Program, Reader, Writer};
 use crate::json::Json;
 use crate::plan::Graph;
-use crate::scheduler::Earlier;
+use crate::scheduler::PreviousResults;
 use crate::state::State;
 use crate::store::{Commit, Entry, NewExecution, StoreError};
 use crate::time::{self, Millis};
@@ -31,12 +31,12 @@ pub(crate) struct Launch {
 
 impl Engine {
     /// `None` if a live owner has it.
-    pub(super) async fn claim(&self, id: &str) -> Result<Option<Owner>> {
+    pub(super) async fn claim(&self, id: &str) -> Result<Option<Lease>> {
         let key = self.key(id);
-        match self.persistently(|| self.0.checkpoints.claim(&key, self.lease())).await {
+        match self.retrying(|| self.0.checkpoints.claim(&key, self.lease())).await {
             Err(StoreError::Owned) => Ok(None),
             claimed => {
-                claimed.map(|claim| Some(Owner::new(self, claim))).map_err(|fault| Error::in_execution(id, fault))
+                claimed.map(|claim| Some(Lease::new(self, claim))).map_err(|fault| Error::in_execution(id, fault))
             }
         }
     }
@@ -54,13 +54,15 @@ impl Engine {
 
     pub(super) async fn create(&self, state: State) -> Result<Handle> {
         self.check_components(&state.origin.id, &state.program).await?;
-        let Handover { needs, is_queued, seat } = self.handover(&state, None).await?;
+        let Dispatch { needs, is_queued, permit } = self.dispatch(&state, None).await?;
         if is_queued {
             self.check_room_in_queue().await?;
         }
         let (origin, mut writer) = (&state.origin, Writer::default());
-        let records =
-            [origin.to_fact(), state.program.to_fact(1, origin.clock)].iter().map(|fact| writer.encode(fact)).collect();
+        let records = [origin.to_entry(), state.program.to_entry(1, origin.clock)]
+            .iter()
+            .map(|entry| writer.encode(entry))
+            .collect();
         let new = NewExecution {
             key: self.key(&origin.id),
             incarnation: origin.incarnation.to_string(),
@@ -69,61 +71,61 @@ impl Engine {
             first: Commit { needs, ..state.commit(0, records) },
         };
         let claim = self
-            .persistently(|| self.0.checkpoints.create(new.clone()))
+            .retrying(|| self.0.checkpoints.create(new.clone()))
             .await
             .map_err(|fault| Error::in_execution(&origin.id, fault))?;
         if is_queued {
             return self.queued(state).await;
         }
-        Ok(self.drive(Session { owner: Owner::new(self, claim), state, earlier: None, is_resumed: false }, seat))
+        Ok(self.drive(Session { lease: Lease::new(self, claim), state, previous: None, is_resumed: false }, permit))
     }
 
     /// Drives a stored execution on, or leaves that to a worker. `None` if a live owner has it.
-    pub(crate) async fn take_up(&self, id: &str) -> Result<Option<Handle>> {
-        self.take_up_as_seen(id, None).await
+    pub(crate) async fn acquire(&self, id: &str) -> Result<Option<Handle>> {
+        self.acquire_replayed(id, None).await
     }
 
     /// `seen` is a replay from before the claim. It spares another, unless the journal has grown since.
-    pub(super) async fn take_up_as_seen(&self, id: &str, seen: Option<State>) -> Result<Option<Handle>> {
-        let Some(owner) = self.claim(id).await? else { return Ok(None) };
-        let mut session = self.session(id, owner, seen).await?;
-        let handover = async {
+    pub(super) async fn acquire_replayed(&self, id: &str, seen: Option<State>) -> Result<Option<Handle>> {
+        let Some(lease) = self.claim(id).await? else { return Ok(None) };
+        let mut session = self.session(id, lease, seen).await?;
+        let dispatch = async {
             let entry = self.entry(id).await?;
-            let handover = self.handover(&session.state, entry.needs.as_deref()).await?;
-            if let Some(needs) = handover.needs.clone().filter(|needs| Some(needs) != entry.needs.as_ref()) {
-                let handing_over = session.owner.commit(Commit::handing_over(&entry, needs));
-                handing_over.await.map_err(|fault| Error::in_execution(id, fault))?;
+            let dispatch = self.dispatch(&session.state, entry.needs.as_deref()).await?;
+            if let Some(needs) = dispatch.needs.clone().filter(|needs| Some(needs) != entry.needs.as_ref()) {
+                let with_needs = session.lease.commit(Commit::with_needs(&entry, needs));
+                with_needs.await.map_err(|fault| Error::in_execution(id, fault))?;
             }
-            Ok(handover)
+            Ok(dispatch)
         };
-        let handover: Result<_> = handover.await;
-        let handover = session.owner.or_let_go(handover).await?;
-        self.drive_or_queue(session, handover).await.map(Some)
+        let dispatch: Result<_> = dispatch.await;
+        let dispatch = session.lease.or_abandon(dispatch).await?;
+        self.drive_or_queue(session, dispatch).await.map(Some)
     }
 
     /// Replays a claimed execution, if it can go on here.
-    pub(super) async fn session(&self, id: &str, owner: Owner, seen: Option<State>) -> Result<Session> {
-        let mut session = self.session_to_cancel(id, owner, seen).await?;
+    pub(super) async fn session(&self, id: &str, lease: Lease, seen: Option<State>) -> Result<Session> {
+        let mut session = self.session_to_cancel(id, lease, seen).await?;
         if session.state.ended.is_none() {
             let checked = self.check_components(id, &session.state.program).await;
-            session.owner.or_let_go(checked).await?;
+            session.lease.or_abandon(checked).await?;
         }
         Ok(session)
     }
 
     /// A driver reads a cancel before it calls anything, so it needs none of the components.
-    pub(super) async fn session_to_cancel(&self, id: &str, mut owner: Owner, seen: Option<State>) -> Result<Session> {
+    pub(super) async fn session_to_cancel(&self, id: &str, mut lease: Lease, seen: Option<State>) -> Result<Session> {
         let replayed = async {
             let entry = self.entry(id).await?;
             let state = match seen {
                 Some(state) if *state.origin.incarnation == entry.incarnation && state.length == entry.length => state,
                 _ => self.replay(&entry).await?,
             };
-            Ok((self.earlier(entry, &state).await?, state))
+            Ok((self.previous(entry, &state).await?, state))
         };
         let replayed: Result<_> = replayed.await;
-        let (earlier, state) = owner.or_let_go(replayed).await?;
-        Ok(Session { owner, state, earlier, is_resumed: true })
+        let (previous, state) = lease.or_abandon(replayed).await?;
+        Ok(Session { lease, state, previous, is_resumed: true })
     }
 
     /// The state in which the next generation of a finished execution starts.
@@ -163,42 +165,43 @@ impl Engine {
     }
 
     pub(crate) async fn redefine(&self, id: &str, compiled: Option<Compiled>, defined: Defined) -> Result<Handle> {
-        let mut owner = self.claim(id).await?.ok_or_else(|| Error::owned(id))?;
+        let mut lease = self.claim(id).await?.ok_or_else(|| Error::owned(id))?;
         let redefined = async {
             let entry = self.entry(id).await?;
             if !entry.status.is_finished() {
                 return Err(Error::owned(id));
             }
             let state = self.next_state(&entry, compiled, defined).await?;
-            let record = Writer::default().encode(&state.program.to_fact(entry.length, time::now()));
-            let handover = self.handover(&state, entry.needs.as_deref()).await?;
-            let commit = Commit { needs: handover.needs.clone(), ..state.commit(entry.length, vec![record]) };
-            let earlier = self.earlier(entry, &state).await?;
-            owner.commit(commit).await.map_err(|fault| Error::in_execution(id, fault))?;
-            Ok((earlier, state, handover))
+            let record = Writer::default().encode(&state.program.to_entry(entry.length, time::now()));
+            let dispatch = self.dispatch(&state, entry.needs.as_deref()).await?;
+            let commit = Commit { needs: dispatch.needs.clone(), ..state.commit(entry.length, vec![record]) };
+            let previous = self.previous(entry, &state).await?;
+            lease.commit(commit).await.map_err(|fault| Error::in_execution(id, fault))?;
+            Ok((previous, state, dispatch))
         };
         let redefined = redefined.await;
-        let (earlier, state, handover) = owner.or_let_go(redefined).await?;
-        self.drive_or_queue(Session { owner, state, earlier, is_resumed: true }, handover).await
+        let (previous, state, dispatch) = lease.or_abandon(redefined).await?;
+        self.drive_or_queue(Session { lease, state, previous, is_resumed: true }, dispatch).await
     }
 
-    pub(crate) async fn earlier(&self, entry: Entry, state: &State) -> Result<Option<(Earlier, Reader)>> {
+    pub(crate) async fn previous(&self, entry: Entry, state: &State) -> Result<Option<(PreviousResults, Reader)>> {
         let [_, .., start] = state.definitions[..] else { return Ok(None) };
         let reader = self.reader(entry);
-        let earlier =
-            Earlier::read(&reader, start).await.map_err(|fault| Error::in_execution(&state.origin.id, fault))?;
-        Ok(Some((earlier, reader)))
+        let previous = PreviousResults::read(&reader, start)
+            .await
+            .map_err(|fault| Error::in_execution(&state.origin.id, fault))?;
+        Ok(Some((previous, reader)))
     }
 
-    async fn drive_or_queue(&self, mut session: Session, handover: Handover) -> Result<Handle> {
-        if !handover.is_queued {
-            return Ok(self.drive(session, handover.seat));
+    async fn drive_or_queue(&self, mut session: Session, dispatch: Dispatch) -> Result<Handle> {
+        if !dispatch.is_queued {
+            return Ok(self.drive(session, dispatch.permit));
         }
-        session.owner.let_go().await;
+        session.lease.abandon().await;
         self.queued(session.state).await
     }
 
-    pub(super) fn drive(&self, session: Session, seat: Option<OwnedSemaphorePermit>) -> Handle {
+    pub(super) fn drive(&self, session: Session, permit: Option<OwnedSemaphorePermit>) -> Handle {
         let id = session.state.origin.id.clone();
         let (progress, updates) = watch::channel(session.state.progress());
         let (engine, span) = (
@@ -209,7 +212,7 @@ impl Engine {
         let driven: BoxFuture<'static, Result<Execution>> = async move {
             let had_ended = session.state.ended.is_some();
             let driven = Driver::run(engine.clone(), session, progress).await;
-            drop(seat);
+            drop(permit);
             let state =
                 driven.inspect_err(|error| tracing::error!(cause = error.message(), "the driver has stopped"))?;
             if let Some((ending, _)) = state.ended.as_ref().filter(|_| !had_ended) {

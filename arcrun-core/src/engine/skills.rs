@@ -151,7 +151,7 @@ impl Engine {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             standing => self.check_may_change(&standing?)?,
         }
-        let contributed_by = Some(self.signature().client.to_string());
+        let contributed_by = Some(self.client_info().client.to_string());
         self.put_skill(Skill { source, approved: source == SkillSource::Person, contributed_by, ..skill }).await
     }
 

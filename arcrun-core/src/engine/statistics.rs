@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Engine;
-use crate::journal::Fact;
+use crate::journal::JournalEntry;
 use crate::{Phase, Status, sink};
 
 const COMMIT_BOUNDS_MICROS: [u64; 10] = [100, 250, 500, 1_000, 2_500, 5_000, 10_000, 50_000, 250_000, 1_000_000];
@@ -42,8 +42,8 @@ impl Engine {
         self.0.statistics.lock().get(self.namespace()).cloned().unwrap_or_default()
     }
 
-    pub(crate) fn count_commit(&self, took: Duration, facts: &[Fact]) {
-        let phases = facts.iter().filter_map(|fact| sink::attempt_in(&fact.event)).map(|(phase, ..)| phase);
+    pub(crate) fn count_commit(&self, took: Duration, entries: &[JournalEntry]) {
+        let phases = entries.iter().filter_map(|entry| sink::attempt_in(&entry.event)).map(|(phase, ..)| phase);
         self.count(|counts| {
             (counts.commits, counts.commit_time) = (counts.commits + 1, counts.commit_time + took);
             for (count, bound) in counts.commits_within.iter_mut().zip(COMMIT_BOUNDS_MICROS) {

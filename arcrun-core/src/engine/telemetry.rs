@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use super::requests::Given;
-use super::{Engine, Pushed, Shared, Signature, Workflow};
+use super::{ClientInfo, Engine, Pushed, Shared, Workflow};
 use crate::compile::Findings;
 use crate::documents::TELEMETRY;
 use crate::journal::{Ending, StepPath};
@@ -47,7 +47,7 @@ impl Engine {
     pub async fn telemetry(&self, page: Page) -> Result<Listing<Document>> {
         self.0.store_telemetry().await;
         let query = BlockQuery {
-            page_name: Some(self.signature().key.to_string()),
+            page_name: Some(self.client_info().key.to_string()),
             newest_first: true,
             after: page.position()?,
             ..BlockQuery::new(TELEMETRY, page.limit + 1)
@@ -64,14 +64,14 @@ impl Engine {
     #[doc(hidden)]
     pub fn record_tool_call(&self, tool: &str, error: Option<ErrorKind>, duration: Duration) {
         let event = Event { event_type: "mcp_tool_call", workflow: None, component: Some(tool), error, duration };
-        self.record(self.signature(), event);
+        self.record(self.client_info(), event);
     }
 
     pub(super) fn record_push(&self, yaml: &str, pushed: Result<&Pushed, &Error>, began: Millis) {
         let (name, duration) = (pushed.is_err().then(|| name_in(yaml)).flatten(), time::between(began, time::now()));
         let event = Event { workflow: name.as_deref(), duration, ..Event::default() };
         self.record(
-            self.signature(),
+            self.client_info(),
             match pushed {
                 Ok(pushed) => Event { event_type: "deploy_success", workflow: Some(&pushed.name), ..event },
                 Err(error) => Event { event_type: "deploy_fail", error: Some(error.kind()), ..event },
@@ -88,7 +88,7 @@ impl Engine {
             };
             let (error, duration) = (Some(error.kind()), time::between(began, time::now()));
             self.record(
-                self.signature(),
+                self.client_info(),
                 Event { event_type: "validation_error", workflow: name.as_deref(), component: None, error, duration },
             );
         }
@@ -100,7 +100,7 @@ impl Engine {
         let event = Event { event_type: "run_success", workflow: Some(&graph.name), duration, ..Event::default() };
         let failed_step = || state.step(&StepPath::parse(&ending.failures.first()?.path)?);
         self.record(
-            &origin.began.signature,
+            &origin.began.client_info,
             match ending.status {
                 Status::Succeeded => event,
                 Status::Failed => Event {
@@ -115,7 +115,7 @@ impl Engine {
         );
     }
 
-    fn record(&self, signature: &Signature, event: Event<'_>) {
+    fn record(&self, client_info: &ClientInfo, event: Event<'_>) {
         let Some(telemetry) = &self.0.telemetry else { return };
         let metadata = [
             ("event_type", json!(event.event_type)),
@@ -123,12 +123,12 @@ impl Engine {
             ("component_id", json!(event.component.map(|id| text::cut(id, 100)))),
             ("error_code", json!(event.error.map(ErrorKind::code))),
             ("duration_ms", json!(time::millis(event.duration))),
-            ("api_key_hash", json!(signature.key)),
-            ("agent_user_agent", json!(signature.client)),
+            ("api_key_hash", json!(client_info.key)),
+            ("agent_user_agent", json!(client_info.client)),
         ];
         let block = Block {
             document_type: TELEMETRY.into(),
-            page_name: signature.key.to_string(),
+            page_name: client_info.key.to_string(),
             tags: vec![event.event_type.into()],
             metadata: metadata
                 .into_iter()

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
-use super::handover::has_work;
+use super::dispatch::has_work;
 use super::{Engine, Handle};
 use crate::state::State;
 use crate::{Execution, Result, Status};
@@ -28,7 +28,7 @@ impl Engine {
         async move {
             let execution = self.wait(&id).await?;
             let is_left = !self.is_worker() && !self.0.stop.is_cancelled() && has_work(&self.entry(&id).await?);
-            match if is_left { self.take_up(&id).await? } else { None } {
+            match if is_left { self.acquire(&id).await? } else { None } {
                 Some(handle) => handle.wait().await,
                 None => Ok(execution),
             }
@@ -39,7 +39,7 @@ impl Engine {
     /// Stays with an execution that has gone from this call to the workers.
     pub(super) async fn follow(&self, execution: Execution) -> Result<Execution> {
         let id = &execution.execution_id;
-        if execution.status != Status::Running || !self.is_handed_over(id).await? {
+        if execution.status != Status::Running || !self.is_dispatched(id).await? {
             return Ok(execution);
         }
         let mut rested = self.wait(id).await?;
@@ -53,9 +53,9 @@ impl Engine {
     ///
     /// It returns sooner, with the execution as it stands, if nobody is left to drive it or the engine shuts down.
     pub async fn wait(&self, id: &str) -> Result<Execution> {
-        let (patient, mut pause) = (self.patient(), Duration::from_millis(2));
+        let (with_retries, mut pause) = (self.with_retries(), Duration::from_millis(2));
         loop {
-            if self.0.stop.is_cancelled() || !patient.goes_on(id).await? {
+            if self.0.stop.is_cancelled() || !with_retries.goes_on(id).await? {
                 return self.status(id).await;
             }
             self.0.stop.run_until_cancelled(tokio::time::sleep(pause)).await;
@@ -66,6 +66,6 @@ impl Engine {
     /// Whether an execution has work to do, and a live process or worker to do it.
     pub async fn goes_on(&self, id: &str) -> Result<bool> {
         let entry = self.entry(id).await?;
-        Ok(has_work(&entry) && self.is_tended(&entry).await?)
+        Ok(has_work(&entry) && self.is_attended(&entry).await?)
     }
 }

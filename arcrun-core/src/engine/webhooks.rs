@@ -12,7 +12,7 @@ impl Engine {
         if let Some(pointer) = self.0.blocks.block(SHARED_NAMESPACE, WEBHOOK, &digest::hex(&token)).await? {
             let engine = self.in_namespace(&pointer.content)?;
             if engine.webhook_token(name).await?.is_some_and(|own| digest::same(&own, token)) {
-                return Ok(engine.with(|caller| caller.signature.key = digest::short_hex(&token).into()));
+                return Ok(engine.with(|caller| caller.client_info.key = digest::short_hex(&token).into()));
             }
         }
         let next = "take the path from the workflow's `webhook_path`, which `arcrun get NAME` shows";

@@ -7,7 +7,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::sleep;
 
 use super::Engine;
-use crate::driver::Owner;
+use crate::driver::Lease;
 use crate::store::{Claim, Commit, Offer};
 use crate::{Error, ErrorKind, Result, time};
 
@@ -86,15 +86,15 @@ impl Worker {
 }
 
 /// A worker at work.
-pub(super) struct Shift {
+pub(super) struct WorkerState {
     pub worker: Worker,
     pub offer: Offer,
-    seats: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
 }
 
-impl Shift {
-    pub fn free_seat(&self) -> Option<OwnedSemaphorePermit> {
-        self.seats.clone().try_acquire_owned().ok()
+impl WorkerState {
+    pub fn free_permit(&self) -> Option<OwnedSemaphorePermit> {
+        self.permits.clone().try_acquire_owned().ok()
     }
 }
 
@@ -108,47 +108,51 @@ impl Engine {
         worker.check()?;
         self.check_durability()?;
         let namespace = (!worker.in_every_namespace).then(|| self.namespace().into());
-        let (offer, seats) =
+        let (offer, permits) =
             (Offer { namespace, abilities: self.abilities() }, Semaphore::new(worker.concurrency).into());
-        let shift = Arc::new(Shift { worker, offer, seats });
-        let engine = self.with(|caller| caller.shift = Some(shift.clone()));
-        let (presence, own) = (engine.announce(&shift.offer).await?, engine.patient());
+        let worker_state = Arc::new(WorkerState { worker, offer, permits });
+        let engine = self.with(|caller| caller.worker_state = Some(worker_state.clone()));
+        let (presence, own) = (engine.announce(&worker_state.offer).await?, engine.with_retries());
         self.0.loops.spawn(async move {
-            tokio::join!(own.stay_announced(&shift.offer, presence), own.work(&shift), own.keep_schedules(&shift.offer))
+            tokio::join!(
+                own.stay_announced(&worker_state.offer, presence),
+                own.work(&worker_state),
+                own.keep_schedules(&worker_state.offer)
+            )
         });
         Ok(engine)
     }
 
     pub(crate) fn is_worker(&self) -> bool {
-        self.1.shift.is_some()
+        self.1.worker_state.is_some()
     }
 
     pub(crate) fn lease(&self) -> Duration {
-        self.1.shift.as_ref().map_or(LEASE, |shift| shift.worker.lease)
+        self.1.worker_state.as_ref().map_or(LEASE, |worker_state| worker_state.worker.lease)
     }
 
     pub(crate) fn grace(&self) -> Duration {
-        self.1.shift.as_ref().map_or(GRACE, |shift| shift.worker.grace)
+        self.1.worker_state.as_ref().map_or(GRACE, |worker_state| worker_state.worker.grace)
     }
 
-    async fn work(&self, shift: &Shift) {
+    async fn work(&self, worker_state: &WorkerState) {
         let (store, stop) = (&self.0.checkpoints, &self.0.stop);
-        while let Some(Ok(seat)) = stop.run_until_cancelled(shift.seats.clone().acquire_owned()).await {
+        while let Some(Ok(permit)) = stop.run_until_cancelled(worker_state.permits.clone().acquire_owned()).await {
             // Its own leases may have run out with the store away, and it must not take its own executions from itself.
             if self.0.missed_heartbeat.lock().is_some_and(|at| at.elapsed() < PAUSE_AFTER_FAULT) {
                 stop.run_until_cancelled(sleep(PAUSE_AFTER_FAULT / 4)).await;
                 continue;
             }
             // A claim is never given up half-way, since nobody would then let it go.
-            let looked = match store.claim_due(&shift.offer, self.lease()).await {
+            let looked = match store.claim_due(&worker_state.offer, self.lease()).await {
                 Ok(Some(claim)) => {
                     let engine = self.with(|caller| caller.namespace = claim.key.namespace.as_str().into());
-                    self.0.tasks.spawn(async move { engine.adopt(claim, seat).await });
+                    self.0.tasks.spawn(async move { engine.adopt(claim, permit).await });
                     continue;
                 }
                 Ok(None) => {
-                    drop(seat);
-                    stop.run_until_cancelled(store.wait_for_work(&shift.offer)).await.unwrap_or(Ok(()))
+                    drop(permit);
+                    stop.run_until_cancelled(store.wait_for_work(&worker_state.offer)).await.unwrap_or(Ok(()))
                 }
                 Err(fault) => Err(fault),
             };
@@ -159,14 +163,14 @@ impl Engine {
         }
     }
 
-    async fn adopt(&self, claim: Claim, _seat: OwnedSemaphorePermit) {
-        let (id, owner) = (claim.key.id.clone(), Owner::new(self, claim));
+    async fn adopt(&self, claim: Claim, _permit: OwnedSemaphorePermit) {
+        let (id, lease) = (claim.key.id.clone(), Lease::new(self, claim));
         if self.0.stop.is_cancelled() {
             return;
         }
         self.apply_retention();
         let driven = async {
-            let session = self.session(&id, owner, None).await?;
+            let session = self.session(&id, lease, None).await?;
             // By a store's clock that is ahead, it would fall due again as soon as it was put down.
             let early = time::between(time::now(), session.state.wake_at().unwrap_or_default());
             if !early.is_zero() && !self.entry(&id).await?.has_messages {
@@ -187,7 +191,7 @@ impl Engine {
 
     /// An execution that cannot be driven would fall due again at once, and keep every worker busy.
     async fn set_aside(&self, id: &str) -> Result<()> {
-        let Some(owner) = self.claim(id).await? else { return Ok(()) };
-        Ok(owner.commit(Commit::handing_over(&self.entry(id).await?, vec![SET_ASIDE.into()])).await?)
+        let Some(lease) = self.claim(id).await? else { return Ok(()) };
+        Ok(lease.commit(Commit::with_needs(&self.entry(id).await?, vec![SET_ASIDE.into()])).await?)
     }
 }

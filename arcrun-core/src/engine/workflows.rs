@@ -235,6 +235,6 @@ impl Engine {
     pub(super) async fn latest(&self, name: &str) -> Result<Option<StoredWorkflow>> {
         let query =
             BlockQuery { page_name: Some(name.into()), newest_first: true, ..BlockQuery::new(WORKFLOW_VERSION, 1) };
-        Ok(self.persistently(|| self.0.blocks.blocks(self.namespace(), &query)).await?.pop().map(Into::into))
+        Ok(self.retrying(|| self.0.blocks.blocks(self.namespace(), &query)).await?.pop().map(Into::into))
     }
 }

@@ -87,7 +87,7 @@ pub(crate) trait Lookup {
 pub(crate) enum Absent {
     /// The last `unread` keys lead nowhere. `instead` says what is there, as in "has the keys `a`, `b`".
     Missing { unread: usize, instead: String },
-    /// It depends on a step that a rehearsal did not run.
+    /// It depends on a step that a dry run did not run.
     Unknown,
     /// It may not be read, for this reason.
     Refused(String),

@@ -14,7 +14,7 @@ use crate::{StepError, json, limits};
 #[derive(Debug, Default)]
 pub(crate) struct Rendered {
     pub value: Value,
-    /// Whether some placeholders stayed as written, because a rehearsal does not know their values.
+    /// Whether some placeholders stayed as written, because a dry run does not know their values.
     pub partial: bool,
     sealed: Vec<Sealed>,
 }

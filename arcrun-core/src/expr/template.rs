@@ -95,8 +95,8 @@ impl Placeholder {
         scanner.expect("{{")?;
         let term = if let Some(text) = scanner.quoted()? {
             Term::Text(text.into())
-        } else if let Some(shift) = shifted_now(&mut scanner)? {
-            Term::Shifted(shift)
+        } else if let Some(worker_state) = shifted_now(&mut scanner)? {
+            Term::Shifted(worker_state)
         } else {
             Term::Path(Path::scan(&mut scanner, true)?)
         };
@@ -123,7 +123,7 @@ impl Placeholder {
         let found = match &self.term {
             Term::Path(path) => values.lookup(path),
             Term::Text(text) => Ok(Cow::Borrowed(text)),
-            Term::Shifted(shift) => Ok(Cow::Owned(time::rfc3339(clock.saturating_add(*shift)).into())),
+            Term::Shifted(worker_state) => Ok(Cow::Owned(time::rfc3339(clock.saturating_add(*worker_state)).into())),
         };
         self.filters.iter().fold(found, |found, filter| filter.apply(found))
     }
@@ -141,7 +141,7 @@ fn shifted_now(scanner: &mut Scanner<'_>) -> Result<Option<Millis>, String> {
     if !ahead.rest.trim_start().starts_with(|c: char| c.is_ascii_digit()) {
         return Ok(None);
     }
-    let shift = time::parse_duration(ahead.take_while(|c| c != '|' && c != '}').trim())?;
+    let worker_state = time::parse_duration(ahead.take_while(|c| c != '|' && c != '}').trim())?;
     scanner.rest = ahead.rest;
-    Ok(Some(sign * time::millis(shift)))
+    Ok(Some(sign * time::millis(worker_state)))
 }

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::StepPath;
 use crate::digest::Fingerprint;
-use crate::engine::Signature;
+use crate::engine::ClientInfo;
 use crate::json::Json;
 use crate::time::Millis;
 use crate::{AnswerBy, Author, Failure, PauseKind, Status, Warning};
@@ -16,11 +16,11 @@ use crate::{AnswerBy, Author, Failure, PauseKind, Status, Warning};
 /// A record's position in its journal, from 0.
 pub(crate) type Seq = u64;
 
-pub(crate) type Verdicts = SmallVec<[Verdict; 16]>;
+pub(crate) type EdgeStates = SmallVec<[EdgeState; 16]>;
 
 /// One decoded record.
 #[derive(Debug, Clone)]
-pub(crate) struct Fact {
+pub(crate) struct JournalEntry {
     pub seq: Seq,
     pub at: Millis,
     pub event: Event,
@@ -37,7 +37,7 @@ pub(crate) enum Event {
     Started {
         step: StepPath,
         attempt: Attempt,
-        /// Takes up a child again, which is no new attempt.
+        /// Resumes a child, which is no new attempt.
         #[serde(default, skip_serializing_if = "is_default")]
         continued: bool,
     },
@@ -48,10 +48,10 @@ pub(crate) enum Event {
         error: Option<String>,
         /// How the node's edges settle, up to the first loop that runs.
         #[serde(default, skip_serializing_if = "is_default")]
-        edges: Verdicts,
+        edges: EdgeStates,
         #[serde(default, skip_serializing_if = "is_default")]
         reused: bool,
-        /// The step succeeded with work left undone, which a retry takes up.
+        /// The step succeeded with work left undone, which a retry redoes.
         #[serde(default, skip_serializing_if = "is_default")]
         warning: Option<Warning>,
         /// The id of a breakpoint that holds the edges back.
@@ -85,7 +85,7 @@ pub(crate) enum Event {
     /// A `REPEAT` goes round again.
     Repeated { step: StepPath },
     /// `edges` go on from the one after the loop.
-    LoopEnded { step: StepPath, error: Option<String>, edges: Verdicts },
+    LoopEnded { step: StepPath, error: Option<String>, edges: EdgeStates },
     /// The owner stopped on purpose, so the steps in flight met no crash.
     Suspended,
     /// Its payload is the execution's output.
@@ -100,7 +100,8 @@ pub(crate) struct Began {
     pub run_key: Option<String>,
     pub unattended: bool,
     pub parent: Option<Parent>,
-    pub signature: Signature,
+    #[serde(rename = "signature")]
+    pub client_info: ClientInfo,
     /// The tick that started it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scheduled_at: Option<Millis>,
@@ -163,7 +164,8 @@ pub(crate) struct Child {
     /// A digest of the pinned workflows that it and its own children run.
     pub version: String,
     /// Whether that differs from what the same child was last given.
-    pub is_mended: bool,
+    #[serde(rename = "is_mended")]
+    pub definition_changed: bool,
     pub detached: bool,
 }
 
@@ -178,7 +180,7 @@ pub(crate) struct PauseHead {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Verdict {
+pub(crate) enum EdgeState {
     Taken,
     Skipped,
     Broken,

@@ -4,7 +4,7 @@
 
 mod codec;
 mod event;
-mod letter;
+mod inbox;
 mod path;
 mod program;
 mod reader;
@@ -12,9 +12,9 @@ mod summary;
 mod writer;
 
 pub(crate) use event::{
-    Attempt, Began, Child, Defined, Ending, Event, Fact, Parent, PauseHead, Seq, Verdict, Verdicts,
+    Attempt, Began, Child, Defined, EdgeState, EdgeStates, Ending, Event, JournalEntry, Parent, PauseHead, Seq,
 };
-pub(crate) use letter::{Answer, Letter};
+pub(crate) use inbox::{Answer, InboxMessage};
 pub(crate) use path::{Items, StepPath};
 pub(crate) use program::{Origin, Program, Source, Sources};
 pub(crate) use reader::Reader;

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Began, Defined, Event, Fact, Reader, Seq};
+use super::{Began, Defined, Event, JournalEntry, Reader, Seq};
 use crate::compile::{self, Components, EDITION};
 use crate::component::{Binding, CHILD};
 use crate::credentials::Masks;
@@ -43,7 +43,7 @@ impl Origin {
         }
     }
 
-    /// A mended definition may bring defaults that the stored input lacks.
+    /// A new definition may bring defaults that the stored input lacks.
     pub fn add_defaults(&mut self, plan: &Plan) {
         if let Some((schema, _)) = &plan.0.input_schema {
             let mut input = self.input.value().clone();
@@ -52,8 +52,8 @@ impl Origin {
         }
     }
 
-    pub fn to_fact(&self) -> Fact {
-        Fact {
+    pub fn to_entry(&self) -> JournalEntry {
+        JournalEntry {
             seq: 0,
             at: self.clock,
             event: Event::Began(self.began.clone().into()),
@@ -62,10 +62,10 @@ impl Origin {
     }
 
     pub async fn read(reader: &Reader) -> StoreResult<Self> {
-        let Fact { at, event: Event::Began(began), payload: Some(input), .. } = reader.fact(0).await? else {
+        let JournalEntry { at, event: Event::Began(began), payload: Some(input), .. } = reader.read(0).await? else {
             return Err(Reader::damaged(0));
         };
-        Ok(Self::new(&reader.entry().key.id, &reader.entry().incarnation, at, *began, input))
+        Ok(Self::new(&reader.execution().key.id, &reader.execution().incarnation, at, *began, input))
     }
 }
 
@@ -143,13 +143,14 @@ impl Program {
         sources.flat_map(|source| &source.bindings).filter(|(_, binding)| &*binding.id != CHILD).collect()
     }
 
-    pub fn to_fact(&self, seq: Seq, at: Millis) -> Fact {
+    pub fn to_entry(&self, seq: Seq, at: Millis) -> JournalEntry {
         let payload = Json::stored(json::to_bytes(&self.sources).into());
-        Fact { seq, at, event: Event::Defined(self.defined.clone()), payload: Some(payload) }
+        JournalEntry { seq, at, event: Event::Defined(self.defined.clone()), payload: Some(payload) }
     }
 
     pub async fn read(reader: &Reader, seq: Seq) -> StoreResult<Self> {
-        let Fact { event: Event::Defined(defined), payload: Some(payload), .. } = reader.fact(seq).await? else {
+        let JournalEntry { event: Event::Defined(defined), payload: Some(payload), .. } = reader.read(seq).await?
+        else {
             return Err(Reader::damaged(seq));
         };
         let sources = Sources::deserialize(payload.value()).map_err(|_| Reader::damaged(seq))?;

@@ -1,4 +1,4 @@
-//! Streams a journal back as facts.
+//! Streams a journal back as entries.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use futures_util::future::OptionFuture;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::writer::Payload;
-use super::{Event, Fact, Seq, codec};
+use super::{Event, JournalEntry, Seq, codec};
 use crate::Engine;
 use crate::json::Json;
 use crate::store::{Entry, Range, Record, StoreError, StoreResult};
@@ -20,10 +20,10 @@ const PAGE: usize = 1024;
 #[derive(Clone)]
 pub(crate) struct Reader {
     engine: Engine,
-    entry: Arc<Entry>,
+    execution: Arc<Entry>,
 }
 
-pub(crate) struct Facts {
+pub(crate) struct Entries {
     reader: Reader,
     next: Seq,
     payloads: bool,
@@ -33,31 +33,31 @@ pub(crate) struct Facts {
 }
 
 impl Reader {
-    pub fn new(engine: Engine, entry: Entry) -> Self {
-        Self { engine, entry: entry.into() }
+    pub fn new(engine: Engine, execution: Entry) -> Self {
+        Self { engine, execution: execution.into() }
     }
 
-    pub fn entry(&self) -> &Entry {
-        &self.entry
+    pub fn execution(&self) -> &Entry {
+        &self.execution
     }
 
-    pub fn facts(&self, from: Seq) -> Facts {
-        Facts { reader: self.clone(), next: from, payloads: true, page: VecDeque::new(), ahead: None }
+    pub fn entries(&self, from: Seq) -> Entries {
+        Entries { reader: self.clone(), next: from, payloads: true, page: VecDeque::new(), ahead: None }
     }
 
-    /// Facts without their payloads.
-    pub fn heads(&self, from: Seq) -> Facts {
-        Facts { payloads: false, ..self.facts(from) }
+    /// Entries without their payloads.
+    pub fn heads(&self, from: Seq) -> Entries {
+        Entries { payloads: false, ..self.entries(from) }
     }
 
-    pub async fn fact(&self, seq: Seq) -> StoreResult<Fact> {
+    pub async fn read(&self, seq: Seq) -> StoreResult<JournalEntry> {
         let record = self.record(seq).await?;
         self.decode(seq, record, true).await
     }
 
     /// The output of the step that record `seq` finished.
     pub async fn output(&self, seq: Seq) -> StoreResult<Json> {
-        self.fact(seq).await?.payload.ok_or_else(|| Self::damaged(seq))
+        self.read(seq).await?.payload.ok_or_else(|| Self::damaged(seq))
     }
 
     /// The error for a record that is missing, or makes no sense where it stands.
@@ -67,7 +67,7 @@ impl Reader {
 
     async fn load(&self, range: Range) -> StoreResult<Vec<Record>> {
         self.engine
-            .persistently(|| self.engine.0.checkpoints.load(&self.entry.key, &self.entry.incarnation, range))
+            .retrying(|| self.engine.0.checkpoints.load(&self.execution.key, &self.execution.incarnation, range))
             .await
     }
 
@@ -75,13 +75,13 @@ impl Reader {
         self.load(Range::new(seq, 1)).await?.pop().ok_or_else(|| Self::damaged(seq))
     }
 
-    async fn decode(&self, seq: Seq, record: Record, with_payload: bool) -> StoreResult<Fact> {
+    async fn decode(&self, seq: Seq, record: Record, with_payload: bool) -> StoreResult<JournalEntry> {
         let (at, event, place) = head(seq, &record)?;
         let payload = match place.filter(|_| with_payload) {
             Some(place) => Some(Json::stored(self.payload(seq, record, place).await?)),
             None => None,
         };
-        Ok(Fact { seq, at, event, payload })
+        Ok(JournalEntry { seq, at, event, payload })
     }
 
     async fn payload(&self, mut seq: Seq, mut record: Record, mut place: Payload) -> StoreResult<Bytes> {
@@ -98,10 +98,10 @@ impl Reader {
     }
 }
 
-impl Facts {
-    pub async fn next(&mut self) -> StoreResult<Option<Fact>> {
+impl Entries {
+    pub async fn next(&mut self) -> StoreResult<Option<JournalEntry>> {
         let seq = self.next;
-        if seq >= self.reader.entry.length {
+        if seq >= self.reader.execution.length {
             return Ok(None);
         }
         if self.page.is_empty() {
@@ -120,7 +120,7 @@ impl Facts {
             None => self.reader.load(range(self.next)).await?,
         };
         let after = self.next + page.len() as Seq;
-        if after < self.reader.entry.length {
+        if after < self.reader.execution.length {
             let (reader, range) = (self.reader.clone(), range(after));
             self.ahead = Some(AbortOnDropHandle::new(tokio::spawn(async move { reader.load(range).await })));
             // Or the task would wait for this thread, which is about to be busy.

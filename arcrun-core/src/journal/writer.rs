@@ -1,11 +1,11 @@
-//! Turns facts into records, storing each large payload once.
+//! Turns journal entries into records, storing each large payload once.
 
 use std::collections::HashMap;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{Fact, Seq, codec};
+use super::{JournalEntry, Seq, codec};
 use crate::digest::{self, Digest};
 use crate::json::Json;
 use crate::store::Record;
@@ -30,17 +30,17 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    pub fn encode(&mut self, fact: &Fact) -> Record {
-        let (place, payload) = match &fact.payload {
+    pub fn encode(&mut self, entry: &JournalEntry) -> Record {
+        let (place, payload) = match &entry.payload {
             None => (None, Bytes::new()),
-            Some(payload) => match self.first_stored(payload, fact.seq) {
-                seq if seq == fact.seq => {
+            Some(payload) => match self.first_stored(payload, entry.seq) {
+                seq if seq == entry.seq => {
                     (Some(Payload::Here(crc32fast::hash(payload.text()))), payload.text().clone())
                 }
                 earlier => (Some(Payload::In(earlier)), Bytes::new()),
             },
         };
-        Record::new(codec::frame(fact.seq, &(fact.at, &fact.event, place)), payload)
+        Record::new(codec::frame(entry.seq, &(entry.at, &entry.event, place)), payload)
     }
 
     /// Notes that record `seq` has this payload, and gives the first known record that has it.

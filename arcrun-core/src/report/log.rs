@@ -29,25 +29,26 @@ pub struct LogRow {
 }
 
 pub(crate) async fn read_log(reader: &Reader, from: Seq, most: usize) -> StoreResult<Vec<LogRow>> {
-    let mut definition = Summary::of(reader.entry())?.definitions.into_iter().rfind(|seq| *seq <= from).unwrap_or(1);
+    let mut definition =
+        Summary::of(reader.execution())?.definitions.into_iter().rfind(|seq| *seq <= from).unwrap_or(1);
     let (mut names, mut rows) = (Vec::new(), Vec::new());
     let mut heads = reader.heads(from);
     while rows.len() < most
-        && let Some(fact) = heads.next().await?
+        && let Some(entry) = heads.next().await?
     {
-        if let Event::Defined(_) = fact.event {
-            (definition, names) = (fact.seq, Vec::new());
+        if let Event::Defined(_) = entry.event {
+            (definition, names) = (entry.seq, Vec::new());
         }
-        let Some((phase, step, error)) = sink::attempt_in(&fact.event) else { continue };
+        let Some((phase, step, error)) = sink::attempt_in(&entry.event) else { continue };
         if names.is_empty() {
             names.extend(Program::read(reader, definition).await?.plan.0.nodes.iter().map(|node| node.name.clone()));
             names.sort_unstable();
         }
         let name = &step.node;
         rows.push(LogRow {
-            id: fact.seq,
-            execution_id: reader.entry().key.id.clone(),
-            index: names.binary_search(name).map_err(|_| Reader::damaged(fact.seq))?,
+            id: entry.seq,
+            execution_id: reader.execution().key.id.clone(),
+            index: names.binary_search(name).map_err(|_| Reader::damaged(entry.seq))?,
             phase,
             component: name.to_string(),
             path: step.to_string(),
@@ -56,7 +57,7 @@ pub(crate) async fn read_log(reader: &Reader, from: Seq, most: usize) -> StoreRe
                 (Phase::Enter, None) => format!("{name} Started"),
                 (_, None) => format!("{name} Done"),
             },
-            create_time: time::rfc3339(fact.at),
+            create_time: time::rfc3339(entry.at),
         });
     }
     Ok(rows)

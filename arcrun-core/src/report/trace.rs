@@ -9,7 +9,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::journal::{Event, Fact, StepPath, Verdict};
+use crate::journal::{EdgeState, Event, JournalEntry, StepPath};
 use crate::json::{self, Json};
 use crate::state::{State, StepId};
 use crate::time::{self, Millis};
@@ -108,17 +108,20 @@ impl Tracer {
         self.rows
     }
 
-    /// Gives `None` if the fact cannot follow those before it.
-    pub fn feed(&mut self, fact: &Fact) -> Option<()> {
-        if let Event::Started { step: path, .. } = &fact.event {
+    /// Gives `None` if the entry cannot follow those before it.
+    pub fn feed(&mut self, entry: &JournalEntry) -> Option<()> {
+        if let Event::Started { step: path, .. } = &entry.event {
             let step = self.state.step(path)?;
             if self.state.activity.get(&step).is_none() {
-                self.start_row(&step, fact.at);
+                self.start_row(&step, entry.at);
             }
         }
-        self.update_row(fact);
-        for (step, verdict) in self.state.apply(fact)? {
-            self.add_row(&step, if verdict == Verdict::Broken { StepStatus::Blocked } else { StepStatus::Skipped });
+        self.update_row(entry);
+        for (step, edge_state) in self.state.apply(entry)? {
+            self.add_row(
+                &step,
+                if edge_state == EdgeState::Broken { StepStatus::Blocked } else { StepStatus::Skipped },
+            );
         }
         Some(())
     }
@@ -160,8 +163,8 @@ impl Tracer {
         (row.started_at, row.input, row.truncated) = (Some(time::rfc3339(at)), input, truncated);
     }
 
-    fn update_row(&mut self, fact: &Fact) {
-        let path = match &fact.event {
+    fn update_row(&mut self, entry: &JournalEntry) {
+        let path = match &entry.event {
             Event::Ended(ending) if ending.status == Status::Cancelled => return self.cancel_open_rows(),
             Event::Started { step, .. }
             | Event::Finished { step, .. }
@@ -173,10 +176,10 @@ impl Tracer {
             _ => return,
         };
         let Some(&(index, started_at)) = self.started.get(path) else { return };
-        let output = matches!(fact.event, Event::Finished { .. })
-            .then(|| self.shown(&fact.payload.clone().unwrap_or_else(|| self.state.input_as_output())));
+        let output = matches!(entry.event, Event::Finished { .. })
+            .then(|| self.shown(&entry.payload.clone().unwrap_or_else(|| self.state.input_as_output())));
         let row = &mut self.rows[index].1;
-        match (&fact.event, output) {
+        match (&entry.event, output) {
             (Event::Started { attempt, .. }, _) => {
                 (row.status, row.attempts, row.reused) =
                     (StepStatus::Running, attempt.number, attempt.reuses.is_some());
@@ -185,7 +188,7 @@ impl Tracer {
             (Event::Finished { error, .. }, Some((output, truncated))) => {
                 row.status = if error.is_some() { StepStatus::Failed } else { StepStatus::Succeeded };
                 (row.output, row.error, row.truncated) = (output, error.clone(), row.truncated || truncated);
-                row.duration_ms = Some(time::between(started_at, fact.at).as_millis() as u64);
+                row.duration_ms = Some(time::between(started_at, entry.at).as_millis() as u64);
             }
             (Event::Noted { notes, .. }, _) => row.notes.clone_from(notes),
             (Event::BackedOff { error, .. } | Event::LoopEnded { error: Some(error), .. }, _) => {

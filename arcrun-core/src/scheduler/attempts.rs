@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::earlier::End;
+use super::previous::End;
 use super::{Call, Command, Outcome, Scheduler, StepResult, edges};
 use crate::digest::Fingerprint;
 use crate::expr::{Absent, Rendered};
-use crate::journal::{Attempt, Child, Event, Verdict};
+use crate::journal::{Attempt, Child, EdgeState, Event};
 use crate::json::Json;
 use crate::plan::{Action, Backoff, Node, Root};
-use crate::state::{Phase, StageOutput, StepId, View};
+use crate::state::{StageOutput, StepId, StepState, View};
 use crate::{digest, limits, time};
 
 impl Scheduler {
@@ -63,7 +63,7 @@ impl Scheduler {
                         .program
                         .sources
                         .version_of(parameters.value["workflow_name"].as_str().unwrap_or_default()),
-                    is_mended: false,
+                    definition_changed: false,
                     detached: parameters.value["wait"] == false || parameters.value["wait"] == "false",
                 })
             }),
@@ -72,24 +72,25 @@ impl Scheduler {
         // An answer to a question that does not show its item was given for that item alone.
         let is_personal = node.asks() && !node.parameters.roots.values().any(|root| matches!(root, Root::Item(_)));
         let is_kept = |depth, mark| is_personal || view.as_ref().is_some_and(|view| view.lists(depth, mark));
-        let Some(prior) = self.earlier.take(&state.path(step), &attempt, is_kept) else { return attempt };
-        attempt.follows = Some(prior.seq);
+        let Some(step_before) = self.previous.take(&state.path(step), &attempt, is_kept) else { return attempt };
+        attempt.follows = Some(step_before.seq);
         // The child of an earlier step is retried where it stands, and is not started over.
         let mut is_current = true;
-        if let Some((child, earlier)) = attempt.child.as_mut().zip(prior.attempt.child) {
-            child.is_mended = child.version != earlier.version || (earlier.is_mended && prior.end == End::CutShort);
-            (child.id, is_current) = (earlier.id, !child.is_mended && !child.detached);
+        if let Some((child, former)) = attempt.child.as_mut().zip(step_before.attempt.child) {
+            child.definition_changed =
+                child.version != former.version || (former.definition_changed && step_before.end == End::CutShort);
+            (child.id, is_current) = (former.id, !child.definition_changed && !child.detached);
         }
-        match prior.end {
+        match step_before.end {
             End::Succeeded(seq) if is_current => attempt.reuses = Some(seq),
-            End::CutShort => attempt.key = prior.attempt.key,
-            End::Failed if state.program.defined.is_automatic => attempt.key = prior.attempt.key,
+            End::CutShort => attempt.key = step_before.attempt.key,
+            End::Failed if state.program.defined.is_automatic => attempt.key = step_before.attempt.key,
             End::Succeeded(_) | End::Failed => {}
         }
         attempt
     }
 
-    /// Calls an active step again. `continued` takes up a child within the same attempt.
+    /// Calls an active step again. `continued` resumes a child within the same attempt.
     pub(super) fn call_again(&mut self, step: &StepId, continued: bool, change: impl FnOnce(&mut Attempt)) {
         let Some(mut attempt) = self.state.activity.get(step).map(|active| active.attempt.clone()) else { return };
         change(&mut attempt);
@@ -108,10 +109,10 @@ impl Scheduler {
         self.command(Command::Call(Box::new(Call { step: step.clone(), attempt, parameters, started_at: self.now })));
     }
 
-    /// Takes up the steps that an earlier owner left in flight.
+    /// Recovers the steps that an earlier owner left in flight.
     pub fn recover(&mut self) {
-        let in_flight = self.state.activity.iter().filter_map(|(step, active)| match active.phase {
-            Phase::Calling { suspended } => Some((step.clone(), active.attempt.clone(), suspended)),
+        let in_flight = self.state.activity.iter().filter_map(|(step, active)| match active.state {
+            StepState::Calling { suspended } => Some((step.clone(), active.attempt.clone(), suspended)),
             _ => None,
         });
         for (step, attempt, suspended) in in_flight.collect::<Vec<_>>() {
@@ -163,12 +164,12 @@ impl Scheduler {
         let (graph, active) = (self.state.graph(), self.state.activity.get(step));
         let node = &graph.nodes[step.node];
         let seen = StageOutput::plain(&result.output);
-        let edges = edges::verdicts(graph, &node.outgoing, seen, result.error.is_some()).unwrap_or_default();
+        let edges = edges::edge_states(graph, &node.outgoing, seen, result.error.is_some()).unwrap_or_default();
         let has_stopped_here = self.state.view(step).is_some_and(|view| view.output().is_some());
         let stops = self.state.program.defined.step_mode && node.interrupts() && !has_stopped_here;
         let event = Event::Finished {
             step: self.state.path(step),
-            breakpoint: (stops && !edges.contains(&Verdict::Broken)).then(|| self.new_pause_id()),
+            breakpoint: (stops && !edges.contains(&EdgeState::Broken)).then(|| self.new_pause_id()),
             reused: active.is_some_and(|active| active.attempt.reuses.is_some()),
             error: result.error.clone(),
             warning: result.warning,

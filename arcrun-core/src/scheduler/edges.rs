@@ -1,27 +1,27 @@
 //! Which edges an output takes.
 
 use crate::expr::Absent;
-use crate::journal::{Verdict, Verdicts};
+use crate::journal::{EdgeState, EdgeStates};
 use crate::json;
 use crate::plan::{EdgeId, Graph, Relation};
 use crate::state::StageOutput;
 
 /// Settles `edges` in order, up to the first loop that runs; those after it wait for its end.
-pub(super) fn verdicts(
+pub(super) fn edge_states(
     graph: &Graph,
     edges: &[EdgeId],
     seen: StageOutput<'_>,
     failed: bool,
-) -> Result<Verdicts, String> {
+) -> Result<EdgeStates, String> {
     let relations = || edges.iter().map(|&edge| &graph.edges[edge].relation);
-    let taken_if = |taken| if taken { Verdict::Taken } else { Verdict::Skipped };
+    let taken_if = |taken| if taken { EdgeState::Taken } else { EdgeState::Skipped };
     if failed {
         let is_handled = relations().any(Relation::handles_failure);
-        let verdict =
-            |relation: &Relation| if is_handled { taken_if(relation.handles_failure()) } else { Verdict::Broken };
-        return Ok(relations().map(verdict).collect());
+        let edge_state =
+            |relation: &Relation| if is_handled { taken_if(relation.handles_failure()) } else { EdgeState::Broken };
+        return Ok(relations().map(edge_state).collect());
     }
-    let mut verdicts = Verdicts::new();
+    let mut edge_states = EdgeStates::new();
     for relation in relations() {
         let taken = match relation {
             Relation::OnFail => Ok(false),
@@ -29,17 +29,17 @@ pub(super) fn verdicts(
             Relation::If(condition) => condition.test(&seen),
             _ => Ok(true),
         };
-        verdicts.push(match taken {
+        edge_states.push(match taken {
             Ok(taken) => taken_if(taken),
             // A preview shows every way that the run could go.
-            Err(Absent::Unknown) => Verdict::Taken,
+            Err(Absent::Unknown) => EdgeState::Taken,
             Err(absent) => return Err(absent.into_reason()),
         });
         if relation.is_loop() {
             break;
         }
     }
-    Ok(verdicts)
+    Ok(edge_states)
 }
 
 fn branch(seen: StageOutput<'_>) -> Result<Option<String>, Absent> {

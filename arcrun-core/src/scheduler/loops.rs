@@ -55,8 +55,12 @@ impl Scheduler {
         };
         let later = &graph.nodes[source.node].outgoing[edge.position + 1..];
         let edges = loop {
-            match edges::verdicts(graph, later, StageOutput::after(output, running, error.as_deref()), error.is_some())
-            {
+            match edges::edge_states(
+                graph,
+                later,
+                StageOutput::after(output, running, error.as_deref()),
+                error.is_some(),
+            ) {
                 Ok(edges) => break edges,
                 Err(unreadable) => error = Some(unreadable),
             }

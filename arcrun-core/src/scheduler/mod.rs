@@ -1,21 +1,21 @@
-//! The scheduler: a pure state machine. Outcomes, letters and the time go in; facts and commands come out.
+//! The scheduler: a pure state machine. Outcomes, messages and the time go in; journal entries and commands come out.
 //!
-//! It decides, writes the decision down as a [`Fact`], and applies that to the [`State`]. It never calls a store or a
-//! component, so the driver and a rehearsal run the very same rules.
+//! It decides, writes the decision down as a [`JournalEntry`], and applies that to the [`State`]. It never calls a store or a
+//! component, so the driver and a dry run run the very same rules.
 
 mod attempts;
-mod earlier;
 mod edges;
 mod loops;
 mod outcome;
 mod pauses;
+mod previous;
 mod timers;
 
-pub(crate) use earlier::Earlier;
 pub(crate) use outcome::{Outcome, StepResult};
+pub(crate) use previous::PreviousResults;
 
 use crate::expr::Rendered;
-use crate::journal::{Attempt, Child, Event, Fact};
+use crate::journal::{Attempt, Child, Event, JournalEntry};
 use crate::json::Json;
 use crate::state::{Due, State, StepId};
 use crate::time::Millis;
@@ -42,22 +42,22 @@ pub(crate) struct Call {
 /// What came of the turns since it was last taken.
 #[derive(Default)]
 pub(crate) struct Decisions {
-    pub facts: Vec<Fact>,
+    pub entries: Vec<JournalEntry>,
     pub commands: Vec<Command>,
 }
 
 pub(crate) struct Scheduler {
     state: State,
-    earlier: Earlier,
+    previous: PreviousResults,
     now: Millis,
     decisions: Decisions,
-    /// A fact of its own that the state refused.
-    misfit: Option<String>,
+    /// An entry of its own that the state refused.
+    inconsistency: Option<String>,
 }
 
 impl Scheduler {
-    pub fn new(state: State, earlier: Earlier) -> Self {
-        Self { now: state.origin.clock, state, earlier, decisions: Decisions::default(), misfit: None }
+    pub fn new(state: State, previous: PreviousResults) -> Self {
+        Self { now: state.origin.clock, state, previous, decisions: Decisions::default(), inconsistency: None }
     }
 
     pub fn state(&self) -> &State {
@@ -107,11 +107,14 @@ impl Scheduler {
     }
 
     pub fn take_decisions(&mut self) -> Result<Decisions> {
-        match &self.misfit {
+        match &self.inconsistency {
             None => Ok(std::mem::take(&mut self.decisions)),
-            Some(misfit) => Err(Error::new(
+            Some(inconsistency) => Err(Error::new(
                 ErrorKind::Internal,
-                format!("execution `{}` reached a state that should be impossible: {misfit}", self.state.origin.id),
+                format!(
+                    "execution `{}` reached a state that should be impossible: {inconsistency}",
+                    self.state.origin.id
+                ),
                 "report this as a bug, with the workflow; what was stored is whole",
             )),
         }
@@ -128,11 +131,11 @@ impl Scheduler {
     }
 
     fn record(&mut self, event: Event, payload: Option<Json>) {
-        let fact = Fact { seq: self.state.length, at: self.now, event, payload };
-        if self.state.apply(&fact).is_none() {
-            self.misfit.get_or_insert_with(|| format!("{:?}", fact.event));
+        let entry = JournalEntry { seq: self.state.length, at: self.now, event, payload };
+        if self.state.apply(&entry).is_none() {
+            self.inconsistency.get_or_insert_with(|| format!("{:?}", entry.event));
         }
-        self.decisions.facts.push(fact);
+        self.decisions.entries.push(entry);
     }
 
     fn command(&mut self, command: Command) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::component::{Question, Returned, failure, failure_of, success};
+use crate::component::{OutputKind, Question, failure, failure_of, success};
 use crate::credentials::Masks;
 use crate::json::Json;
 use crate::time::Millis;
@@ -60,13 +60,13 @@ impl Outcome {
             StepResult::of(output)
         };
         match returned.map(|output| output.0) {
-            Ok(Returned::Whole(output)) => Self::Result(masked(output).retryable()),
-            Ok(Returned::Pending { task_id }) => Self::Pending { task: masks.text(&task_id).into() },
-            Ok(Returned::Later { until, data }) => match masked(success(data)) {
+            Ok(OutputKind::Whole(output)) => Self::Result(masked(output).retryable()),
+            Ok(OutputKind::Pending { task_id }) => Self::Pending { task: masks.text(&task_id).into() },
+            Ok(OutputKind::Later { until, data }) => match masked(success(data)) {
                 StepResult { output, error: None, .. } => Self::Later { until, output },
                 refused => Self::Result(refused),
             },
-            Ok(Returned::Question(mut question)) => {
+            Ok(OutputKind::Question(mut question)) => {
                 [&mut question.prompt, &mut question.schema].into_iter().flatten().for_each(|part| masks.value(part));
                 match question.schema.as_ref().map(Schema::new) {
                     Some(Err(problem)) => {

@@ -1,12 +1,12 @@
-//! Opening pauses, and the letters that close them.
+//! Opening pauses, and the messages that close them.
 
 use serde_json::{Value, json};
 
 use super::{Command, Scheduler, StepResult};
 use crate::component::Question;
-use crate::journal::{Answer, Event, Letter, PauseHead};
+use crate::journal::{Answer, Event, InboxMessage, PauseHead};
 use crate::json::Json;
-use crate::state::{Phase, StepId};
+use crate::state::{StepId, StepState};
 use crate::{PauseKind, Status, digest, time};
 
 impl Scheduler {
@@ -53,8 +53,8 @@ impl Scheduler {
         }
     }
 
-    /// Acts on a letter. One that no longer fits, because it is late or repeated, changes nothing.
-    pub fn receive(&mut self, letter: Letter) {
+    /// Acts on a message. One that no longer fits, because it is late or repeated, changes nothing.
+    pub fn receive(&mut self, message: InboxMessage) {
         if self.state.ended.is_some() {
             return;
         }
@@ -64,27 +64,27 @@ impl Scheduler {
                 steps.find(|(_, active)| active.pause().is_some_and(|pause| pause.head.task.as_ref() == Some(task)));
             found.map(|(step, _)| step.clone())
         };
-        match letter {
-            Letter::Answer { pause, answer } => {
+        match message {
+            InboxMessage::Answer { pause, answer } => {
                 if let Some(step) = self.state.activity.paused_under(&pause).cloned() {
                     self.answer(&step, answer);
                 }
             }
-            Letter::Callback { task, output } => match awaiting(&task) {
+            InboxMessage::Callback { task, output } => match awaiting(&task) {
                 Some(step) => self.answer(&step, Answer::Output(output)),
                 None => {
                     let stamp = Answer::Output(output.clone()).stamp();
                     self.record(Event::CalledBackEarly { task, stamp }, Some(Json::new(output)));
                 }
             },
-            Letter::Wake { child } => {
+            InboxMessage::Wake { child } => {
                 let waiting = self.state.paused_children().find(|(_, id)| *id == child).map(|(step, _)| step.clone());
                 if let Some(step) = waiting {
                     self.call_again(&step, true, |_| {});
                 }
             }
-            Letter::Cancel { generation } if generation == self.state.program.defined.generation => self.cancel(),
-            Letter::Cancel { .. } => {}
+            InboxMessage::Cancel { generation } if generation == self.state.program.defined.generation => self.cancel(),
+            InboxMessage::Cancel { .. } => {}
         }
     }
 
@@ -93,7 +93,7 @@ impl Scheduler {
         match answer {
             Answer::Output(output) => self.finish(step, StepResult::of(output)),
             Answer::Rerun => self.call_again(step, false, |attempt| attempt.crashes = 0),
-            Answer::GoOn => self.record(Event::Released { step: self.state.path(step) }, None),
+            Answer::Continue => self.record(Event::Released { step: self.state.path(step) }, None),
         }
     }
 
@@ -107,7 +107,7 @@ impl Scheduler {
     pub(super) fn abandon(&mut self, step: &StepId) {
         let Some(active) = self.state.activity.get(step) else { return };
         let child =
-            active.attempt.child.as_deref().cloned().filter(|_| !matches!(active.phase, Phase::BackingOff { .. }));
+            active.attempt.child.as_deref().cloned().filter(|_| !matches!(active.state, StepState::BackingOff { .. }));
         self.command(Command::Abandon(step.clone()));
         self.decisions.commands.extend(child.map(Command::CancelChild));
         self.close_pause(step, None);

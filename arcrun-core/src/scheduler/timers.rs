@@ -1,26 +1,31 @@
 //! What happens when a stored deadline passes.
 
 use super::{Scheduler, StepResult};
-use crate::state::{Phase, StepId};
+use crate::state::{StepId, StepState};
 use crate::time;
 
 impl Scheduler {
     pub(super) fn fire(&mut self, step: &StepId) {
         let Some(active) = self.state.activity.get(step) else { return };
         let timed_out = active.deadline() == active.timer();
-        match &active.phase {
-            Phase::BackingOff { .. } => self.call_again(step, false, |attempt| {
+        match &active.state {
+            StepState::BackingOff { .. } => self.call_again(step, false, |attempt| {
                 attempt.number += 1;
                 attempt.crashes = 0;
             }),
-            Phase::Sleeping { output, .. } if !timed_out => self.finish(step, StepResult::succeeded(output.clone())),
-            Phase::ChildPaused { .. } if !timed_out => self.call_again(step, true, |_| {}),
-            Phase::Paused(pause) if !timed_out => {
+            StepState::Sleeping { output, .. } if !timed_out => {
+                self.finish(step, StepResult::succeeded(output.clone()))
+            }
+            StepState::ChildPaused { .. } if !timed_out => self.call_again(step, true, |_| {}),
+            StepState::Paused(pause) if !timed_out => {
                 let expired = time::rfc3339(pause.head.expires_at.unwrap_or(self.now));
                 self.close_pause(step, None);
                 self.finish(step, StepResult::failed(&format!("the question expired at {expired} with no answer")));
             }
-            Phase::Calling { .. } | Phase::Sleeping { .. } | Phase::ChildPaused { .. } | Phase::Paused(_) => {
+            StepState::Calling { .. }
+            | StepState::Sleeping { .. }
+            | StepState::ChildPaused { .. }
+            | StepState::Paused(_) => {
                 let timeout = self.state.graph().nodes[step.node].policy.timeout.unwrap_or_default();
                 let error = format!(
                     "timed out after {}; raise `policy.timeout` if it needs longer",

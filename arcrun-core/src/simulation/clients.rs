@@ -11,7 +11,7 @@ use super::component::{data_of, is_refused};
 use super::ledger::ROOT;
 use super::scenario::Driving;
 use super::world::World;
-use crate::journal::{Event, Fact};
+use crate::journal::{Event, JournalEntry};
 use crate::{Error, Handle, PauseKind, Request, Resume, Run};
 
 /// Starts the run, and resumes whatever is left without an owner if no workers do.
@@ -31,13 +31,13 @@ pub(super) async fn call(world: Arc<World>, run: Run) {
 }
 
 /// Answers the pause that a record of the execution `id` opens, if it opens one.
-pub(super) fn answer(world: &Arc<World>, id: &str, fact: &Fact) {
+pub(super) fn answer(world: &Arc<World>, id: &str, entry: &JournalEntry) {
     let resume = |pause: &str| Resume::new(world.itself_or_its_top(id)).pause(pause);
-    let answer = match &fact.event {
+    let answer = match &entry.event {
         Event::Finished { breakpoint: Some(pause), .. } => resume(pause),
         Event::Paused { pause, .. } if pause.kind == PauseKind::InDoubt => resume(&pause.id).rerun(),
         Event::Paused { pause, .. } if pause.kind == PauseKind::Input => {
-            with_result(resume(&pause.id), fact.payload.as_ref().unwrap().value()["prompt"].as_str().unwrap())
+            with_result(resume(&pause.id), entry.payload.as_ref().unwrap().value()["prompt"].as_str().unwrap())
         }
         _ => return,
     };

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::Verdict;
 use super::component::without_ids;
-use crate::journal::{Attempt, Event, Fact, Seq};
+use crate::journal::{Attempt, Event, JournalEntry, Seq};
 use crate::sink::attempt_in;
 use crate::{Execution, PauseKind, Progress, ProgressEvent, Status};
 
@@ -46,7 +46,7 @@ pub(super) struct Journal {
 pub(super) struct Step {
     pub stage: Stage,
     /// How often it was in doubt.
-    pub doubts: usize,
+    pub lints: usize,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -78,14 +78,14 @@ impl Ledger {
         self.journals.values().all(|journal| journal.status.is_finished())
     }
 
-    pub fn record(&mut self, id: &str, fact: &Fact, process: usize) -> Verdict {
-        self.check_repeat(id, &fact.event)?;
-        let payload = || without_ids(fact.payload.as_ref().map(|payload| payload.value().clone()).unwrap_or_default());
+    pub fn record(&mut self, id: &str, entry: &JournalEntry, process: usize) -> Verdict {
+        self.check_repeat(id, &entry.event)?;
+        let payload = || without_ids(entry.payload.as_ref().map(|payload| payload.value().clone()).unwrap_or_default());
         let journal = self.journal(id)?;
         let place = format!("{}#{}", journal.name, journal.generation);
-        journal.length = fact.seq + 1;
-        journal.untold.extend(attempt_in(&fact.event).map(|(phase, step, _)| (phase, step.to_string())));
-        match &fact.event {
+        journal.length = entry.seq + 1;
+        journal.untold.extend(attempt_in(&entry.event).map(|(phase, step, _)| (phase, step.to_string())));
+        match &entry.event {
             Event::Defined(defined) => {
                 (journal.generation, journal.percent) = (defined.generation, 0);
                 journal.steps.clear();
@@ -107,7 +107,7 @@ impl Ledger {
             Event::Paused { step, pause } => {
                 let (step, is_doubt) = (journal.unfinished(&step.to_string())?, pause.kind == PauseKind::InDoubt);
                 step.stage = if is_doubt { Stage::InDoubt } else { Stage::Waiting };
-                step.doubts += usize::from(is_doubt);
+                step.lints += usize::from(is_doubt);
                 self.pauses.insert(pause.id.clone());
             }
             Event::Finished { step, breakpoint, .. } => {
@@ -170,8 +170,8 @@ impl Journal {
             Some(Stage::InFlight { attempt, .. }) if next.number == *attempt => {}
             Some(stage) => return Err(format!("{path} starts attempt {}, though it is {stage:?}", next.number)),
         }
-        let doubts = self.steps.get(&path).map_or(0, |step| step.doubts);
-        self.steps.insert(path, Step { stage: Stage::InFlight { attempt: next.number, process }, doubts });
+        let lints = self.steps.get(&path).map_or(0, |step| step.lints);
+        self.steps.insert(path, Step { stage: Stage::InFlight { attempt: next.number, process }, lints });
         Ok(())
     }
 

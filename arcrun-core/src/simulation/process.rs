@@ -68,8 +68,8 @@ impl Process {
         let (sink, events) = SinkQueue::unattended(256);
         Arc::get_mut(&mut engine.0).unwrap().sink = Some(sink);
         self.world.listen_to(events);
-        let Driving::Workers { seats } = self.world.scenario.driving else { return engine };
-        let worker = Worker::new().concurrency(seats).lease(WORKER_LEASE).grace(Duration::from_millis(150));
+        let Driving::Workers { permits } = self.world.scenario.driving else { return engine };
+        let worker = Worker::new().concurrency(permits).lease(WORKER_LEASE).grace(Duration::from_millis(150));
         loop {
             match engine.start_worker(worker.clone()).await {
                 Ok(engine) => return engine,

@@ -21,7 +21,7 @@ pub(super) enum Driving {
     /// A caller resumes whatever has lost its owner.
     Caller,
     /// Nobody resumes; workers must adopt it.
-    Workers { seats: usize },
+    Workers { permits: usize },
 }
 
 /// What befalls the process that makes a certain write.
@@ -53,10 +53,10 @@ const MOMENTS: [Moment; 2] = [Moment::BeforeItLands, Moment::BeforeItsReply];
 
 impl Scenario {
     pub fn uninterrupted(rng: &mut Rng) -> Self {
-        let seats = rng.choice([1, 2, 64]).unwrap();
+        let permits = rng.choice([1, 2, 64]).unwrap();
         Self {
             timing: rng.u64(..),
-            driving: if rng.bool() { Driving::Caller } else { Driving::Workers { seats } },
+            driving: if rng.bool() { Driving::Caller } else { Driving::Workers { permits } },
             processes: rng.usize(1..=2),
             longest_store_delay_ms: rng.choice([0, 2, 20]).unwrap(),
             sees_deaths: rng.bool(),

@@ -275,18 +275,18 @@ impl World {
         }
         let entry = self.entry(id).unwrap();
         let progress = Summary::of(&entry).map_err(|fault| fault.to_string())?.progress;
-        let mut facts = self.witness.reader(entry).facts(self.ledger.lock().journal(id)?.length);
-        while let Some(fact) = at_once(facts.next()).map_err(|fault| fault.to_string())? {
-            self.note(|| format!("{id} {}: {}", fact.seq, serde_json::to_string(&fact.event).unwrap()));
-            self.ledger.lock().record(id, &fact, process)?;
-            if let Event::Started { step, attempt, .. } = &fact.event
+        let mut entries = self.witness.reader(entry).entries(self.ledger.lock().journal(id)?.length);
+        while let Some(entry) = at_once(entries.next()).map_err(|fault| fault.to_string())? {
+            self.note(|| format!("{id} {}: {}", entry.seq, serde_json::to_string(&entry.event).unwrap()));
+            self.ledger.lock().record(id, &entry, process)?;
+            if let Event::Started { step, attempt, .. } = &entry.event
                 && attempt.reuses.is_none()
             {
                 let permit =
                     Permit { process, execution_id: id.clone(), path: step.to_string(), attempt: attempt.number };
                 self.effects.lock().permit(permit, self.ledger.lock().journal(id)?.generation);
             }
-            clients::answer(self, id, &fact);
+            clients::answer(self, id, &entry);
         }
         self.ledger.lock().journal(id)?.record_progress(progress)
     }

@@ -4,16 +4,16 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::StepId;
 use crate::PauseKind;
-use crate::journal::{Attempt, PauseHead, Verdict};
+use crate::journal::{Attempt, EdgeState, PauseHead};
 use crate::json::Json;
 use crate::time::Millis;
 
 pub(crate) struct Active {
     pub attempt: Attempt,
-    pub phase: Phase,
+    pub state: StepState,
 }
 
-pub(crate) enum Phase {
+pub(crate) enum StepState {
     /// In flight. `suspended` if its owner then stopped on purpose.
     Calling {
         suspended: bool,
@@ -37,42 +37,42 @@ pub(crate) struct OpenPause {
     /// `{prompt, schema}`.
     pub details: Option<Json>,
     /// The edges that a breakpoint holds back.
-    pub held: Vec<Verdict>,
+    pub held: Vec<EdgeState>,
 }
 
 impl Active {
     /// When the attempt times out. What waits for an operator or for the next attempt cannot.
     pub fn deadline(&self) -> Option<Millis> {
-        match &self.phase {
-            Phase::BackingOff { .. } => None,
-            Phase::Paused(pause) if matches!(pause.head.kind, PauseKind::InDoubt | PauseKind::Breakpoint) => None,
+        match &self.state {
+            StepState::BackingOff { .. } => None,
+            StepState::Paused(pause) if matches!(pause.head.kind, PauseKind::InDoubt | PauseKind::Breakpoint) => None,
             _ => self.attempt.deadline,
         }
     }
 
     pub fn timer(&self) -> Option<Millis> {
-        let own = match &self.phase {
-            Phase::Calling { .. } => None,
-            Phase::BackingOff { until } | Phase::Sleeping { until, .. } => Some(*until),
-            Phase::Paused(pause) => pause.head.expires_at,
-            Phase::ChildPaused { wake_at, .. } => *wake_at,
+        let own = match &self.state {
+            StepState::Calling { .. } => None,
+            StepState::BackingOff { until } | StepState::Sleeping { until, .. } => Some(*until),
+            StepState::Paused(pause) => pause.head.expires_at,
+            StepState::ChildPaused { wake_at, .. } => *wake_at,
         };
         own.into_iter().chain(self.deadline()).min()
     }
 
     pub fn pause(&self) -> Option<&OpenPause> {
-        match &self.phase {
-            Phase::Paused(pause) => Some(pause),
+        match &self.state {
+            StepState::Paused(pause) => Some(pause),
             _ => None,
         }
     }
 
     pub fn is_calling(&self) -> bool {
-        matches!(self.phase, Phase::Calling { .. })
+        matches!(self.state, StepState::Calling { .. })
     }
 
     fn is_paused(&self) -> bool {
-        matches!(self.phase, Phase::Paused(_) | Phase::ChildPaused { is_asleep: false, .. })
+        matches!(self.state, StepState::Paused(_) | StepState::ChildPaused { is_asleep: false, .. })
     }
 }
 
@@ -136,16 +136,16 @@ impl Activity {
         Some(active)
     }
 
-    /// Moves an active step to another phase of the same attempt.
-    pub(super) fn enter(&mut self, step: StepId, phase: Phase) -> Option<()> {
+    /// Moves an active step to another state of the same attempt.
+    pub(super) fn enter(&mut self, step: StepId, state: StepState) -> Option<()> {
         let attempt = self.remove(&step)?.attempt;
-        self.insert(step, Active { attempt, phase });
+        self.insert(step, Active { attempt, state });
         Some(())
     }
 
     pub(super) fn suspend(&mut self) {
         for active in self.steps.values_mut().filter(|active| active.is_calling()) {
-            active.phase = Phase::Calling { suspended: true };
+            active.state = StepState::Calling { suspended: true };
         }
     }
 

@@ -1,18 +1,18 @@
 //! What each kind of record does to the state: the life of a step, on one screen.
 
-use super::{Active, Activity, ClosedPause, Due, OpenPause, PassedOver, Phase, State, StepId};
-use crate::journal::{Event, Fact, PauseHead, Verdict};
+use super::{Active, Activity, ClosedPause, Due, OpenPause, PassedOver, State, StepId, StepState};
+use crate::journal::{EdgeState, Event, JournalEntry, PauseHead};
 use crate::json::Json;
 use crate::{PauseKind, Warning, limits};
 
 const MOST_WARNINGS: usize = 100;
 
 impl State {
-    /// Gives `None` if the fact cannot follow those before it.
-    pub fn apply(&mut self, fact: &Fact) -> Option<PassedOver> {
+    /// Gives `None` if the entry cannot follow those before it.
+    pub fn apply(&mut self, entry: &JournalEntry) -> Option<PassedOver> {
         let mut passed = PassedOver::new();
-        let payload = || fact.payload.clone();
-        match &fact.event {
+        let payload = || entry.payload.clone();
+        match &entry.event {
             Event::Began(_) | Event::Defined(_) => return None,
             Event::Started { step, attempt, .. } => {
                 let step = self.step(step).filter(|_| attempt.is_in_range())?;
@@ -21,7 +21,7 @@ impl State {
                     self.children.extend(attempt.child.as_deref().cloned());
                 }
                 self.activity
-                    .insert(step, Active { attempt: attempt.clone(), phase: Phase::Calling { suspended: false } });
+                    .insert(step, Active { attempt: attempt.clone(), state: StepState::Calling { suspended: false } });
             }
             Event::Finished { step, error, edges, breakpoint, warning, .. } => {
                 self.warn(warning.as_ref());
@@ -40,15 +40,15 @@ impl State {
             }
             Event::Noted { .. } => {}
             Event::BackedOff { step, until, .. } => {
-                self.activity.enter(self.step(step)?, Phase::BackingOff { until: *until })?;
+                self.activity.enter(self.step(step)?, StepState::BackingOff { until: *until })?;
             }
             Event::Slept { step, until } => {
-                self.activity.enter(self.step(step)?, Phase::Sleeping { until: *until, output: payload()? })?;
+                self.activity.enter(self.step(step)?, StepState::Sleeping { until: *until, output: payload()? })?;
             }
             Event::Paused { step, pause } => self.pause(self.step(step)?, pause.clone(), payload(), Vec::new())?,
             Event::ChildPaused { step, wake_at, is_asleep } => {
                 self.activity
-                    .enter(self.step(step)?, Phase::ChildPaused { wake_at: *wake_at, is_asleep: *is_asleep })?;
+                    .enter(self.step(step)?, StepState::ChildPaused { wake_at: *wake_at, is_asleep: *is_asleep })?;
             }
             Event::Closed { pause, task, stamp } => {
                 task.iter().for_each(|task| _ = self.early_callbacks.remove(task));
@@ -87,8 +87,8 @@ impl State {
                 self.ended = Some((ending.clone(), payload()));
             }
         }
-        self.length = fact.seq + 1;
-        self.tally.raise_percent();
+        self.length = entry.seq + 1;
+        self.counters.raise_percent();
         Some(passed)
     }
 
@@ -104,8 +104,8 @@ impl State {
         self.warnings.extend(warning.filter(is_new).cloned());
     }
 
-    fn pause(&mut self, step: StepId, head: PauseHead, details: Option<Json>, held: Vec<Verdict>) -> Option<()> {
-        self.activity.enter(step, Phase::Paused(Box::new(OpenPause { head, details, held })))
+    fn pause(&mut self, step: StepId, head: PauseHead, details: Option<Json>, held: Vec<EdgeState>) -> Option<()> {
+        self.activity.enter(step, StepState::Paused(Box::new(OpenPause { head, details, held })))
     }
 
     /// The output of the input node. It is not stored, since the input is.

@@ -5,17 +5,23 @@ use std::collections::VecDeque;
 use super::frame::{Due, Frame, Loop};
 use super::{PassedOver, State, StepId};
 use crate::component::failure;
-use crate::journal::{Verdict, Verdicts};
+use crate::journal::{EdgeState, EdgeStates};
 use crate::json::Json;
 use crate::plan::{EdgeId, Graph, NodeId, Relation};
 
 /// A failure is handled exactly when some edge after it is taken.
-fn unhandled<'a>(error: Option<&'a str>, edges: &[Verdict]) -> Option<&'a str> {
-    error.filter(|_| !edges.contains(&Verdict::Taken))
+fn unhandled<'a>(error: Option<&'a str>, edges: &[EdgeState]) -> Option<&'a str> {
+    error.filter(|_| !edges.contains(&EdgeState::Taken))
 }
 
 impl State {
-    pub(super) fn finish(&mut self, step: &StepId, output: Json, error: Option<&str>, edges: &[Verdict]) -> Option<()> {
+    pub(super) fn finish(
+        &mut self,
+        step: &StepId,
+        output: Json,
+        error: Option<&str>,
+        edges: &[EdgeState],
+    ) -> Option<()> {
         let graph = &self.program.plan.0;
         let frame = self.root.find_mut(graph, step)?;
         // A step that is failed at its breakpoint finishes twice.
@@ -26,51 +32,54 @@ impl State {
             frame.failures.add(step.clone(), error);
         }
         if step.items.is_empty() {
-            self.tally.node_finished(error.is_some(), again);
+            self.counters.node_finished(error.is_some(), again);
         }
         Some(())
     }
 
     /// Settles a step's next edges, and those of every node that is thereby skipped or blocked.
-    pub(super) fn settle(&mut self, step: &StepId, verdicts: &[Verdict], passed: &mut PassedOver) -> Option<()> {
+    pub(super) fn settle(&mut self, step: &StepId, edge_states: &[EdgeState], passed: &mut PassedOver) -> Option<()> {
         let graph = &*self.program.plan.0;
         let frame = self.root.find_mut(graph, step)?;
         let sibling = |node| StepId { node, items: step.items.clone() };
-        let mut pass_over = |node: NodeId, nodes_counted: usize, verdict| {
-            passed.push((sibling(node), verdict));
-            if step.items.is_empty() && verdict == Verdict::Skipped {
-                self.tally.skipped += nodes_counted;
+        let mut pass_over = |node: NodeId, nodes_counted: usize, edge_state| {
+            passed.push((sibling(node), edge_state));
+            if step.items.is_empty() && edge_state == EdgeState::Skipped {
+                self.counters.skipped += nodes_counted;
             }
         };
-        let (mut first, mut unsettled) = (Some((step.node, Verdicts::from_slice(verdicts))), VecDeque::new());
-        while let Some((node, verdicts)) = first.take().or_else(|| unsettled.pop_front()) {
+        let (mut first, mut unsettled) = (Some((step.node, EdgeStates::from_slice(edge_states))), VecDeque::new());
+        while let Some((node, edge_states)) = first.take().or_else(|| unsettled.pop_front()) {
             let slot = frame.slot_mut(graph, node);
-            let edges = graph.nodes[node].outgoing.get(slot.verdicts.len()..slot.verdicts.len() + verdicts.len())?;
-            slot.verdicts.extend_from_slice(&verdicts);
+            let edges =
+                graph.nodes[node].outgoing.get(slot.edge_states.len()..slot.edge_states.len() + edge_states.len())?;
+            slot.edge_states.extend_from_slice(&edge_states);
             // Edges settle up to the first loop that runs, or else to the last.
-            let runs = |(&edge, verdict): (&EdgeId, &Verdict)| {
-                graph.edges[edge].relation.is_loop() && *verdict == Verdict::Taken
+            let runs = |(&edge, edge_state): (&EdgeId, &EdgeState)| {
+                graph.edges[edge].relation.is_loop() && *edge_state == EdgeState::Taken
             };
-            let running = edges.iter().zip(&verdicts).position(runs);
-            if !running.map_or(slot.verdicts.len() == graph.nodes[node].outgoing.len(), |at| at + 1 == edges.len()) {
+            let running = edges.iter().zip(&edge_states).position(runs);
+            if !running.map_or(slot.edge_states.len() == graph.nodes[node].outgoing.len(), |at| at + 1 == edges.len()) {
                 return None;
             }
-            for (&edge, &verdict) in edges.iter().zip(&verdicts) {
+            for (&edge, &edge_state) in edges.iter().zip(&edge_states) {
                 let target = graph.edges[edge].target;
                 if !graph.edges[edge].relation.is_loop() {
-                    match arrive(frame.slot_mut(graph, target), edge, verdict) {
-                        Some(Verdict::Taken) => _ = self.due.insert(sibling(target)),
-                        Some(verdict) => {
-                            pass_over(target, 1, verdict);
-                            unsettled
-                                .push_back((target, Verdicts::from_elem(verdict, graph.nodes[target].outgoing.len())));
+                    match arrive(frame.slot_mut(graph, target), edge, edge_state) {
+                        Some(EdgeState::Taken) => _ = self.due.insert(sibling(target)),
+                        Some(edge_state) => {
+                            pass_over(target, 1, edge_state);
+                            unsettled.push_back((
+                                target,
+                                EdgeStates::from_elem(edge_state, graph.nodes[target].outgoing.len()),
+                            ));
                         }
                         None => {}
                     }
-                } else if verdict != Verdict::Taken {
+                } else if edge_state != EdgeState::Taken {
                     let body = &graph.scopes[graph.body(edge)];
                     for &inner in &body.nodes {
-                        pass_over(inner, if inner == target { body.size } else { 0 }, verdict);
+                        pass_over(inner, if inner == target { body.size } else { 0 }, edge_state);
                     }
                 }
             }
@@ -88,9 +97,9 @@ impl State {
         let slot = self.root.find_mut(graph, source)?.slot_mut(graph, source.node);
         let Due::BeginLoop(edge) = slot.due(graph, source.node) else { return None };
         slot.loops.push(Loop::new(graph, edge, list, count));
-        self.tally.items.total += u64::from(count);
+        self.counters.items.total += u64::from(count);
         if source.items.is_empty() {
-            self.tally.in_loops += graph.scopes[graph.body(edge)].size;
+            self.counters.in_loops += graph.scopes[graph.body(edge)].size;
         }
         self.open_items(source)
     }
@@ -99,7 +108,7 @@ impl State {
         let graph = &self.program.plan.0;
         let repeats = |running: &&mut Loop| matches!(graph.edges[running.edge].relation, Relation::Repeat { .. });
         running_loop(&mut self.root, graph, source).filter(repeats)?.count += 1;
-        self.tally.items.total += 1;
+        self.counters.items.total += 1;
         self.open_items(source)
     }
 
@@ -143,17 +152,17 @@ impl State {
         if let Some((_, error)) = frame.error {
             running.failed += 1;
             running.first_error = running.first_error.take().into_iter().chain([(index, error)]).min();
-            self.tally.items.failed += 1;
+            self.counters.items.failed += 1;
         } else {
-            self.tally.items.done += 1;
+            self.counters.items.done += 1;
         }
         if outer.is_empty() {
-            self.tally.loop_shares += share(graph, running) - share_before;
+            self.counters.loop_shares += share(graph, running) - share_before;
         }
         self.open_items(&source)
     }
 
-    pub(super) fn end_loop(&mut self, source: &StepId, error: Option<&str>, edges: &[Verdict]) -> Option<()> {
+    pub(super) fn end_loop(&mut self, source: &StepId, error: Option<&str>, edges: &[EdgeState]) -> Option<()> {
         let graph = &self.program.plan.0;
         let frame = self.root.find_mut(graph, source)?;
         let ended = frame.slot_mut(graph, source.node).loops.last_mut().filter(|found| !found.has_ended)?;
@@ -162,7 +171,7 @@ impl State {
         let unhandled = unhandled(error, edges);
         if source.items.is_empty() {
             let size = graph.scopes[graph.body(ended.edge)].size;
-            self.tally.loop_ended(size, share(graph, ended), ended.count, unhandled.is_some());
+            self.counters.loop_ended(size, share(graph, ended), ended.count, unhandled.is_some());
         }
         if unhandled == error {
             frame.failures.absorb(failures);
@@ -178,17 +187,17 @@ impl State {
 }
 
 /// Settles one edge into a node. After the last, gives what becomes of the node.
-fn arrive(slot: &mut super::frame::Slot, edge: EdgeId, verdict: Verdict) -> Option<Verdict> {
-    match verdict {
-        Verdict::Taken => slot.via = slot.via.max(Some(edge)),
-        Verdict::Broken => slot.is_blocked = true,
-        Verdict::Skipped => {}
+fn arrive(slot: &mut super::frame::Slot, edge: EdgeId, edge_state: EdgeState) -> Option<EdgeState> {
+    match edge_state {
+        EdgeState::Taken => slot.via = slot.via.max(Some(edge)),
+        EdgeState::Broken => slot.is_blocked = true,
+        EdgeState::Skipped => {}
     }
     slot.unsettled_incoming = slot.unsettled_incoming.checked_sub(1)?;
     (slot.unsettled_incoming == 0).then_some(match slot.via {
-        _ if slot.is_blocked => Verdict::Broken,
-        Some(_) => Verdict::Taken,
-        None => Verdict::Skipped,
+        _ if slot.is_blocked => EdgeState::Broken,
+        Some(_) => EdgeState::Taken,
+        None => EdgeState::Skipped,
     })
 }
 
@@ -200,7 +209,7 @@ fn running_loop<'a>(root: &'a mut Frame, graph: &Graph, source: &StepId) -> Opti
 fn share(graph: &Graph, running: &Loop) -> u64 {
     let settled = running.results.length();
     let repeats = matches!(graph.edges[running.edge].relation, Relation::Repeat { .. });
-    super::tally::share(
+    super::counters::share(
         graph.scopes[graph.body(running.edge)].size,
         settled,
         if repeats { settled + 1 } else { running.count },

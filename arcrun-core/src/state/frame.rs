@@ -8,7 +8,7 @@ use super::item_marks::ItemMarks;
 use super::results::Results;
 use super::{StageOutput, StepId};
 use crate::expr::Absent;
-use crate::journal::{Verdict, Verdicts};
+use crate::journal::{EdgeState, EdgeStates};
 use crate::json::Json;
 use crate::plan::{EdgeId, Graph, NodeId, ScopeId, Stage};
 
@@ -32,7 +32,7 @@ pub(super) struct Slot {
     pub is_blocked: bool,
     pub output: Option<Json>,
     /// Of its outgoing edges, as far as they have settled.
-    pub verdicts: Verdicts,
+    pub edge_states: EdgeStates,
     pub loops: Vec<Loop>,
 }
 
@@ -125,7 +125,8 @@ impl Frame {
         let nothing = || Absent::Refused("no node gave an output".into());
         let mut node = graph.yielder(scope).ok_or_else(nothing)?;
         let loops = loop {
-            let taken = self.slot(graph, node).verdicts.iter().rposition(|verdict| *verdict == Verdict::Taken);
+            let taken =
+                self.slot(graph, node).edge_states.iter().rposition(|edge_state| *edge_state == EdgeState::Taken);
             match taken.map(|position| &graph.edges[graph.nodes[node].outgoing[position]]) {
                 None => break 0,
                 Some(edge) if edge.relation.is_loop() => break edge.loops_before + 1,
@@ -138,7 +139,7 @@ impl Frame {
 
 impl Slot {
     pub fn due(&self, graph: &Graph, node: NodeId) -> Due<'_> {
-        match (self.loops.last().filter(|last| !last.has_ended), self.verdicts.len().checked_sub(1)) {
+        match (self.loops.last().filter(|last| !last.has_ended), self.edge_states.len().checked_sub(1)) {
             (Some(running), _) => Due::ConcludeLoop(running),
             (None, Some(position)) => Due::BeginLoop(graph.nodes[node].outgoing[position]),
             (None, None) => Due::Start,

@@ -2,6 +2,7 @@
 
 mod activity;
 mod apply;
+mod counters;
 mod failures;
 mod flow;
 mod frame;
@@ -9,25 +10,24 @@ mod item_marks;
 mod replay;
 mod results;
 mod stage;
-mod tally;
 mod view;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-pub(crate) use activity::{Active, Activity, OpenPause, Phase};
+pub(crate) use activity::{Active, Activity, OpenPause, StepState};
 pub(crate) use frame::{Due, Loop};
 pub(crate) use stage::StageOutput;
 pub(crate) use view::View;
 
-use crate::journal::{Child, Ending, Items, Origin, Program, Seq, StepPath, Summary, Verdict};
+use crate::journal::{Child, EdgeState, Ending, Items, Origin, Program, Seq, StepPath, Summary};
 use crate::json::Json;
 use crate::plan::{Graph, NodeId, TOP};
 use crate::store::{Commit, Record};
 use crate::time::Millis;
 use crate::{Progress, Status, Warning};
+use counters::Counters;
 use frame::Frame;
-use tally::Tally;
 
 /// A step within one plan. Steps sort by the node's first mention, then by item.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -36,8 +36,8 @@ pub(crate) struct StepId {
     pub items: Items,
 }
 
-/// Steps that will never run, each with the verdict that reached it.
-pub(crate) type PassedOver = Vec<(StepId, Verdict)>;
+/// Steps that will never run, each with the edge state that reached it.
+pub(crate) type PassedOver = Vec<(StepId, EdgeState)>;
 
 pub(crate) struct State {
     pub origin: Arc<Origin>,
@@ -57,7 +57,7 @@ pub(crate) struct State {
     pub ended: Option<(Ending, Option<Json>)>,
     warnings: Vec<Warning>,
     root: Frame,
-    tally: Tally,
+    counters: Counters,
 }
 
 #[derive(Clone)]
@@ -83,7 +83,7 @@ impl State {
             ended: None,
             warnings: Vec::new(),
             root: Frame::new(graph, TOP, None),
-            tally: Tally::new(graph.nodes.len()),
+            counters: Counters::new(graph.nodes.len()),
             origin,
             program,
             definitions,
@@ -125,7 +125,7 @@ impl State {
     }
 
     pub fn progress(&self) -> Progress {
-        self.tally.progress(self.status(), self.activity.busy_outside_loops())
+        self.counters.progress(self.status(), self.activity.busy_outside_loops())
     }
 
     /// The commit of `records`, which must be those that led from position `from` to this state.
@@ -138,7 +138,7 @@ impl State {
 
     /// The steps whose child waits for an answer, each with the child's id.
     pub fn paused_children(&self) -> impl Iterator<Item = (&StepId, &str)> {
-        let paused = self.activity.iter().filter(|(_, active)| matches!(active.phase, Phase::ChildPaused { .. }));
+        let paused = self.activity.iter().filter(|(_, active)| matches!(active.state, StepState::ChildPaused { .. }));
         paused.filter_map(|(step, active)| Some((step, active.attempt.child.as_ref()?.id.as_str())))
     }
 

@@ -7,7 +7,7 @@ use crate::store::StoreResult;
 impl State {
     /// The state at the start of the last generation.
     pub async fn defined(reader: &Reader) -> StoreResult<Self> {
-        let definitions = Summary::of(reader.entry())?.definitions;
+        let definitions = Summary::of(reader.execution())?.definitions;
         let mut origin = Origin::read(reader).await?;
         let program = Program::read(reader, definitions.last().copied().unwrap_or_default()).await?;
         if program.defined.generation as usize + 1 != definitions.len() {
@@ -21,9 +21,9 @@ impl State {
 
     pub async fn replay(reader: &Reader) -> StoreResult<Self> {
         let mut state = Self::defined(reader).await?;
-        let mut facts = reader.facts(state.length);
-        while let Some(fact) = facts.next().await? {
-            state.apply(&fact).ok_or_else(|| Reader::damaged(fact.seq))?;
+        let mut entries = reader.entries(state.length);
+        while let Some(entry) = entries.next().await? {
+            state.apply(&entry).ok_or_else(|| Reader::damaged(entry.seq))?;
         }
         Ok(state)
     }

@@ -215,7 +215,7 @@ pub struct Commit {
 
 impl Commit {
     /// Changes nothing but the needs.
-    pub(crate) fn handing_over(entry: &Entry, needs: Vec<String>) -> Self {
+    pub(crate) fn with_needs(entry: &Entry, needs: Vec<String>) -> Self {
         let Entry { length, status, summary, wake_at, .. } = entry.clone();
         Self { from: length, status, summary, wake_at, needs: Some(needs), ..Self::default() }
     }

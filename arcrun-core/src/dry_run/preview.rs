@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Director, Rehearsed, rehearse};
+use super::{DryRunResult, Stubs, simulate};
 use crate::journal::{Defined, StepPath};
 use crate::json::Json;
 use crate::plan::Node;
@@ -72,16 +72,16 @@ pub enum Prospect {
 
 /// The steps that were not run, each with whether its parameters are only partly known.
 #[derive(Default)]
-struct Unrun(HashMap<String, bool>);
+struct NotRun(HashMap<String, bool>);
 
-impl Unrun {
+impl NotRun {
     fn note(&mut self, path: &StepPath, partial: bool) -> Outcome {
         self.0.insert(path.to_string(), partial);
         StepResult::succeeded(Json::unknown()).into()
     }
 
-    fn into_preview(self, rehearsed: Rehearsed, is_retry: bool) -> Preview {
-        let steps = rehearsed.steps.into_iter().map(|step| PreviewStep {
+    fn into_preview(self, result: DryRunResult, is_retry: bool) -> Preview {
+        let steps = result.steps.into_iter().map(|step| PreviewStep {
             status: match (self.0.get(&step.path), step.status) {
                 _ if step.reused => Prospect::Reused,
                 (Some(true), _) if is_retry => Prospect::MayRun,
@@ -97,13 +97,13 @@ impl Unrun {
             output: step.output,
             error: step.error,
         });
-        let crate::Execution { workflow, output, failures, warnings, .. } = rehearsed.execution;
+        let crate::Execution { workflow, output, failures, warnings, .. } = result.execution;
         Preview { workflow, steps: steps.collect(), output, failures, warnings }
     }
 }
 
-impl Director for Unrun {
-    fn stand_in(&mut self, node: &Node, path: &StepPath, call: &Call) -> Option<(Millis, Outcome)> {
+impl Stubs for NotRun {
+    fn stub(&mut self, node: &Node, path: &StepPath, call: &Call) -> Option<(Millis, Outcome)> {
         (!node.is_pure() || call.parameters.partial).then(|| (0, self.note(path, call.parameters.partial)))
     }
 
@@ -120,17 +120,17 @@ impl Engine {
     pub async fn preview(&self, mut run: Run) -> Result<Preview> {
         let input = run.take_input()?;
         let state = self.first_state(self.prepare(&run.step(false), input).await?, time::now())?;
-        let mut unrun = Unrun::default();
-        let rehearsed = rehearse(self, state, None, &mut unrun).await?;
-        Ok(unrun.into_preview(rehearsed, false))
+        let mut not_run = NotRun::default();
+        let result = simulate(self, state, None, &mut not_run).await?;
+        Ok(not_run.into_preview(result, false))
     }
 
     /// Shows which steps a retry would reuse, and which it would run. It writes nothing and sends nothing.
     pub async fn preview_retry(&self, retry: Retry) -> Result<Preview> {
         let (entry, compiled) = self.check_retry(&retry).await?;
         let state = self.next_state(&entry, compiled, Defined::default()).await?;
-        let (earlier, mut unrun) = (self.earlier(entry, &state).await?, Unrun::default());
-        let rehearsed = rehearse(self, state, earlier, &mut unrun).await?;
-        Ok(unrun.into_preview(rehearsed, true))
+        let (previous, mut not_run) = (self.previous(entry, &state).await?, NotRun::default());
+        let result = simulate(self, state, previous, &mut not_run).await?;
+        Ok(not_run.into_preview(result, true))
     }
 }

@@ -7,26 +7,26 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use super::{Engine, Handle};
-use crate::journal::{Letter, Summary};
+use crate::journal::{InboxMessage, Summary};
 use crate::state::{ClosedPause, State};
 use crate::store::Entry;
 use crate::time::{self, Millis};
 use crate::{Error, Pause, Result, Status};
 
-/// How often to look whether another process has read a letter.
+/// How often to look whether another process has read a message.
 pub(super) const POLL: Duration = Duration::from_millis(20);
 
 /// What waits in an execution and below it.
 #[derive(Default)]
-pub(super) struct Survey {
-    pub pauses: Vec<Located>,
+pub(super) struct PendingWaits {
+    pub pauses: Vec<LocatedPause>,
     /// Children that have news which their parent has not heard.
-    pub restless: Vec<Entry>,
+    pub changed_children: Vec<Entry>,
     /// The ids of the executions that have a call in flight, whose callback may come early.
     pub calling: BTreeSet<String>,
 }
 
-pub(super) struct Located {
+pub(super) struct LocatedPause {
     pub pause: Pause,
     /// The execution that the pause is in.
     pub execution_id: String,
@@ -34,39 +34,39 @@ pub(super) struct Located {
 }
 
 impl Engine {
-    pub(super) async fn survey(&self, state: &State) -> Result<Survey> {
-        let mut survey = Survey::default();
-        self.survey_into(state, "", None, &mut survey).await?;
-        Ok(survey)
+    pub(super) async fn pending_waits(&self, state: &State) -> Result<PendingWaits> {
+        let mut waits = PendingWaits::default();
+        self.collect_waits(state, "", None, &mut waits).await?;
+        Ok(waits)
     }
 
     /// `deadline` is the earliest time-out of the steps that wait for this execution.
-    fn survey_into<'a>(
+    fn collect_waits<'a>(
         &'a self,
         state: &'a State,
         prefix: &'a str,
         deadline: Option<Millis>,
-        survey: &'a mut Survey,
+        waits: &'a mut PendingWaits,
     ) -> BoxFuture<'a, Result<()>> {
         async move {
             for (step, active) in state.activity.iter() {
                 let path = || format!("{prefix}{}", state.path(step));
                 if active.is_calling() && active.attempt.child.is_none() {
-                    survey.calling.insert(state.origin.id.to_string());
+                    waits.calling.insert(state.origin.id.to_string());
                 } else if let Some(open) = active.pause() {
                     let closes_at = active.timer().into_iter().chain(deadline).min();
                     let pause = Pause::new(path(), open, closes_at);
-                    survey.pauses.push(Located { pause, execution_id: state.origin.id.to_string(), closes_at });
+                    waits.pauses.push(LocatedPause { pause, execution_id: state.origin.id.to_string(), closes_at });
                 } else if let Some(child) = active.attempt.child.as_ref().filter(|child| !child.detached)
                     && let Some(entry) = self.find(&child.id).await?
                 {
                     if !entry.status.is_finished() {
                         let deadline = active.deadline().into_iter().chain(deadline).min();
-                        self.survey_into(&self.replay(&entry).await?, &format!("{}/", path()), deadline, survey)
+                        self.collect_waits(&self.replay(&entry).await?, &format!("{}/", path()), deadline, waits)
                             .await?;
                     }
                     if !active.is_calling() && (entry.status != Status::Paused || entry.has_messages) {
-                        survey.restless.push(entry);
+                        waits.changed_children.push(entry);
                     }
                 }
             }
@@ -95,11 +95,11 @@ impl Engine {
         .boxed()
     }
 
-    /// Gives the stamp of the first letter that was posted for the same purpose.
-    pub(super) async fn post(&self, entry: &Entry, letter: Letter) -> Result<String> {
+    /// Gives the stamp of the first message that was posted for the same purpose.
+    pub(super) async fn post(&self, entry: &Entry, message: InboxMessage) -> Result<String> {
         let posted = async {
-            let message = letter.into_message(Summary::of(entry)?.generation());
-            self.persistently(|| self.0.checkpoints.post(&entry.key, &entry.incarnation, message.clone())).await
+            let message = message.into_message(Summary::of(entry)?.generation());
+            self.retrying(|| self.0.checkpoints.post(&entry.key, &entry.incarnation, message.clone())).await
         };
         posted.await.map_err(|fault| Error::in_execution(&entry.key.id, fault))
     }
@@ -121,7 +121,7 @@ impl Engine {
     }
 
     /// The execution through which this one is driven, which may be itself.
-    pub(super) async fn top_of(&self, entry: &Entry) -> Result<Entry> {
+    pub(super) async fn root_of(&self, entry: &Entry) -> Result<Entry> {
         Ok(self.ancestors(entry).await?.pop().unwrap_or_else(|| entry.clone()))
     }
 
@@ -129,16 +129,16 @@ impl Engine {
     pub(super) async fn wake_ancestors(&self, entry: &Entry) -> Result<Entry> {
         let mut child = entry.clone();
         for parent in self.ancestors(entry).await? {
-            self.post(&parent, Letter::Wake { child: child.key.id }).await?;
+            self.post(&parent, InboxMessage::Wake { child: child.key.id }).await?;
             child = parent;
         }
         Ok(child)
     }
 
     /// Drives an execution, through its ancestors if it has any. `None` if a live owner is doing so.
-    pub(super) async fn drive_from_the_top(&self, entry: &Entry, seen: Option<State>) -> Result<Option<Handle>> {
+    pub(super) async fn acquire_root(&self, entry: &Entry, seen: Option<State>) -> Result<Option<Handle>> {
         let (engine, id, top) = (self.clone(), entry.key.id.clone(), self.wake_ancestors(entry).await?);
-        let handle = self.take_up_as_seen(&top.key.id, seen).await?;
+        let handle = self.acquire_replayed(&top.key.id, seen).await?;
         Ok(match top.key.id == id {
             true => handle,
             false => handle.map(|handle| handle.named(&id).then(|_| async move { engine.status(&id).await })),
@@ -146,23 +146,25 @@ impl Engine {
     }
 
     /// Whether a paused execution has something to do without a further answer. Restless children are announced.
-    pub(super) async fn stir(&self, entry: &Entry, survey: &Survey) -> Result<bool> {
-        for child in &survey.restless {
+    pub(super) async fn wake_if_due(&self, entry: &Entry, waits: &PendingWaits) -> Result<bool> {
+        for child in &waits.changed_children {
             self.wake_ancestors(child).await?;
         }
-        Ok(entry.has_messages || !survey.restless.is_empty() || entry.wake_at.is_some_and(|at| at <= time::now()))
+        Ok(entry.has_messages
+            || !waits.changed_children.is_empty()
+            || entry.wake_at.is_some_and(|at| at <= time::now()))
     }
 
     /// Drives the children that an execution did not wait for, if a crash or a stop has left them without an owner.
-    pub(crate) async fn take_up_detached(&self, state: &State) -> Result<()> {
+    pub(crate) async fn acquire_detached(&self, state: &State) -> Result<()> {
         for child in state.children.iter().filter(|child| child.detached && state.status() != Status::Cancelled) {
             let Some(entry) = self.find(&child.id).await?.filter(|entry| entry.status == Status::Running) else {
                 continue;
             };
             // What ails a child that nobody waits for is no reason to stop its parent.
-            let taken_up =
-                async { if self.is_tended(&entry).await? { Ok(None) } else { self.take_up(&child.id).await } };
-            if let Err(error) = taken_up.await {
+            let acquired =
+                async { if self.is_attended(&entry).await? { Ok(None) } else { self.acquire(&child.id).await } };
+            if let Err(error) = acquired.await {
                 tracing::warn!(child = child.id, cause = error.message(), "a child cannot be taken up");
             }
         }
@@ -170,22 +172,23 @@ impl Engine {
     }
 
     /// Goes on with an unfinished execution as far as it can go without an answer.
-    pub(super) async fn go_on(&self, entry: &Entry) -> Result<Handle> {
+    pub(super) async fn resume_unfinished(&self, entry: &Entry) -> Result<Handle> {
         if entry.status == Status::Running {
-            return self.drive_from_the_top(entry, None).await?.ok_or_else(|| Error::owned(&entry.key.id));
+            return self.acquire_root(entry, None).await?.ok_or_else(|| Error::owned(&entry.key.id));
         }
-        self.go_on_or_report(entry).await
+        self.resume_if_due(entry).await
     }
 
     /// Like [`Engine::go_on`], but content to report an execution that is finished or in other hands.
-    pub(super) async fn go_on_or_report(&self, entry: &Entry) -> Result<Handle> {
+    pub(super) async fn resume_if_due(&self, entry: &Entry) -> Result<Handle> {
         let mut has_work = entry.status == Status::Running;
         if !has_work {
             let state = self.replay(entry).await?;
-            self.take_up_detached(&state).await?;
-            has_work = entry.status == Status::Paused && self.stir(entry, &self.survey(&state).await?).await?;
+            self.acquire_detached(&state).await?;
+            has_work =
+                entry.status == Status::Paused && self.wake_if_due(entry, &self.pending_waits(&state).await?).await?;
         }
-        match if has_work { self.drive_from_the_top(entry, None).await? } else { None } {
+        match if has_work { self.acquire_root(entry, None).await? } else { None } {
             Some(handle) => Ok(handle),
             None => Ok(Handle::ready(self.status(&entry.key.id).await?)),
         }

@@ -7,10 +7,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::expectation::Expectation;
-use super::{Director, rehearse};
+use super::{Stubs, simulate};
 use crate::component::{failure, success};
-use crate::engine::misfit;
-use crate::journal::{Answer, Letter, StepPath};
+use crate::engine::schema_violation;
+use crate::journal::{Answer, InboxMessage, StepPath};
 use crate::plan::{Node, Plan};
 use crate::scheduler::{Call, Outcome, StepResult};
 use crate::state::OpenPause;
@@ -53,29 +53,24 @@ struct Test {
 
 /// Replies by step path or node name.
 #[derive(Default, Deserialize)]
-struct Script(BTreeMap<String, Replies>);
+struct Script(BTreeMap<String, Mocks>);
 
 /// One reply for each time that it is asked. The last repeats.
-struct Replies(Vec<Reply>);
+struct Mocks(Vec<Mock>);
 
-impl<'de> Deserialize<'de> for Replies {
+impl<'de> Deserialize<'de> for Mocks {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let replies = match Value::deserialize(deserializer)? {
             Value::Array(replies) => replies,
             reply => vec![reply],
         };
-        replies
-            .into_iter()
-            .map(Reply::deserialize)
-            .collect::<Result<_, _>>()
-            .map(Self)
-            .map_err(serde::de::Error::custom)
+        replies.into_iter().map(Mock::deserialize).collect::<Result<_, _>>().map(Self).map_err(serde::de::Error::custom)
     }
 }
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a mapping with `data`, `error`, `output` or `pending`")]
-struct Reply {
+struct Mock {
     data: Option<Value>,
     error: Option<String>,
     /// The whole output, for one with keys beside `data`.
@@ -89,7 +84,7 @@ struct Reply {
     after: Option<Duration>,
 }
 
-impl Reply {
+impl Mock {
     fn delay(&self) -> Millis {
         self.after.map_or(0, time::millis)
     }
@@ -107,7 +102,7 @@ impl Reply {
     }
 }
 
-struct Stage {
+struct ScriptedRun {
     mocks: Script,
     answers: Script,
     /// How often each key of the mocks, and of the answers, was asked.
@@ -116,15 +111,15 @@ struct Stage {
 }
 
 impl Script {
-    fn next(&self, path: &StepPath, asked: &mut HashMap<String, usize>) -> Option<Reply> {
-        let (key, Replies(replies)) = self.0.get_key_value(&path.to_string()).or(self.0.get_key_value(&*path.node))?;
+    fn next(&self, path: &StepPath, asked: &mut HashMap<String, usize>) -> Option<Mock> {
+        let (key, Mocks(replies)) = self.0.get_key_value(&path.to_string()).or(self.0.get_key_value(&*path.node))?;
         let count = asked.entry(key.clone()).and_modify(|count| *count += 1).or_default();
         replies.get(*count).or(replies.last()).cloned()
     }
 }
 
-impl Director for Stage {
-    fn stand_in(&mut self, node: &Node, path: &StepPath, _: &Call) -> Option<(Millis, Outcome)> {
+impl Stubs for ScriptedRun {
+    fn stub(&mut self, node: &Node, path: &StepPath, _: &Call) -> Option<(Millis, Outcome)> {
         match self.mocks.next(path, &mut self.asked[0]) {
             Some(reply) if reply.pending => Some((reply.delay(), Outcome::Pending { task: path.to_string() })),
             Some(reply) if reply.permanent => Some((reply.delay(), StepResult::of(reply.into_output()).into())),
@@ -140,17 +135,17 @@ impl Director for Stage {
         }
     }
 
-    fn answer(&mut self, path: &StepPath, pause: &OpenPause) -> Option<(Millis, Letter)> {
+    fn answer(&mut self, path: &StepPath, pause: &OpenPause) -> Option<(Millis, InboxMessage)> {
         let reply = self.answers.next(path, &mut self.asked[1])?;
         let (delay, output) = (reply.delay(), reply.into_output());
         if let Some(details) = pause.details.as_ref().filter(|_| output["success"] != false)
             && let Some(problem) =
-                misfit(details.value().get("schema").filter(|schema| !schema.is_null()), &output["data"])
+                schema_violation(details.value().get("schema").filter(|schema| !schema.is_null()), &output["data"])
         {
             self.problems.push(format!("`{path}` {problem}"));
             return None;
         }
-        Some((delay, Letter::Answer { pause: pause.head.id.clone(), answer: Answer::Output(output) }))
+        Some((delay, InboxMessage::Answer { pause: pause.head.id.clone(), answer: Answer::Output(output) }))
     }
 }
 
@@ -191,16 +186,20 @@ impl Engine {
             Ok(state) => state,
             Err(refused) => return Ok(vec![refused.message().into()]),
         };
-        let mut stage = Stage { mocks, answers, asked: Default::default(), problems };
-        let rehearsed = rehearse(self, state, None, &mut stage).await?;
-        stage.problems.dedup();
-        let scripts = [&stage.mocks, &stage.answers].into_iter().zip(&stage.asked);
+        let mut scripted = ScriptedRun { mocks, answers, asked: Default::default(), problems };
+        let result = simulate(self, state, None, &mut scripted).await?;
+        scripted.problems.dedup();
+        let scripts = [&scripted.mocks, &scripted.answers].into_iter().zip(&scripted.asked);
         let unasked = scripts
             .flat_map(|(script, asked)| script.0.keys().filter(|key| key.contains('[') && !asked.contains_key(*key)));
         let unasked: Vec<_> = unasked
             .map(|path| format!("the reply for `{path}` was never asked for; correct its item, or remove it"))
             .collect();
         // What follows from a missing mock would only hide it.
-        Ok(if stage.problems.is_empty() { [expect.differences(&rehearsed), unasked].concat() } else { stage.problems })
+        Ok(if scripted.problems.is_empty() {
+            [expect.differences(&result), unasked].concat()
+        } else {
+            scripted.problems
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! What the generations before a retry left behind: results to reuse, and keys and children to go on with.
+//! What the generations before a retry left behind: results to reuse, and keys and children to keep.
 //!
 //! An earlier step is followed by at most one new step, of the same node and fingerprint. In a loop it must also be for
 //! the same item, wherever that has moved, or for an item that is no longer in its list. So a step that reads nothing of
@@ -8,14 +8,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::digest::Fingerprint;
-use crate::journal::{Attempt, Event, Fact, Reader, Seq, StepPath};
+use crate::journal::{Attempt, Event, JournalEntry, Reader, Seq, StepPath};
 use crate::store::StoreResult;
 
 /// How many steps of other items are looked at, for one whose item is gone.
 const MOST_LOOKED_AT: usize = 64;
 
 /// A step as it stood when its generation ended.
-pub(super) struct Prior {
+pub(super) struct PreviousStep {
     /// The position of its first record.
     pub seq: Seq,
     pub attempt: Attempt,
@@ -42,9 +42,9 @@ enum Index {
 }
 
 #[derive(Default)]
-pub(crate) struct Earlier {
+pub(crate) struct PreviousResults {
     /// Those that no step of this generation follows yet.
-    priors: BTreeMap<Seq, Prior>,
+    steps_by_seq: BTreeMap<Seq, PreviousStep>,
     index: HashMap<Index, BTreeSet<Seq>>,
 }
 
@@ -59,61 +59,60 @@ fn indexes(path: &StepPath, attempt: &Attempt) -> [Index; 4] {
     ]
 }
 
-impl Earlier {
+impl PreviousResults {
     /// For the generation that starts at `start`, less what it follows already.
     pub async fn read(reader: &Reader, start: Seq) -> StoreResult<Self> {
-        let (mut earlier, mut steps) = (Self::default(), HashMap::new());
+        let (mut previous, mut steps) = (Self::default(), HashMap::new());
         let mut heads = reader.heads(0);
-        while let Some(Fact { seq, event, .. }) = heads.next().await? {
+        while let Some(JournalEntry { seq, event, .. }) = heads.next().await? {
             match event {
-                Event::Defined(_) => earlier.absorb(std::mem::take(&mut steps)),
+                Event::Defined(_) => previous.absorb(std::mem::take(&mut steps)),
                 Event::Started { step: path, attempt, .. } if attempt.fingerprint.is_some() => {
-                    attempt.follows.into_iter().for_each(|followed| _ = earlier.remove(followed));
+                    attempt.follows.into_iter().for_each(|followed| _ = previous.remove(followed));
                     if seq < start {
                         let end = attempt.reuses.map_or(End::CutShort, End::Succeeded);
-                        steps.entry(path.clone()).or_insert(Prior { seq, attempt, end, path });
+                        steps.entry(path.clone()).or_insert(PreviousStep { seq, attempt, end, path });
                     }
                 }
                 Event::Finished { step, error, warning, .. } => {
-                    if let Some(prior) = steps.get_mut(&step) {
-                        prior.end =
-                            if error.is_none() && warning.is_none() { End::Succeeded(seq) } else { End::Failed };
+                    if let Some(step) = steps.get_mut(&step) {
+                        step.end = if error.is_none() && warning.is_none() { End::Succeeded(seq) } else { End::Failed };
                     }
                 }
                 _ => {}
             }
         }
-        earlier.absorb(steps);
-        Ok(earlier)
+        previous.absorb(steps);
+        Ok(previous)
     }
 
     /// A result is dropped once its step has run with other parameters, whose effect may have replaced its own.
-    fn absorb(&mut self, steps: HashMap<StepPath, Prior>) {
+    fn absorb(&mut self, steps: HashMap<StepPath, PreviousStep>) {
         let mut latest: HashMap<_, HashSet<_>> = HashMap::new();
-        for prior in steps.values() {
-            let [_, item, ..] = indexes(&prior.path, &prior.attempt);
-            latest.entry(item).or_default().insert(&prior.attempt.fingerprint);
+        for step in steps.values() {
+            let [_, item, ..] = indexes(&step.path, &step.attempt);
+            latest.entry(item).or_default().insert(&step.attempt.fingerprint);
         }
         for (item, fingerprints) in latest {
             let older = self.index.get(&item).into_iter().flatten().copied();
             let replaced: Vec<_> =
-                older.filter(|seq| !fingerprints.contains(&self.priors[seq].attempt.fingerprint)).collect();
+                older.filter(|seq| !fingerprints.contains(&self.steps_by_seq[seq].attempt.fingerprint)).collect();
             replaced.into_iter().for_each(|seq| _ = self.remove(seq));
         }
-        for prior in steps.into_values() {
-            indexes(&prior.path, &prior.attempt)
+        for step in steps.into_values() {
+            indexes(&step.path, &step.attempt)
                 .into_iter()
-                .for_each(|index| _ = self.index.entry(index).or_default().insert(prior.seq));
-            self.priors.insert(prior.seq, prior);
+                .for_each(|index| _ = self.index.entry(index).or_default().insert(step.seq));
+            self.steps_by_seq.insert(step.seq, step);
         }
     }
 
-    fn remove(&mut self, seq: Seq) -> Option<Prior> {
-        let prior = self.priors.remove(&seq)?;
-        indexes(&prior.path, &prior.attempt)
+    fn remove(&mut self, seq: Seq) -> Option<PreviousStep> {
+        let step = self.steps_by_seq.remove(&seq)?;
+        indexes(&step.path, &step.attempt)
             .iter()
             .for_each(|index| _ = self.index.get_mut(index).map(|seqs| seqs.remove(&seq)));
-        Some(prior)
+        Some(step)
     }
 
     /// The step that a new one follows. `is_kept` says whether a result stays with the item of some mark at some depth.
@@ -122,23 +121,23 @@ impl Earlier {
         path: &StepPath,
         new: &Attempt,
         is_kept: impl Fn(usize, u64) -> bool,
-    ) -> Option<Prior> {
-        if self.priors.is_empty() {
+    ) -> Option<PreviousStep> {
+        if self.steps_by_seq.is_empty() {
             return None;
         }
         let indexes = indexes(path, new);
         let candidates = || {
             let seqs =
                 indexes.iter().flat_map(|index| self.index.get(index).into_iter().flatten().take(MOST_LOOKED_AT));
-            seqs.map(|seq| &self.priors[seq]).filter(|prior| prior.attempt.fingerprint == new.fingerprint)
+            seqs.map(|seq| &self.steps_by_seq[seq]).filter(|step| step.attempt.fingerprint == new.fingerprint)
         };
-        let is_orphaned = |prior: &&Prior| {
-            let mut marks = prior.attempt.items.iter().zip(&new.items).enumerate();
-            prior.attempt.items.len() == new.items.len()
+        let is_orphaned = |step: &&PreviousStep| {
+            let mut marks = step.attempt.items.iter().zip(&new.items).enumerate();
+            step.attempt.items.len() == new.items.len()
                 && marks.all(|(depth, (old, new))| old == new || !is_kept(depth, *old))
         };
-        let is_exact = |prior: &&Prior| prior.attempt.items == new.items;
-        let has_the_item = |prior: &&Prior| prior.attempt.items.last() == new.items.last();
+        let is_exact = |step: &&PreviousStep| step.attempt.items == new.items;
+        let has_the_item = |step: &&PreviousStep| step.attempt.items.last() == new.items.last();
         let orphans = || candidates().filter(is_orphaned);
         let seq =
             candidates().find(is_exact).or_else(|| orphans().find(has_the_item)).or_else(|| orphans().next())?.seq;

@@ -1,41 +1,41 @@
-//! The facts that are decided and not yet stored.
+//! The journal entries that are decided and not yet stored.
 
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::journal::{Fact, Seq, Writer};
+use crate::journal::{JournalEntry, Seq, Writer};
 use crate::state::State;
 use crate::store::{Commit, Message};
 
 /// How long the results of pure steps may wait for a commit.
-const PATIENCE: Duration = Duration::from_millis(25);
+const LONGEST_DELAY: Duration = Duration::from_millis(25);
 
-pub(super) struct Backlog {
+pub(super) struct PendingCommit {
     writer: Writer,
     stored: Seq,
-    facts: Vec<Fact>,
+    entries: Vec<JournalEntry>,
     consumed: Vec<String>,
     commit_by: Option<Instant>,
     is_urgent: bool,
 }
 
-impl Backlog {
+impl PendingCommit {
     pub fn new(stored: Seq) -> Self {
         Self {
             writer: Writer::default(),
             stored,
-            facts: Vec::new(),
+            entries: Vec::new(),
             consumed: Vec::new(),
             commit_by: None,
             is_urgent: false,
         }
     }
 
-    pub fn add(&mut self, facts: Vec<Fact>) {
-        if !facts.is_empty() {
-            self.commit_by.get_or_insert_with(|| Instant::now() + PATIENCE);
-            self.facts.extend(facts);
+    pub fn add(&mut self, entries: Vec<JournalEntry>) {
+        if !entries.is_empty() {
+            self.commit_by.get_or_insert_with(|| Instant::now() + LONGEST_DELAY);
+            self.entries.extend(entries);
         }
     }
 
@@ -45,7 +45,7 @@ impl Backlog {
         self.consumed.extend(messages.into_iter().map(|message| message.id));
     }
 
-    pub fn hurry(&mut self) {
+    pub fn mark_urgent(&mut self) {
         self.is_urgent = true;
     }
 
@@ -57,15 +57,15 @@ impl Backlog {
         self.is_urgent || self.commit_by.is_some_and(|deadline| deadline <= Instant::now())
     }
 
-    /// The next commit and the facts in it, unless there is nothing to store. `state` must have applied them all.
-    pub fn take(&mut self, state: &State) -> Option<(Commit, Vec<Fact>)> {
+    /// The next commit and the journal entries in it, unless there is nothing to store. `state` must have applied them all.
+    pub fn take(&mut self, state: &State) -> Option<(Commit, Vec<JournalEntry>)> {
         (self.commit_by, self.is_urgent) = (None, false);
-        if self.facts.is_empty() && self.consumed.is_empty() {
+        if self.entries.is_empty() && self.consumed.is_empty() {
             return None;
         }
-        let facts = std::mem::take(&mut self.facts);
+        let entries = std::mem::take(&mut self.entries);
         let from = std::mem::replace(&mut self.stored, state.length);
-        let records = facts.iter().map(|fact| self.writer.encode(fact)).collect();
-        Some((Commit { consumed: std::mem::take(&mut self.consumed), ..state.commit(from, records) }, facts))
+        let records = entries.iter().map(|entry| self.writer.encode(entry)).collect();
+        Some((Commit { consumed: std::mem::take(&mut self.consumed), ..state.commit(from, records) }, entries))
     }
 }

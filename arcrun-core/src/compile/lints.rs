@@ -67,7 +67,7 @@ pub(super) fn warn_of_edges(graph: &Graph, components: Components<'_>, findings:
         match &edge.relation {
             Relation::If(condition) => {
                 for path in condition.sure_paths() {
-                    let doubt = if path.root() == &*source.name && !path.rest().is_empty() {
+                    let lint = if path.root() == &*source.name && !path.rest().is_empty() {
                         let message = format!(
                             "a condition reads the output of `{0}`, so `{path}` looks for a key `{0}` in it",
                             source.name
@@ -90,7 +90,7 @@ pub(super) fn warn_of_edges(graph: &Graph, components: Components<'_>, findings:
                     } else {
                         ruled_out(graph, components, graph.stage_at(id), path, path.keys())
                     };
-                    doubt.into_iter().for_each(|(code, message, fix)| {
+                    lint.into_iter().for_each(|(code, message, fix)| {
                         findings.warning(code, place(&path.to_string()), message, fix)
                     });
                 }

@@ -15,120 +15,119 @@ use crate::state::{State, StepId};
 use crate::{Engine, Error, Result};
 
 /// A call's outcome and notes; `None` if it was stopped. An error is the engine's, not the step's.
-pub(crate) type Returned = Result<Option<(Outcome, Vec<String>)>>;
+pub(crate) type CallResult = Result<Option<(Outcome, Vec<String>)>>;
 
-pub(super) struct Flights {
+pub(super) struct InFlightCalls {
     engine: Engine,
     /// The journal from before a retry.
-    earlier: Option<Reader>,
-    tasks: JoinSet<Returned>,
-    by_task: HashMap<Id, Flight>,
+    previous: Option<Reader>,
+    tasks: JoinSet<CallResult>,
+    by_task: HashMap<Id, RunningCall>,
     by_step: HashMap<StepId, Id>,
-    harmless: usize,
+    pure: usize,
 }
 
-struct Flight {
+struct RunningCall {
     step: StepId,
-    is_harmless: bool,
-    child: Option<ChildFlight>,
+    is_pure: bool,
+    child: Option<ChildCallState>,
     _cancels_when_dropped: DropGuard,
 }
 
-struct ChildFlight {
+struct ChildCallState {
     id: String,
     is_woken: bool,
-    has_landed: CancellationToken,
+    has_completed: CancellationToken,
 }
 
-pub(super) struct Landed {
+pub(super) struct Completion {
     pub step: StepId,
-    pub returned: Returned,
-    pub was_harmless: bool,
-    /// The step's child, if a letter said that it has news while the call was in flight.
+    pub returned: CallResult,
+    pub was_pure: bool,
+    /// The step's child, if a message said that it has changed while the call was in flight.
     pub woken_child: Option<String>,
 }
 
 /// Whether a call may start, and its result may wait, before the commit that records it.
-pub(super) fn is_harmless(state: &State, call: &Call) -> bool {
+pub(super) fn is_pure(state: &State, call: &Call) -> bool {
     let node = &state.graph().nodes[call.step.node];
     call.attempt.reuses.is_some() || (node.is_pure() && !node.policy.ask_on_crash && call.attempt.crashes == 0)
 }
 
-impl Flights {
-    pub fn new(engine: Engine, earlier: Option<Reader>) -> Self {
-        Self { engine, earlier, tasks: JoinSet::new(), by_task: HashMap::new(), by_step: HashMap::new(), harmless: 0 }
+impl InFlightCalls {
+    pub fn new(engine: Engine, previous: Option<Reader>) -> Self {
+        Self { engine, previous, tasks: JoinSet::new(), by_task: HashMap::new(), by_step: HashMap::new(), pure: 0 }
     }
 
-    pub fn has_harmless(&self) -> bool {
-        self.harmless > 0
+    pub fn has_pure(&self) -> bool {
+        self.pure > 0
     }
 
     pub fn launch(&mut self, state: &State, call: Box<Call>) {
-        let (step, is_harmless, cancellation) =
-            (call.step.clone(), is_harmless(state, &call), CancellationToken::new());
+        let (step, is_pure, cancellation) = (call.step.clone(), is_pure(state, &call), CancellationToken::new());
         let child = call.attempt.child.as_ref();
-        let child = child.map(|child| ChildFlight {
+        let child = child.map(|child| ChildCallState {
             id: child.id.clone(),
             is_woken: false,
-            has_landed: CancellationToken::new(),
+            has_completed: CancellationToken::new(),
         });
-        let landing = child.as_ref().map(|child| child.has_landed.clone().drop_guard());
-        let earlier = self.earlier.clone().filter(|_| call.attempt.reuses.is_some());
+        let completing = child.as_ref().map(|child| child.has_completed.clone().drop_guard());
+        let previous = self.previous.clone().filter(|_| call.attempt.reuses.is_some());
         let (engine, origin, program) = (self.engine.clone(), state.origin.clone(), state.program.clone());
-        let flight = fly(engine, origin, program, earlier, call, landing, cancellation.clone());
-        let task = self.tasks.spawn(flight.in_current_span());
-        self.harmless += usize::from(is_harmless);
+        let running = run_call(engine, origin, program, previous, call, completing, cancellation.clone());
+        let task = self.tasks.spawn(running.in_current_span());
+        self.pure += usize::from(is_pure);
         self.by_step.insert(step.clone(), task.id());
         self.by_task
-            .insert(task.id(), Flight { step, is_harmless, child, _cancels_when_dropped: cancellation.drop_guard() });
+            .insert(task.id(), RunningCall { step, is_pure, child, _cancels_when_dropped: cancellation.drop_guard() });
     }
 
     /// Stops a call. A child's call is awaited, so that it cannot create the child after that was cancelled.
     pub async fn abandon(&mut self, step: &StepId) {
-        let flight = self.by_step.get(step).copied().and_then(|task| self.remove(task));
-        if let Some(child) = flight.and_then(|flight| flight.child) {
-            child.has_landed.cancelled().await;
+        let running = self.by_step.get(step).copied().and_then(|task| self.remove(task));
+        if let Some(child) = running.and_then(|running| running.child) {
+            child.has_completed.cancelled().await;
         }
     }
 
     pub fn note_wake(&mut self, child_id: &str) {
-        let children = self.by_task.values_mut().filter_map(|flight| flight.child.as_mut());
+        let children = self.by_task.values_mut().filter_map(|running| running.child.as_mut());
         children.filter(|child| child.id == child_id).for_each(|child| child.is_woken = true);
     }
 
     /// The next call to land; `None` if none is in flight.
-    pub async fn next(&mut self) -> Option<Landed> {
+    pub async fn next(&mut self) -> Option<Completion> {
         while !self.by_task.is_empty() {
             let joined = self.tasks.join_next_with_id().await?;
-            if let Some(landed) = self.landed(joined) {
-                return Some(landed);
+            if let Some(completion) = self.completion(joined) {
+                return Some(completion);
             }
         }
         None
     }
 
-    pub fn try_next(&mut self) -> Option<Landed> {
+    pub fn try_next(&mut self) -> Option<Completion> {
         loop {
             let joined = self.tasks.try_join_next_with_id()?;
-            if let Some(landed) = self.landed(joined) {
-                return Some(landed);
+            if let Some(completion) = self.completion(joined) {
+                return Some(completion);
             }
         }
     }
 
     /// `None` for a call that was abandoned.
-    fn landed(&mut self, joined: Result<(Id, Returned), JoinError>) -> Option<Landed> {
+    fn completion(&mut self, joined: Result<(Id, CallResult), JoinError>) -> Option<Completion> {
         let (task, returned) = joined.unwrap_or_else(|failed| (failed.id(), Ok(panicked(failed))));
-        let Flight { step, is_harmless, child, .. } = self.remove(task)?;
+        let RunningCall { step, is_pure, child, .. } = self.remove(task)?;
         let woken_child = child.filter(|child| child.is_woken).map(|child| child.id);
-        Some(Landed { step, returned, was_harmless: is_harmless, woken_child })
+        Some(Completion { step, returned, was_pure: is_pure, woken_child })
     }
 
-    fn remove(&mut self, task: Id) -> Option<Flight> {
-        let flight = self.by_task.remove(&task)?;
-        self.by_step.remove(&flight.step);
-        self.harmless -= usize::from(flight.is_harmless);
-        Some(flight)
+    fn remove(&mut self, task: Id) -> Option<RunningCall> {
+        let running = self.by_task.remove(&task)?;
+        self.by_step.remove(&running.step);
+        self.pure -= usize::from(running.is_pure);
+        Some(running)
     }
 }
 
@@ -137,17 +136,17 @@ fn panicked(failed: JoinError) -> Option<(Outcome, Vec<String>)> {
     failed.is_panic().then(|| (StepResult::failed(&format!("the step's {failed}")).into(), Vec::new()))
 }
 
-async fn fly(
+async fn run_call(
     engine: Engine,
     origin: Arc<Origin>,
     program: Arc<Program>,
-    earlier: Option<Reader>,
+    previous: Option<Reader>,
     call: Box<Call>,
     _landing: Option<DropGuard>,
     cancellation: CancellationToken,
-) -> Returned {
+) -> CallResult {
     // What few calls need is boxed, since each task is as large as its future, and is moved several times as it starts.
-    if let (Some(reader), Some(seq)) = (earlier, call.attempt.reuses) {
+    if let (Some(reader), Some(seq)) = (previous, call.attempt.reuses) {
         let output = Box::pin(reader.output(seq)).await.map_err(|fault| Error::in_execution(&origin.id, fault))?;
         return Ok(Some((StepResult::succeeded(output).into(), Vec::new())));
     }

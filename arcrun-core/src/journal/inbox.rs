@@ -9,7 +9,7 @@ use crate::store::{Message, StoreResult};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Letter {
+pub(crate) enum InboxMessage {
     Answer {
         pause: String,
         answer: Answer,
@@ -35,7 +35,8 @@ pub(crate) enum Answer {
     Output(Value),
     Rerun,
     /// Moves past a breakpoint.
-    GoOn,
+    #[serde(rename = "go_on")]
+    Continue,
 }
 
 impl Answer {
@@ -49,8 +50,8 @@ impl Answer {
     }
 }
 
-impl Letter {
-    /// The id decides which letters exclude each other: a pause takes one answer, and a generation one cancel.
+impl InboxMessage {
+    /// The id decides which messages exclude each other: a pause takes one answer, and a generation one cancel.
     pub fn into_message(self, generation: u32) -> Message {
         let (id, stamp) = match &self {
             Self::Answer { pause, answer } => (format!("answer:{pause}"), answer.stamp()),

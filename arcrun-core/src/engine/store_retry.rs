@@ -7,11 +7,11 @@ use tokio::time::{Instant, sleep};
 use super::Engine;
 use crate::store::{StoreError, StoreResult};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const RETRY_FOR: Duration = Duration::from_secs(60);
 
 impl Engine {
     /// The same engine, for a driver.
-    pub(crate) fn patient(&self) -> Self {
+    pub(crate) fn with_retries(&self) -> Self {
         self.with(|caller| caller.is_driver = true)
     }
 
@@ -20,14 +20,14 @@ impl Engine {
     }
 
     /// A worker also waits at a fault such as a full disk, or it would drop a result and at once run the step again.
-    fn waits_out(&self, fault: &StoreError) -> bool {
+    fn is_transient(&self, fault: &StoreError) -> bool {
         let may_pass = matches!(fault, StoreError::Unavailable(_))
             || (self.is_worker() && matches!(fault, StoreError::Unusable(_)));
         may_pass && self.1.is_driver && !self.is_past_grace()
     }
 
     /// If the engine is patient, repeats an operation for as long as its fault may pass, or to the end of a shutdown's grace.
-    pub(crate) async fn persistently<T, F: Future<Output = StoreResult<T>>>(
+    pub(crate) async fn retrying<T, F: Future<Output = StoreResult<T>>>(
         &self,
         operation: impl Fn() -> F,
     ) -> StoreResult<T> {
@@ -35,7 +35,8 @@ impl Engine {
         loop {
             match operation().await {
                 Err(fault)
-                    if self.waits_out(&fault) && first_failed.get_or_insert_with(Instant::now).elapsed() < PATIENCE =>
+                    if self.is_transient(&fault)
+                        && first_failed.get_or_insert_with(Instant::now).elapsed() < RETRY_FOR =>
                 {
                     tracing::warn!(%fault, "the store is unavailable; trying again");
                     sleep(pause).await;

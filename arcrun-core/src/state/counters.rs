@@ -6,7 +6,7 @@ use crate::{ItemCounts, Progress, Status};
 const PARTS: u64 = 1 << 24;
 
 #[derive(Default)]
-pub(super) struct Tally {
+pub(super) struct Counters {
     total: usize,
     done: usize,
     failed: usize,
@@ -23,7 +23,7 @@ pub(super) fn share(size: usize, settled: u32, count: u32) -> u64 {
     (size as u64 * PARTS * u64::from(settled)).div_ceil(count.max(1).into())
 }
 
-impl Tally {
+impl Counters {
     pub fn new(total: usize) -> Self {
         Self { total, ..Self::default() }
     }

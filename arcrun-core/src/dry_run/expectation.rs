@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Rehearsed;
+use super::DryRunResult;
 use crate::options::even_if_null;
 use crate::{Status, text, time};
 
@@ -27,8 +27,8 @@ pub(super) struct Expectation {
 }
 
 impl Expectation {
-    pub fn differences(&self, rehearsed: &Rehearsed) -> Vec<String> {
-        let (execution, mut found) = (&rehearsed.execution, Vec::new());
+    pub fn differences(&self, result: &DryRunResult) -> Vec<String> {
+        let (execution, mut found) = (&result.execution, Vec::new());
         let status = self.status.unwrap_or(if self.pauses.as_ref().is_some_and(|pauses| !pauses.is_empty()) {
             Status::Paused
         } else {
@@ -56,20 +56,15 @@ impl Expectation {
             compare("output", expected, Some(&execution.output), &mut found);
         }
         for (path, expected) in &self.steps {
-            match rehearsed
-                .steps
-                .iter()
-                .find(|step| step.path == *path)
-                .and_then(|step| serde_json::to_value(step).ok())
-            {
+            match result.steps.iter().find(|step| step.path == *path).and_then(|step| serde_json::to_value(step).ok()) {
                 Some(step) => compare(&format!("steps.{path}"), expected, Some(&step), &mut found),
                 None => found.push(format!(
                     "steps.{path}: no such step; the run has {}",
-                    text::list(rehearsed.steps.iter().map(|step| &*step.path))
+                    text::list(result.steps.iter().map(|step| &*step.path))
                 )),
             }
         }
-        let elapsed = time::between(0, rehearsed.elapsed);
+        let elapsed = time::between(0, result.elapsed);
         if let Some(expected) = self.elapsed.filter(|expected| *expected != elapsed) {
             found.push(format!(
                 "elapsed: expected {}, got {}",

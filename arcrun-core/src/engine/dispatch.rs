@@ -16,48 +16,58 @@ use crate::{Error, ErrorKind, NextAction, Result, Status, time};
 const FORMAT_ABILITY: &str = "format 1";
 
 #[derive(Default)]
-pub(super) struct Handover {
+pub(super) struct Dispatch {
     /// What a worker must have to drive it; `None` if none may.
     pub needs: Option<Vec<String>>,
     /// Whether it waits for a worker, and is not driven here.
     pub is_queued: bool,
-    pub seat: Option<OwnedSemaphorePermit>,
+    pub permit: Option<OwnedSemaphorePermit>,
 }
 
 impl Engine {
     /// `standing` are the needs that it is stored with, if it was handed over before.
-    pub(super) async fn handover(&self, state: &State, standing: Option<&[String]>) -> Result<Handover> {
+    pub(super) async fn dispatch(&self, state: &State, standing: Option<&[String]>) -> Result<Dispatch> {
         let parent = state.origin.began.parent.as_ref().filter(|_| self.1.is_driver);
         let is_for_workers = match parent {
             Some(parent) if !parent.detached => false,
             _ if standing.is_some() || self.1.detaches || self.is_worker() => true,
-            Some(parent) => self.is_handed_over(&parent.id).await?,
+            Some(parent) => self.is_dispatched(&parent.id).await?,
             None => false,
         };
         if !is_for_workers {
-            return Ok(Handover::default());
+            return Ok(Dispatch::default());
         }
         let needs = self.needs(&state.program).await?;
-        let seat = self.1.shift.as_ref().filter(|_| !self.1.detaches).and_then(|shift| shift.free_seat());
-        let is_queued = match &self.1.shift {
-            Some(_) => seat.is_none(),
+        let permit = self
+            .1
+            .worker_state
+            .as_ref()
+            .filter(|_| !self.1.detaches)
+            .and_then(|worker_state| worker_state.free_permit());
+        let is_queued = match &self.1.worker_state {
+            Some(_) => permit.is_none(),
             // A worker runs it with the reach that its operator granted, which may be less than this caller's.
             None => {
                 self.1.detaches
                     || self.has_worker(standing.filter(|needs| *needs == [SET_ASIDE]).unwrap_or(&needs)).await?
             }
         };
-        Ok(Handover { needs: Some(needs), is_queued, seat })
+        Ok(Dispatch { needs: Some(needs), is_queued, permit })
     }
 
-    pub(super) async fn is_handed_over(&self, id: &str) -> Result<bool> {
+    pub(super) async fn is_dispatched(&self, id: &str) -> Result<bool> {
         let Some(entry) = self.find(id).await? else { return Ok(false) };
-        Ok(self.top_of(&entry).await?.needs.is_some())
+        Ok(self.root_of(&entry).await?.needs.is_some())
     }
 
     /// Only a caller is refused: a driver has promised its child, and a tick has no one to tell.
     pub(super) async fn check_room_in_queue(&self) -> Result<()> {
-        let Some(limit) = self.1.shift.as_ref().filter(|_| !self.1.is_driver).map(|shift| shift.worker.queue_limit)
+        let Some(limit) = self
+            .1
+            .worker_state
+            .as_ref()
+            .filter(|_| !self.1.is_driver)
+            .map(|worker_state| worker_state.worker.queue_limit)
         else {
             return Ok(());
         };
@@ -104,8 +114,8 @@ impl Engine {
     }
 
     /// What to do about an execution that was handed over, and that no live worker takes.
-    pub(crate) async fn for_want_of_a_worker(&self, entry: &Entry) -> Result<Option<NextAction>> {
-        Ok(match self.top_of(entry).await?.needs {
+    pub(crate) async fn worker_advice(&self, entry: &Entry) -> Result<Option<NextAction>> {
+        Ok(match self.root_of(entry).await?.needs {
             None => None,
             Some(needs) if needs == [SET_ASIDE] => Some("a worker could not drive it; a resume shows why".into()),
             Some(needs) if self.has_worker(&[]).await? => {
@@ -116,8 +126,8 @@ impl Engine {
     }
 
     /// Whether a process is driving it, or a live worker will when it is due.
-    pub(crate) async fn is_tended(&self, entry: &Entry) -> Result<bool> {
-        let top = self.top_of(entry).await?;
+    pub(crate) async fn is_attended(&self, entry: &Entry) -> Result<bool> {
+        let top = self.root_of(entry).await?;
         Ok(entry.owned
             || top.owned
             || match &top.needs {
