@@ -35,75 +35,65 @@
 //! Start at [`Engine`]. The crate `arcrun-store` has the SQLite and Redis stores, and `arcrun-components` the built-in
 //! components.
 
+mod base;
+mod catalog;
 mod compile;
 mod component;
 mod credentials;
-mod cron;
-mod digest;
 mod documents;
-mod driver;
 mod dry_run;
 mod engine;
-mod error;
 mod expr;
 mod journal;
-mod json;
-mod limits;
-mod options;
+mod model;
 mod plan;
-mod reply;
+mod replay;
 mod report;
+mod runtime;
 mod scheduler;
-mod schema;
+mod services;
 #[cfg(test)]
 mod simulation;
-mod sink;
 mod state;
 pub mod store;
-mod text;
-mod time;
-mod trust;
+mod telemetry;
 mod yaml;
 
 pub use async_trait::async_trait;
-pub use compile::{Diagnostic, Severity, workflow_schema};
+pub use catalog::{Pushed, StoredWorkflow, WorkflowRow};
+pub use compile::workflow_schema;
 pub use component::{
-    AnswerBy, Component, ComponentKind, Contract, Definition, Effect, Example, Output, Question, StepContext,
-    StepError, component_fn, output_fn,
+    Component, ComponentKind, Contract, Definition, Effect, Example, Output, Question, StepContext, component_fn,
+    output_fn,
 };
 pub use credentials::{Credential, CredentialRow, Credentials};
-pub use documents::{
-    Document, DocumentChange, DocumentFilter, Documents, Embedder, Feedback, IssueType, Ranking, SearchResult,
-};
+pub use documents::{Document, DocumentChange, DocumentFilter, Documents, Embedder, Ranking, SearchResult};
 pub use dry_run::{Preview, PreviewStep, Prospect, TestResult};
-pub use engine::{
-    ApiKey, Callback, CalledBack, Engine, EngineBuilder, ExecutionFilter, Handle, Pruned, Pushed, Request, Resume,
-    Retry, Run, Scope, Skill, SkillSource, Statistics, StoredWorkflow, Worker, Workflow, WorkflowRow,
+pub use engine::{Engine, EngineBuilder, ExecutionFilter};
+pub use model::{
+    AnswerBy, Author, Diagnostic, Error, ErrorKind, Failure, ItemCounts, Listing, NextAction, Page, PauseKind,
+    Progress, Result, Severity, Skill, SkillSource, Status, StepError, Warning,
 };
-pub use error::{Error, ErrorKind, NextAction, Result};
 pub use plan::Plan;
-
 pub use report::{
-    Change, DiagramFormat, Diff, Execution, ExecutionRow, Failure, ItemCounts, Listing, LogRow, Page, Pause, PauseKind,
-    Progress, Status, StepStatus, TraceStep, Warning,
+    Change, DiagramFormat, Diff, Execution, ExecutionRow, LogRow, Pause, Phase, ProgressEvent, ProgressSink,
+    StepStatus, TraceStep,
 };
-pub use sink::{Phase, ProgressEvent, ProgressSink};
-pub use trust::Author;
+pub use runtime::{Callback, CalledBack, Handle, Request, Resume, Retry, Run, Statistics, Workflow};
+pub use services::{ApiKey, Feedback, IssueType, Pruned, Scope, Worker};
 
 /// What the other arcrun crates share with this one. Like every hidden item, it may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::base::json::{as_text, parse_json};
+    pub use crate::base::limits::{VALUE_BYTES, WORKFLOW_BYTES};
+    pub use crate::base::options::{IfGiven, even_if_null};
+    pub use crate::base::schema::{Schema, as_typed};
+    pub use crate::base::text::{cut, suggest};
+    pub use crate::base::time::{deserialize_duration, parse_duration};
     pub use crate::credentials::host_fits;
     pub use crate::documents::rank;
+    pub use crate::engine::Reply;
     pub use crate::expr::{Comparison, Condition, Path, Templates, encode_component};
-    pub use crate::json::{as_text, parse_json};
-    pub use crate::limits::{VALUE_BYTES, WORKFLOW_BYTES};
-    pub use crate::options::{IfGiven, even_if_null};
-    pub use crate::reply::Reply;
-    pub use crate::schema::{Schema, as_typed};
-    pub use crate::text::{cut, suggest};
-    pub use crate::time::{deserialize_duration, parse_duration};
     pub use crate::yaml::{checked_yaml, from_yaml};
 }
-
-use internal::{Schema, from_yaml};

@@ -7,11 +7,11 @@ use std::time::Duration;
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
-use crate::compile::Diagnostic;
+use crate::base::cron::Schedule;
+use crate::base::schema::Schema;
 use crate::component::{Binding, CHILD, ENDPOINT, Effect, QUESTION};
-use crate::cron::Schedule;
 use crate::expr::{Condition, Path, Shape};
-use crate::schema::Schema;
+use crate::model::Diagnostic;
 
 /// A workflow that has passed every check. Cheap to clone.
 #[derive(Debug, Clone)]

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::{Findings, Place};
+use crate::base::schema::Schema;
+use crate::base::{json, text};
 use crate::component::Contract;
 use crate::expr::Shape;
 use crate::plan::{Graph, Templated};
-use crate::schema::Schema;
-use crate::{json, text};
+use crate::yaml::{Findings, Place};
 
 const KEYS: [&str; 8] = ["name", "flow", "config", "description", "input_schema", "vars", "output", "expose"];
 const FLOW_EXAMPLE: &str = r#"flow: ["input >> ON_SUCCESS >> first_node"]"#;

@@ -7,10 +7,11 @@ use petgraph::algo::{kosaraju_scc, toposort};
 use petgraph::graph::{DiGraph, NodeIndex};
 use serde_json::Value;
 
-use super::{Findings, Place, relation};
+use super::relation;
+use crate::base::{json, limits, text};
 use crate::expr::Shape;
 use crate::plan::{Action, Edge, Graph, Node, NodeId, Policy, TOP, Templated};
-use crate::{json, limits, text};
+use crate::yaml::{Findings, Place};
 
 const LINE_FIX: &str = r#"write one edge a line, like "fetch >> ON_SUCCESS >> save""#;
 

@@ -1,11 +1,13 @@
 //! Warnings about what can never have a value, or can never be taken.
 
+use super::Components;
 use super::flow::place_of_line;
 use super::references::Problem;
-use super::{Components, Findings};
+use crate::base::text;
+use crate::component::Contract;
 use crate::expr::Path;
 use crate::plan::{Graph, NodeId, Relation, Stage};
-use crate::{Contract, text};
+use crate::yaml::Findings;
 
 /// Why `keys`, the end of `path`, cannot be in a node's output.
 pub(super) fn ruled_out(

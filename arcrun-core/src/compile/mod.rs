@@ -2,7 +2,6 @@
 //!
 //! Each pass reports what it finds and leaves a graph that the next can still work on.
 
-mod diagnostic;
 mod document;
 mod flow;
 mod lints;
@@ -19,14 +18,13 @@ mod scopes;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use diagnostic::{Diagnostic, Severity};
-pub(crate) use diagnostic::{Findings, Place};
 pub use document::workflow_schema;
 pub(crate) use flow::place_of_node;
 
 use crate::component::{Binding, Contract, Registry};
+use crate::model::{Error, Result};
 use crate::plan::{Graph, Plan};
-use crate::{Error, Result, yaml};
+use crate::yaml::{self, Findings};
 
 /// The edition of the language that new executions are written in.
 pub(crate) const EDITION: u32 = 1;

@@ -6,10 +6,11 @@ use serde_json::{Map, Value};
 
 use super::document::has_kind;
 use super::flow::place_of_node;
-use super::{Components, Findings, Place, parameters, policy};
+use super::{Components, parameters, policy};
+use crate::base::text;
 use crate::component::{Binding, Contract};
 use crate::plan::{Action, Graph, NodeId, Relation};
-use crate::text;
+use crate::yaml::{Findings, Place};
 
 const INPUT_NAMES: [&str; 4] = ["input", "trigger", "webhook", "start"];
 const OUTPUT_NAMES: [&str; 4] = ["output", "result", "end", "done"];

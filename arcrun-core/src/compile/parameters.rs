@@ -4,12 +4,13 @@ use jsonschema::error::ValidationErrorKind;
 use serde_json::{Map, Value};
 
 use super::nodes::Site;
-use super::{Components, Findings, relation};
+use super::{Components, relation};
+use crate::base::schema::{self, Schema};
+use crate::base::{text, time};
 use crate::component::{Contract, ParameterKind};
 use crate::expr::{Condition, Shape};
 use crate::plan::Action;
-use crate::schema::{self, Schema};
-use crate::{text, time};
+use crate::yaml::Findings;
 
 pub(super) fn read(action: &Action, site: &Site<'_>, components: Components<'_>, findings: &mut Findings) -> Shape {
     let given = || site.entry.iter().filter(|(key, _)| !matches!(key.as_str(), "component" | "policy"));

@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::document::{has_kind, report_unknown_keys};
 use super::nodes::Site;
-use super::{Findings, Place};
+use crate::base::{limits, text, time};
 use crate::plan::{Graph, NodeId, Policy, Relation};
-use crate::{limits, text, time};
+use crate::yaml::{Findings, Place};
 
 const KEYS: [&str; 8] =
     ["retry", "timeout", "cache", "on_crash", "concurrency", "max_failures", "collect", "max_iterations"];

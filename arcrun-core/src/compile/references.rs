@@ -6,10 +6,11 @@ use serde_json::Value;
 
 use super::flow::place_of_line;
 use super::scopes::loop_source;
-use super::{Components, Findings, Place, lints, reach};
+use super::{Components, lints, reach};
+use crate::base::text;
 use crate::expr::{CLOCK_NAMES, Path, Shape};
 use crate::plan::{Action, EdgeId, Graph, NodeId, Relation, Root, ScopeId, Stage, TOP};
-use crate::text;
+use crate::yaml::{Findings, Place};
 
 /// Who reads a path.
 #[derive(Clone, Copy)]

@@ -1,8 +1,8 @@
 //! The middle part of `A >> relation >> B`.
 
+use crate::base::text;
 use crate::expr::{Condition, Path};
 use crate::plan::Relation;
-use crate::text;
 
 #[derive(Clone, Copy)]
 enum Word {

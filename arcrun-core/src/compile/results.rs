@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::Place;
 use crate::expr::Path;
 use crate::plan::{Action, EdgeId, Graph, Relation, Root, Stage};
+use crate::yaml::Place;
 
 pub(super) fn mark_what_is_read(graph: &mut Graph) {
     if graph.scopes.len() == 1 {

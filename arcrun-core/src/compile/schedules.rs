@@ -1,11 +1,11 @@
 //! Reads the schedule of each `cron` node.
 
 use super::flow::place_of_node;
-use super::{Findings, Place};
-use crate::cron::{CRON, Schedule};
+use crate::base::cron::{CRON, Schedule};
+use crate::base::schema;
 use crate::expr::Shape;
 use crate::plan::Graph;
-use crate::schema;
+use crate::yaml::{Findings, Place};
 
 pub(super) fn read(graph: &mut Graph, findings: &mut Findings) {
     for (id, node) in graph.nodes.iter().enumerate().filter(|(_, node)| node.component_identity() == CRON) {

@@ -1,9 +1,9 @@
 //! Finds the body of each loop.
 
-use super::Findings;
 use super::flow::place_of_line;
-use crate::limits;
+use crate::base::limits;
 use crate::plan::{EdgeId, Graph, LoopScope, NodeId, ScopeId, TOP};
+use crate::yaml::Findings;
 
 /// Puts each node in the innermost body that it belongs to. Returns `false` if loops nest too deep to go on.
 pub(super) fn assign(graph: &mut Graph, order: &[NodeId], findings: &mut Findings) -> bool {

@@ -7,7 +7,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Component, Contract, Output, StepContext, StepError};
+use super::{Component, Contract, Output, StepContext};
+use crate::model::StepError;
 
 /// Makes a component of an async closure. What the closure returns becomes the node's `data`.
 ///

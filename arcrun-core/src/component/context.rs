@@ -7,10 +7,14 @@ use std::time::{Duration, SystemTime};
 use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
-use crate::credentials::Masks;
-use crate::journal::{Seq, StepPath};
-use crate::time::{self, Millis};
-use crate::{Author, Credential, Definition, Documents, Engine, Skill, StepError, digest, limits, text};
+use super::Definition;
+use crate::base::time::{self, Millis};
+use crate::base::{digest, limits, text};
+use crate::credentials::{Credential, Masks};
+use crate::documents::Documents;
+use crate::engine::Engine;
+use crate::journal::Seq;
+use crate::model::{Author, Skill, StepError, StepPath};
 
 /// The step that a call belongs to. Cheap to clone.
 #[derive(Clone)]
@@ -101,7 +105,7 @@ impl StepContext {
 
     /// Stores a skill that a person has yet to approve.
     #[doc(hidden)]
-    pub async fn draft_skill(&self, skill: Skill) -> crate::Result<Skill> {
+    pub async fn draft_skill(&self, skill: Skill) -> crate::model::Result<Skill> {
         self.engine().draft_skill(skill).await
     }
 

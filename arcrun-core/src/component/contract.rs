@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::Author;
-use crate::schema::Schema;
+use crate::base::schema::Schema;
+use crate::model::Author;
 
 /// What calling a component can do to the world.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -10,12 +10,14 @@ mod stored;
 use async_trait::async_trait;
 use serde_json::Value;
 
+use crate::model::StepError;
+
 pub use closure::{component_fn, output_fn};
 pub use context::StepContext;
 pub(crate) use context::StepIdentity;
 pub(crate) use contract::{Binding, ParameterKind};
 pub use contract::{Contract, Effect, Example};
-pub use output::{AnswerBy, Output, Question, StepError};
+pub use output::{Output, Question};
 pub(crate) use output::{OutputKind, failure, failure_of, success};
 pub(crate) use registry::{CHILD, ENDPOINT, QUESTION, Registry};
 pub(crate) use stored::StoredComponent;

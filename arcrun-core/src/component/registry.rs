@@ -13,7 +13,7 @@ pub(crate) const CHILD: &str = "trigger_workflow";
 pub(crate) const ENDPOINT: &str = "http_endpoint";
 
 static CHILD_CONTRACT: LazyLock<Contract> = LazyLock::new(|| {
-    crate::from_yaml("a contract", include_str!("trigger_workflow.yaml"))
+    crate::yaml::from_yaml("a contract", include_str!("trigger_workflow.yaml"))
         .unwrap_or_else(|_| Contract::new(CHILD, "1", Effect::Write))
 });
 

@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::{Component, Contract, Output, StepContext, StepError};
-use crate::engine::ATTACHMENT;
-use crate::{Author, Result, digest};
+use super::{Component, Contract, Output, StepContext};
+use crate::base::digest;
+use crate::model::{Author, Result, StepError};
+use crate::store::block_kinds::ATTACHMENT;
 
 /// Makes components of one kind of [published](crate::Engine::publish) definition.
 #[async_trait]

@@ -1,6 +1,7 @@
 //! Where credentials come from, and where they may go.
 
 mod masks;
+pub(crate) mod vault;
 
 use std::fmt;
 
@@ -9,7 +10,8 @@ use serde::Serialize;
 
 pub(crate) use masks::Masks;
 
-use crate::{Author, Error, ErrorKind, Result, StepError, text};
+use crate::base::text;
+use crate::model::{Author, Error, ErrorKind, Result, StepError};
 
 /// Keeps the values behind `{{credential.name}}`. The variable `ARCRUN_CREDENTIAL_<NAME>` wins over it.
 #[async_trait]

@@ -6,8 +6,9 @@ use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 
 use super::{DOCUMENT, DocumentFilter, Documents};
+use crate::base::digest;
+use crate::model::Result;
 use crate::store::{Block, BlockQuery};
-use crate::{Result, digest};
 
 pub(super) const VECTOR: &str = "arcrun-vector";
 /// The key in a vector's metadata that says of which model and text it was made.

@@ -2,27 +2,27 @@
 //!
 //! They have a kind of block to themselves, so nothing here can reach a workflow, a component or a credential.
 
-mod feedback;
 mod meaning;
 mod rank;
 mod search;
-mod words;
+pub(crate) mod words;
 
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-pub use feedback::{Feedback, IssueType};
 pub use meaning::Embedder;
 pub use rank::rank;
 pub use search::{Ranking, SearchResult};
 
+use crate::base::{digest, time};
+use crate::engine::Engine;
+use crate::model::{Error, ErrorKind, Listing, Page, Result};
 use crate::store::{Block, BlockQuery};
-use crate::{Engine, Error, ErrorKind, Listing, Page, Result, digest, time};
 
 const DOCUMENT: &str = "document";
-const FEEDBACK: &str = "agent-feedback";
+pub(crate) const FEEDBACK: &str = "agent-feedback";
 pub(crate) const TELEMETRY: &str = "agent-telemetry";
 /// The types that the engine writes, and that workflows only read. Each is a kind of block too, so that only a list or a
 /// search that names the type finds them.

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{DOCUMENT, Document, DocumentFilter, Documents, words};
-use crate::Result;
+use crate::model::Result;
 use crate::store::Block;
 
 /// How far down each ranking is read before the two are merged.

@@ -7,8 +7,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::DryRunResult;
-use crate::options::even_if_null;
-use crate::{Status, text, time};
+use crate::base::options::even_if_null;
+use crate::base::{text, time};
+use crate::model::Status;
 
 /// A mapping in it may lack keys that the run has; all else must be equal.
 #[derive(Default, Deserialize)]

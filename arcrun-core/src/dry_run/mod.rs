@@ -11,13 +11,15 @@ use tokio_util::sync::CancellationToken;
 pub use preview::{Preview, PreviewStep, Prospect};
 pub use testing::TestResult;
 
-use crate::journal::{Event, InboxMessage, Reader, StepPath};
+use crate::base::time::Millis;
+use crate::engine::Engine;
+use crate::journal::{Event, InboxMessage, Reader};
+use crate::model::{Error, Result, StepPath};
 use crate::plan::Node;
-use crate::report::{Rows, Tracer};
+use crate::report::{Execution, Rows, TraceStep, Tracer};
+use crate::runtime::driver;
 use crate::scheduler::{Call, Command, Outcome, PreviousResults, Scheduler, StepResult};
 use crate::state::{OpenPause, State, StepId};
-use crate::time::Millis;
-use crate::{Engine, Error, Execution, Result, TraceStep, driver};
 
 /// Decides what stands in for the world.
 trait Stubs {

@@ -6,12 +6,15 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{DryRunResult, Stubs, simulate};
-use crate::journal::{Defined, StepPath};
-use crate::json::Json;
+use crate::base::json::Json;
+use crate::base::time::{self, Millis};
+use crate::engine::Engine;
+use crate::journal::Defined;
+use crate::model::{Failure, Result, StepPath, Warning};
 use crate::plan::Node;
+use crate::report::StepStatus;
+use crate::runtime::{Retry, Run};
 use crate::scheduler::{Call, Outcome, StepResult};
-use crate::time::{self, Millis};
-use crate::{Engine, Failure, Result, Retry, Run, StepStatus, Warning};
 
 /// What a run or a retry would do, as far as that is known without doing it.
 ///
@@ -97,7 +100,7 @@ impl NotRun {
             output: step.output,
             error: step.error,
         });
-        let crate::Execution { workflow, output, failures, warnings, .. } = result.execution;
+        let crate::report::Execution { workflow, output, failures, warnings, .. } = result.execution;
         Preview { workflow, steps: steps.collect(), output, failures, warnings }
     }
 }

@@ -8,14 +8,17 @@ use serde_json::Value;
 
 use super::expectation::Expectation;
 use super::{Stubs, simulate};
+use crate::base::text;
+use crate::base::time::{self, Millis};
 use crate::component::{failure, success};
-use crate::engine::schema_violation;
-use crate::journal::{Answer, InboxMessage, StepPath};
+use crate::engine::Engine;
+use crate::journal::{Answer, InboxMessage};
+use crate::model::{Error, ErrorKind, Result, StepPath};
 use crate::plan::{Node, Plan};
+use crate::runtime::{Run, Workflow, schema_violation};
 use crate::scheduler::{Call, Outcome, StepResult};
 use crate::state::OpenPause;
-use crate::time::{self, Millis};
-use crate::{Engine, Error, ErrorKind, Result, Run, Workflow, from_yaml, text};
+use crate::yaml::from_yaml;
 
 /// How one test went.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

@@ -6,13 +6,15 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::credentials::canonical;
-use super::{Caller, Engine, Shared, Telemetry};
-use crate::component::Registry;
-use crate::credentials::{NoCredentials, check_host_pattern};
-use crate::sink::SinkQueue;
+use super::{Caller, Engine, Shared};
+use crate::component::{Component, ComponentKind, Registry};
+use crate::credentials::vault::canonical;
+use crate::credentials::{Credentials, NoCredentials, check_host_pattern};
+use crate::documents::Embedder;
+use crate::model::{Error, ErrorKind, Result};
+use crate::report::{ProgressSink, SinkQueue};
 use crate::store::{BlockStore, CheckpointStore, MemoryStore};
-use crate::{Component, ComponentKind, Credentials, Embedder, Error, ErrorKind, ProgressSink, Result};
+use crate::telemetry::Telemetry;
 
 /// Builds an [`Engine`].
 #[derive(Default)]
@@ -130,7 +132,7 @@ impl EngineBuilder {
 
     /// Makes the engine, or says which option is wrong.
     pub fn build(self) -> Result<Engine> {
-        let caller = Caller::new(self.namespace.as_deref().unwrap_or(super::DEFAULT_NAMESPACE))?;
+        let caller = Caller::new(self.namespace.as_deref().unwrap_or(crate::store::block_kinds::DEFAULT_NAMESPACE))?;
         if self.public_url.as_ref().is_some_and(|url| !url.starts_with("http://") && !url.starts_with("https://")) {
             let next = "write it like https://flows.example.com";
             return Err(Error::new(ErrorKind::Invalid, "`public_url` is not an HTTP address", next));

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::worker::WorkerState;
-use super::{Engine, requests};
-use crate::{Author, Result, text};
+use super::Engine;
+use crate::base::text;
+use crate::model::{Author, ClientInfo, Result};
+use crate::runtime::requests;
+use crate::services::WorkerState;
 
 #[derive(Clone)]
-pub(super) struct Caller {
+pub(crate) struct Caller {
     pub namespace: Arc<str>,
     pub author: Author,
     pub client_info: ClientInfo,
@@ -19,20 +19,6 @@ pub(super) struct Caller {
     pub is_driver: bool,
     /// Whether it leaves what it starts to any worker.
     pub detaches: bool,
-}
-
-/// What telemetry and feedback say of a caller.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct ClientInfo {
-    pub client: Arc<str>,
-    /// The id of its API key.
-    pub key: Arc<str>,
-}
-
-impl Default for ClientInfo {
-    fn default() -> Self {
-        Self { client: "library".into(), key: "local".into() }
-    }
 }
 
 impl Caller {
@@ -81,11 +67,11 @@ impl Engine {
         &self.1.client_info
     }
 
-    pub(super) fn detaching(&self) -> Self {
+    pub(crate) fn detaching(&self) -> Self {
         self.with(|caller| caller.detaches = true)
     }
 
-    pub(super) fn with(&self, change: impl FnOnce(&mut Caller)) -> Self {
+    pub(crate) fn with(&self, change: impl FnOnce(&mut Caller)) -> Self {
         let mut engine = self.clone();
         change(&mut engine.1);
         engine

@@ -1,14 +1,12 @@
 //! Reading executions. None of this claims one, so it works beside a live owner.
 
 use super::Engine;
-use crate::journal::{Event, JournalEntry, Reader, StepPath, Summary};
-use crate::report::{self, Rows, Tracer};
+use crate::journal::{Event, JournalEntry, Reader, Summary};
+use crate::model::{Error, ErrorKind, Listing, NextAction, Page, Progress, Result, Status, StepPath};
+use crate::plan::Plan;
+use crate::report::{self, Execution, ExecutionRow, LogRow, Rows, TraceStep, Tracer};
 use crate::state::State;
 use crate::store::{EntryQuery, StoreResult};
-use crate::{
-    Error, ErrorKind, Execution, ExecutionRow, Listing, LogRow, NextAction, Page, Plan, Progress, Result, Status,
-    TraceStep,
-};
 
 /// Which executions to list.
 #[derive(Debug, Clone, Default)]

@@ -1,35 +1,9 @@
 //! The [`Engine`]: every operation, once. Each file here holds one of them, or a few that belong together.
 
-mod block_kinds;
 mod builder;
-mod callbacks;
 mod caller;
-mod cancel;
-mod children;
-mod compiling;
-mod components;
-mod credentials;
-mod dispatch;
-mod handle;
 mod inspect;
-mod keys;
-mod lookup;
-mod presence;
-mod prune;
-mod requests;
-mod resume;
-mod retry;
-mod run;
-mod schedule;
-mod sessions;
-mod skills;
-mod statistics;
-mod store_retry;
-mod telemetry;
-mod waiting;
-mod webhooks;
-mod worker;
-mod workflows;
+mod reply;
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -44,69 +18,59 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
-pub(crate) use block_kinds::*;
 pub use builder::EngineBuilder;
-pub use callbacks::{Callback, CalledBack};
-pub(crate) use caller::ClientInfo;
-pub(crate) use compiling::Compiled;
-pub use handle::Handle;
 pub use inspect::ExecutionFilter;
-pub use keys::{ApiKey, Scope};
-pub use prune::Pruned;
-pub use requests::{Request, Resume, Retry, Run, Workflow};
-pub(crate) use resume::schema_violation;
-pub(crate) use sessions::Launch;
-pub use skills::{Skill, SkillSource};
-pub use statistics::Statistics;
-pub use worker::Worker;
-pub use workflows::{Pushed, StoredWorkflow, WorkflowRow};
+pub use reply::Reply;
 
-use crate::component::{Registry, StoredComponent};
-use crate::sink::SinkQueue;
+use crate::component::{ComponentKind, Registry, StoredComponent};
+use crate::credentials::Credentials;
+use crate::documents::{Documents, Embedder};
+use crate::model::{Error, ErrorKind, Result, Skill};
+use crate::report::{Execution, SinkQueue};
+use crate::runtime::requests::RequestKind;
+use crate::runtime::{Handle, Request, Resume, Retry, Run, Statistics};
 use crate::store::{BlockStore, CheckpointStore};
-use crate::{ComponentKind, Credentials, Documents, Embedder, Error, ErrorKind, Execution, Result};
+use crate::telemetry::Telemetry;
 use caller::Caller;
-use requests::RequestKind;
-use telemetry::Telemetry;
 
 /// Compiles, runs and inspects workflows in one namespace of one store. Cheap to clone; it needs a Tokio runtime.
 #[derive(Clone)]
-pub struct Engine(pub(crate) Arc<Shared>, Caller);
+pub struct Engine(pub(crate) Arc<Shared>, pub(crate) Caller);
 
 pub(crate) struct Shared {
     pub checkpoints: Arc<dyn CheckpointStore>,
     pub blocks: Arc<dyn BlockStore>,
     pub embedder: Option<Box<dyn Embedder>>,
-    registry: Arc<Registry>,
-    kinds: Vec<Arc<dyn ComponentKind>>,
-    built_in_skills: OnceLock<fn() -> &'static [Skill]>,
+    pub registry: Arc<Registry>,
+    pub kinds: Vec<Arc<dyn ComponentKind>>,
+    pub built_in_skills: OnceLock<fn() -> &'static [Skill]>,
     /// By version.
-    stored_components: Mutex<HashMap<String, Arc<StoredComponent>>>,
+    pub stored_components: Mutex<HashMap<String, Arc<StoredComponent>>>,
     /// By credential: the hosts that the operator binds it to.
-    bound_hosts: HashMap<String, Vec<String>>,
+    pub bound_hosts: HashMap<String, Vec<String>>,
     /// By credential: the hosts of the service that it is for.
-    service_hosts: HashMap<String, Vec<String>>,
-    credentials: Box<dyn Credentials>,
+    pub service_hosts: HashMap<String, Vec<String>>,
+    pub credentials: Box<dyn Credentials>,
     pub sink: Option<SinkQueue>,
 
     pub stop: CancellationToken,
-    stopped_at: OnceLock<Instant>,
+    pub stopped_at: OnceLock<Instant>,
     /// When a heartbeat last failed.
     pub missed_heartbeat: Mutex<Option<Instant>>,
     pub tasks: TaskTracker,
     /// The loops of workers, which only a shutdown ends.
-    loops: TaskTracker,
-    telemetry: Option<Telemetry>,
+    pub loops: TaskTracker,
+    pub telemetry: Option<Telemetry>,
     /// By namespace.
-    statistics: Mutex<HashMap<Arc<str>, Statistics>>,
-    public_url: Option<String>,
-    vars: Map<String, Value>,
-    require_resume: bool,
+    pub statistics: Mutex<HashMap<Arc<str>, Statistics>>,
+    pub public_url: Option<String>,
+    pub vars: Map<String, Value>,
+    pub require_resume: bool,
     /// Whether its user chose a store, if only one in memory.
-    has_store: bool,
-    retention: Option<Duration>,
+    pub has_store: bool,
+    pub retention: Option<Duration>,
     /// By namespace.
-    pruned_at: Mutex<HashMap<Arc<str>, Instant>>,
+    pub pruned_at: Mutex<HashMap<Arc<str>, Instant>>,
 }
 
 impl Engine {
@@ -155,7 +119,7 @@ impl Engine {
     }
 
     /// Does work in a task of its own. A caller that gave up between a claim and its driver would leave the execution locked.
-    async fn detach_from_caller<T: Send + 'static>(&self, work: BoxFuture<'static, Result<T>>) -> Result<T> {
+    pub(crate) async fn detach_from_caller<T: Send + 'static>(&self, work: BoxFuture<'static, Result<T>>) -> Result<T> {
         self.0.tasks.spawn(work.in_current_span()).await.unwrap_or_else(|failed| {
             Err(Error::new(
                 ErrorKind::Internal,

@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
-use crate::time::{self, Millis};
+use crate::base::time::{self, Millis};
 
 pub(crate) const CLOCK_NAMES: [&str; 20] = [
     "now",

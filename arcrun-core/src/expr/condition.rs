@@ -7,7 +7,7 @@ use serde_json::{Number, Value};
 
 use super::path::{Absent, Found, Lookup, Path, walk_output};
 use super::scanner::Scanner;
-use crate::limits;
+use crate::base::limits;
 
 /// A parsed condition, such as `count >= 10 && kind != 'test'`.
 #[derive(Debug, Clone)]

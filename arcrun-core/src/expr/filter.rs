@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::path::{Absent, Found};
 use super::scanner::Scanner;
 use super::url::encode_component;
-use crate::json::{self, as_text};
-use crate::text;
+use crate::base::json::{self, as_text};
+use crate::base::text;
 
 const NAMES: [&str; 10] =
     ["default", "json", "from_json", "urlencode", "base64", "base64_decode", "upper", "lower", "trim", "join"];
@@ -71,13 +71,13 @@ impl Filter {
             Self::Join(separator) => {
                 let not_a_list = || Absent::Refused(format!("`join` needs a list, not {}", json::kind(&value)));
                 let items = value.as_array().ok_or_else(not_a_list)?;
-                if items.len().saturating_mul(separator.len()) > crate::limits::VALUE_BYTES {
+                if items.len().saturating_mul(separator.len()) > crate::base::limits::VALUE_BYTES {
                     return Err(Absent::Refused(format!("the joined text {}", json::too_large())));
                 }
                 items.iter().map(as_text).collect::<Vec<_>>().join(separator).into()
             }
         };
-        if json::weight(&filtered) > crate::limits::VALUE_BYTES {
+        if json::weight(&filtered) > crate::base::limits::VALUE_BYTES {
             return Err(Absent::Refused(format!("the filtered value {}", json::too_large())));
         }
         Ok(Cow::Owned(filtered))

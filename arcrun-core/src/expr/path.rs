@@ -6,7 +6,8 @@ use std::fmt;
 use serde_json::Value;
 
 use super::scanner::Scanner;
-use crate::{json, text};
+use crate::base::json::{self, Json};
+use crate::base::text;
 
 /// A path into a JSON value: `a.b.0.c`, `a.b[0]["odd key"]` or `list.length`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -91,6 +92,13 @@ pub(crate) enum Absent {
     Unknown,
     /// It may not be read, for this reason.
     Refused(String),
+}
+
+impl Json {
+    /// The value, unless it stands for the output of a step that a dry run left out.
+    pub fn known(&self) -> Result<&Value, Absent> {
+        if self.is_unknown() { Err(Absent::Unknown) } else { Ok(self.value()) }
+    }
 }
 
 impl Absent {

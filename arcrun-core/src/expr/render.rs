@@ -8,8 +8,9 @@ use super::path::{Absent, Lookup};
 use super::shape::Shape;
 use super::template::{Part, Placeholder, Template};
 use super::url;
-use crate::time::Millis;
-use crate::{StepError, json, limits};
+use crate::base::time::Millis;
+use crate::base::{json, limits};
+use crate::model::StepError;
 
 #[derive(Debug, Default)]
 pub(crate) struct Rendered {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::text;
+use crate::base::text;
 
 pub(super) struct Scanner<'a> {
     pub rest: &'a str,

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::template::{Placeholder, Template};
-use crate::compile::{Findings, Place};
+use crate::yaml::{Findings, Place};
 
 #[derive(Debug, Clone)]
 pub(crate) enum Shape {

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::path::{Found, Lookup, Path, walk};
 use super::{Shape, render};
-use crate::compile::{Findings, Place};
-use crate::time;
+use crate::base::time;
+use crate::yaml::{Findings, Place};
 
 /// A JSON value whose strings are templates. Their paths start at the keys of the value that it is rendered with.
 #[derive(Debug, Clone)]
@@ -19,7 +19,7 @@ impl Templates {
         findings
             .locate("")
             .into_iter()
-            .find(|found| found.severity == crate::Severity::Error)
+            .find(|found| found.severity == crate::model::Severity::Error)
             .map_or(Ok(Self(shape)), |problem| Err(problem.message))
     }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::filter::Filter;
 use super::path::{Found, Lookup, Path};
 use super::scanner::Scanner;
-use crate::time::{self, Millis};
+use crate::base::time::{self, Millis};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Template {

@@ -6,12 +6,10 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::StepPath;
-use crate::digest::Fingerprint;
-use crate::engine::ClientInfo;
-use crate::json::Json;
-use crate::time::Millis;
-use crate::{AnswerBy, Author, Failure, PauseKind, Status, Warning};
+use crate::base::digest::Fingerprint;
+use crate::base::json::Json;
+use crate::base::time::Millis;
+use crate::model::{AnswerBy, Author, ClientInfo, Failure, PauseKind, Status, StepPath, Warning};
 
 /// A record's position in its journal, from 0.
 pub(crate) type Seq = u64;

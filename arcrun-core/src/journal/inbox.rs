@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::codec;
-use crate::digest;
+use crate::base::digest;
 use crate::store::{Message, StoreResult};
 
 #[derive(Debug, Serialize, Deserialize)]

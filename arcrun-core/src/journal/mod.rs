@@ -5,7 +5,6 @@
 mod codec;
 mod event;
 mod inbox;
-mod path;
 mod program;
 mod reader;
 mod summary;
@@ -15,7 +14,6 @@ pub(crate) use event::{
     Attempt, Began, Child, Defined, EdgeState, EdgeStates, Ending, Event, JournalEntry, Parent, PauseHead, Seq,
 };
 pub(crate) use inbox::{Answer, InboxMessage};
-pub(crate) use path::{Items, StepPath};
 pub(crate) use program::{Origin, Program, Source, Sources};
 pub(crate) use reader::Reader;
 pub(crate) use summary::Summary;

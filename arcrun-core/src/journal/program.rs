@@ -9,14 +9,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Began, Defined, Event, JournalEntry, Reader, Seq};
+use crate::base::json::{self, Json};
+use crate::base::time::Millis;
+use crate::base::{digest, schema};
 use crate::compile::{self, Components, EDITION};
 use crate::component::{Binding, CHILD};
 use crate::credentials::Masks;
-use crate::json::{self, Json};
+use crate::model::Author;
 use crate::plan::Plan;
 use crate::store::{StoreError, StoreResult};
-use crate::time::Millis;
-use crate::{Author, digest, schema};
 
 /// What no retry changes.
 pub(crate) struct Origin {

@@ -9,10 +9,10 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::writer::Payload;
 use super::{Event, JournalEntry, Seq, codec};
-use crate::Engine;
-use crate::json::Json;
+use crate::base::json::Json;
+use crate::base::time::Millis;
+use crate::engine::Engine;
 use crate::store::{Entry, Range, Record, StoreError, StoreResult};
-use crate::time::Millis;
 
 const PAGE: usize = 1024;
 

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::{Parent, Seq, codec};
-use crate::Progress;
+use crate::model::Progress;
 use crate::store::{Entry, StoreResult};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

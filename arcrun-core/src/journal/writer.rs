@@ -6,8 +6,8 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::{JournalEntry, Seq, codec};
-use crate::digest::{self, Digest};
-use crate::json::Json;
+use crate::base::digest::{self, Digest};
+use crate::base::json::Json;
 use crate::store::Record;
 
 /// A payload below this size is cheaper to store again than to look up.

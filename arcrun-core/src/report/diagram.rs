@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
+use super::{StepStatus, TraceStep};
 use crate::plan::{Node, Plan};
-use crate::{StepStatus, TraceStep};
 
 /// A language for diagrams.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

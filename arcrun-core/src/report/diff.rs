@@ -6,9 +6,8 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::compile::Findings;
 use crate::plan::Graph;
-use crate::yaml;
+use crate::yaml::{self, Findings};
 
 /// How a workflow differs from its stored version.
 #[derive(Debug, Clone, PartialEq, Serialize)]

@@ -1,14 +1,15 @@
 //! An execution as its caller sees it.
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Pause;
+use crate::base::json::Json;
+use crate::base::time;
 use crate::journal::{Ending, Summary};
-use crate::json::Json;
-
+use crate::model::{Error, ErrorKind, Failure, NextAction, Progress, Result, Status, Warning};
 use crate::store::Entry;
-use crate::{Error, ErrorKind, NextAction, Pause, Progress, Result, Status, time};
 
 /// One run of a workflow.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -88,35 +89,6 @@ impl Execution {
                 actions
             }
         }
-    }
-}
-
-/// A step that failed, with no edge to handle that.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Failure {
-    /// The step, such as `post[3]`.
-    pub path: String,
-    /// Why it failed.
-    pub error: String,
-}
-
-/// Something that stopped nothing, but may not be what was meant.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Warning {
-    /// A stable name for its kind, such as `resume_degraded`.
-    pub code: String,
-    /// What happened, and what to do about it.
-    pub message: String,
-}
-
-impl Warning {
-    pub(crate) const ALREADY_ANSWERED: &str = "already_answered";
-    pub(crate) const CHILD_FAILED_ITEMS: &str = "child_failed_items";
-
-    pub(crate) fn new(code: &str, message: impl Into<String>) -> Self {
-        Self { code: code.into(), message: message.into() }
     }
 }
 

@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
+use super::Phase;
+use crate::base::time;
 use crate::journal::{Event, Program, Reader, Seq, Summary};
 use crate::store::StoreResult;
-use crate::{Phase, sink, time};
 
 /// The start or the end of one attempt.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -39,7 +40,7 @@ pub(crate) async fn read_log(reader: &Reader, from: Seq, most: usize) -> StoreRe
         if let Event::Defined(_) = entry.event {
             (definition, names) = (entry.seq, Vec::new());
         }
-        let Some((phase, step, error)) = sink::attempt_in(&entry.event) else { continue };
+        let Some((phase, step, error)) = crate::report::attempt_in(&entry.event) else { continue };
         if names.is_empty() {
             names.extend(Program::read(reader, definition).await?.plan.0.nodes.iter().map(|node| node.name.clone()));
             names.sort_unstable();

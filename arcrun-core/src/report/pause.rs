@@ -1,11 +1,12 @@
 //! A pause as its caller sees it.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 
-use crate::engine::DEFAULT_NAMESPACE;
+use crate::base::{json, time};
+use crate::model::{AnswerBy, NextAction, PauseKind};
 use crate::state::OpenPause;
-use crate::{AnswerBy, NextAction, json, time};
+use crate::store::block_kinds::DEFAULT_NAMESPACE;
 
 /// A step that waits for an answer.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -32,21 +33,6 @@ pub struct Pause {
     /// The task whose callback it waits for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task_id: Option<String>,
-}
-
-/// Why a step waits.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum PauseKind {
-    /// It asks a question.
-    Input,
-    /// A service will call back with its result.
-    Callback,
-    /// A crash met it in flight, and it may not simply run again.
-    InDoubt,
-    /// The execution runs step by step.
-    Breakpoint,
 }
 
 impl Pause {

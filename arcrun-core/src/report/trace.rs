@@ -9,11 +9,12 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::journal::{EdgeState, Event, JournalEntry, StepPath};
-use crate::json::{self, Json};
+use crate::base::json::{self, Json};
+use crate::base::text;
+use crate::base::time::{self, Millis};
+use crate::journal::{EdgeState, Event, JournalEntry};
+use crate::model::{Status, StepPath};
 use crate::state::{State, StepId};
-use crate::time::{self, Millis};
-use crate::{Status, text};
 
 const PREVIEW_BYTES: usize = 2_048;
 const PREVIEW_CHARS: usize = 500;

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use super::previous::End;
 use super::{Call, Command, Outcome, Scheduler, StepResult, edges};
-use crate::digest::Fingerprint;
+use crate::base::digest::{self, Fingerprint};
+use crate::base::json::Json;
+use crate::base::{limits, time};
 use crate::expr::{Absent, Rendered};
 use crate::journal::{Attempt, Child, EdgeState, Event};
-use crate::json::Json;
 use crate::plan::{Action, Backoff, Node, Root};
 use crate::state::{StageOutput, StepId, StepState, View};
-use crate::{digest, limits, time};
 
 impl Scheduler {
     pub(super) fn start(&mut self, step: &StepId) {

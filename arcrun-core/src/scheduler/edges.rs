@@ -1,8 +1,8 @@
 //! Which edges an output takes.
 
+use crate::base::json;
 use crate::expr::Absent;
 use crate::journal::{EdgeState, EdgeStates};
-use crate::json;
 use crate::plan::{EdgeId, Graph, Relation};
 use crate::state::StageOutput;
 

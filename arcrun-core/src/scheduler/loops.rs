@@ -3,11 +3,12 @@
 use serde_json::Value;
 
 use super::{Scheduler, edges};
+use crate::base::{json, limits, text};
 use crate::expr::{Absent, Condition, Path};
 use crate::journal::Event;
+use crate::model::Warning;
 use crate::plan::{EdgeId, Graph, Relation};
 use crate::state::{Due, Loop, StageOutput, StepId, View};
-use crate::{Warning, json, limits, text};
 
 /// Where a loop's list is, if the edge does not name it, and how long.
 type List = (Option<Vec<String>>, usize);

@@ -14,12 +14,12 @@ mod timers;
 pub(crate) use outcome::{Outcome, StepResult};
 pub(crate) use previous::PreviousResults;
 
+use crate::base::json::Json;
+use crate::base::time::Millis;
 use crate::expr::Rendered;
 use crate::journal::{Attempt, Child, Event, JournalEntry};
-use crate::json::Json;
+use crate::model::{Error, ErrorKind, Result, Status};
 use crate::state::{Due, State, StepId};
-use crate::time::Millis;
-use crate::{Error, ErrorKind, Result, Status};
 
 /// Decisions in one turn. Past them, the driver gets to commit and to look at its inbox.
 const TURN: usize = 512;

@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::component::{OutputKind, Question, failure, failure_of, success};
+use crate::base::json::Json;
+use crate::base::schema::Schema;
+use crate::base::time::Millis;
+use crate::base::{limits, text};
+use crate::component::{Output, OutputKind, Question, failure, failure_of, success};
 use crate::credentials::Masks;
-use crate::json::Json;
-use crate::time::Millis;
-use crate::{Output, Schema, StepError, Warning, limits, text};
+use crate::model::{StepError, Warning};
 
 pub(crate) enum Outcome {
     Result(StepResult),

@@ -3,11 +3,12 @@
 use serde_json::{Value, json};
 
 use super::{Command, Scheduler, StepResult};
+use crate::base::json::Json;
+use crate::base::{digest, time};
 use crate::component::Question;
 use crate::journal::{Answer, Event, InboxMessage, PauseHead};
-use crate::json::Json;
+use crate::model::{PauseKind, Status};
 use crate::state::{StepId, StepState};
-use crate::{PauseKind, Status, digest, time};
 
 impl Scheduler {
     pub(super) fn new_pause_id(&self) -> String {

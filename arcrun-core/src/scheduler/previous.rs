@@ -7,8 +7,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::digest::Fingerprint;
-use crate::journal::{Attempt, Event, JournalEntry, Reader, Seq, StepPath};
+use crate::base::digest::Fingerprint;
+use crate::journal::{Attempt, Event, JournalEntry, Reader, Seq};
+use crate::model::StepPath;
 use crate::store::StoreResult;
 
 /// How many steps of other items are looked at, for one whose item is gone.

@@ -1,8 +1,8 @@
 //! What happens when a stored deadline passes.
 
 use super::{Scheduler, StepResult};
+use crate::base::time;
 use crate::state::{StepId, StepState};
-use crate::time;
 
 impl Scheduler {
     pub(super) fn fire(&mut self, step: &StepId) {

@@ -12,7 +12,8 @@ use super::ledger::ROOT;
 use super::scenario::Driving;
 use super::world::World;
 use crate::journal::{Event, JournalEntry};
-use crate::{Error, Handle, PauseKind, Request, Resume, Run};
+use crate::model::{Error, PauseKind};
+use crate::runtime::{Handle, Request, Resume, Run};
 
 /// Starts the run, and resumes whatever is left without an owner if no workers do.
 pub(super) async fn call(world: Arc<World>, run: Run) {

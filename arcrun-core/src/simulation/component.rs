@@ -9,7 +9,9 @@ use serde_json::{Value, json};
 
 use super::clients;
 use super::process::Process;
-use crate::{Component, Contract, Effect, Output, Question, StepContext, StepError, digest};
+use crate::base::digest;
+use crate::component::{Component, Contract, Effect, Output, Question, StepContext};
+use crate::model::StepError;
 
 pub(super) const EFFECT: &str = "effect";
 pub(super) const PURE: &str = "pure";

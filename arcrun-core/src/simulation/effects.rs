@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Verdict;
 use super::component::{Ending, Parameters};
 use super::ledger::Ledger;
-use crate::StepContext;
+use crate::component::StepContext;
 
 #[derive(Default)]
 pub(super) struct Effects {

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::Verdict;
 use super::component::without_ids;
 use crate::journal::{Attempt, Event, JournalEntry, Seq};
-use crate::sink::attempt_in;
-use crate::{Execution, PauseKind, Progress, ProgressEvent, Status};
+use crate::model::{PauseKind, Progress, Status};
+use crate::report::{Execution, ProgressEvent, attempt_in};
 
 pub(super) const ROOT: &str = "root";
 
@@ -40,7 +40,7 @@ pub(super) struct Journal {
     pub steps: BTreeMap<String, Step>,
     progress: Vec<Progress>,
     percent: u8,
-    untold: Vec<(crate::Phase, String)>,
+    untold: Vec<(crate::report::Phase, String)>,
 }
 
 pub(super) struct Step {

@@ -2,7 +2,6 @@
 //!
 //! A seed gives a workflow, an uninterrupted run of it, and runs with faults that must end alike. Start at [`trial`].
 
-mod chance;
 mod clients;
 mod component;
 mod effects;
@@ -14,7 +13,6 @@ mod trial;
 mod workflows;
 mod world;
 
-pub(crate) use chance::{next_id, now};
 use trial::Trial;
 
 const DEFAULT_SEEDS: u64 = 200;

@@ -13,8 +13,9 @@ use super::component;
 use super::scenario::{Blow, Driving};
 use super::store::FaultyStore;
 use super::world::World;
-use crate::sink::SinkQueue;
-use crate::{Engine, Worker};
+use crate::engine::Engine;
+use crate::report::SinkQueue;
+use crate::services::Worker;
 
 const WORKER_LEASE: Duration = Duration::from_secs(3);
 const CALLER_LEASE: Duration = Duration::from_secs(30);

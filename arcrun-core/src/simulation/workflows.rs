@@ -7,8 +7,9 @@ use futures_util::FutureExt;
 use serde_json::{Map, Value, json};
 
 use super::component;
+use crate::engine::Engine;
+use crate::plan::Plan;
 use crate::store::MemoryStore;
-use crate::{Engine, Plan};
 
 const DEEPEST_LOOP: usize = 2;
 const DEEPEST_CHILD: usize = 2;

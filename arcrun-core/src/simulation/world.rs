@@ -11,7 +11,6 @@ use serde_json::Value;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 
-use super::chance::{EPOCH, Tamed};
 use super::component::{self, Parameters};
 use super::effects::{Effects, Permit};
 use super::ledger::{Ledger, Stage};
@@ -20,9 +19,15 @@ use super::scenario::{Blow, Moment, Scenario};
 use super::store::at_once;
 use super::workflows::Family;
 use super::{Verdict, clients};
+use crate::base::simulated::{EPOCH, Tamed};
+use crate::base::time;
+use crate::component::StepContext;
+use crate::engine::Engine;
 use crate::journal::{Event, Summary};
+use crate::model::{Error, ErrorKind, Status};
+use crate::report::ProgressEvent;
+use crate::runtime::Run;
 use crate::store::{CheckpointStore, Claim, Entry, Key, MemoryStore};
-use crate::{Engine, Error, ErrorKind, ProgressEvent, Run, Status, StepContext, time};
 
 /// In virtual time. A run that passes either limit is stuck.
 const LONGEST_RUN: Duration = Duration::from_secs(1800);

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::StepId;
-use crate::PauseKind;
+use crate::base::json::Json;
+use crate::base::time::Millis;
 use crate::journal::{Attempt, EdgeState, PauseHead};
-use crate::json::Json;
-use crate::time::Millis;
+use crate::model::PauseKind;
 
 pub(crate) struct Active {
     pub attempt: Attempt,

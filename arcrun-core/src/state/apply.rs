@@ -1,9 +1,10 @@
 //! What each kind of record does to the state: the life of a step, on one screen.
 
 use super::{Active, Activity, ClosedPause, Due, OpenPause, PassedOver, State, StepId, StepState};
+use crate::base::json::Json;
+use crate::base::limits;
 use crate::journal::{EdgeState, Event, JournalEntry, PauseHead};
-use crate::json::Json;
-use crate::{PauseKind, Warning, limits};
+use crate::model::{PauseKind, Warning};
 
 const MOST_WARNINGS: usize = 100;
 

@@ -1,6 +1,6 @@
 //! The counts behind [`Progress`], kept up to date record by record.
 
-use crate::{ItemCounts, Progress, Status};
+use crate::model::{ItemCounts, Progress, Status};
 
 /// Parts of a node, in which the shares of running loops are added up exactly.
 const PARTS: u64 = 1 << 24;

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::StepId;
-use crate::journal::StepPath;
-use crate::{Failure, limits};
+use crate::base::limits;
+use crate::model::{Failure, StepPath};
 
 #[derive(Clone, Default)]
 pub(super) struct Failures {

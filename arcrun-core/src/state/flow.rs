@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 
 use super::frame::{Due, Frame, Loop};
 use super::{PassedOver, State, StepId};
+use crate::base::json::Json;
 use crate::component::failure;
 use crate::journal::{EdgeState, EdgeStates};
-use crate::json::Json;
 use crate::plan::{EdgeId, Graph, NodeId, Relation};
 
 /// A failure is handled exactly when some edge after it is taken.

@@ -7,9 +7,9 @@ use super::failures::Failures;
 use super::item_marks::ItemMarks;
 use super::results::Results;
 use super::{StageOutput, StepId};
+use crate::base::json::Json;
 use crate::expr::Absent;
 use crate::journal::{EdgeState, EdgeStates};
-use crate::json::Json;
 use crate::plan::{EdgeId, Graph, NodeId, ScopeId, Stage};
 
 pub(super) struct Frame {

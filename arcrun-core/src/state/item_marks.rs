@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use serde_json::Value;
 
-use crate::digest;
+use crate::base::digest;
 
 /// A mark for each item of a list. Equal items differ by which of them it is; the order of keys makes no difference.
 pub(super) struct ItemMarks {

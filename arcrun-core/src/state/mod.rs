@@ -7,7 +7,6 @@ mod failures;
 mod flow;
 mod frame;
 mod item_marks;
-mod replay;
 mod results;
 mod stage;
 mod view;
@@ -20,12 +19,12 @@ pub(crate) use frame::{Due, Loop};
 pub(crate) use stage::StageOutput;
 pub(crate) use view::View;
 
-use crate::journal::{Child, EdgeState, Ending, Items, Origin, Program, Seq, StepPath, Summary};
-use crate::json::Json;
+use crate::base::json::Json;
+use crate::base::time::Millis;
+use crate::journal::{Child, EdgeState, Ending, Origin, Program, Seq, Summary};
+use crate::model::{Items, Progress, Status, StepPath, Warning};
 use crate::plan::{Graph, NodeId, TOP};
 use crate::store::{Commit, Record};
-use crate::time::Millis;
-use crate::{Progress, Status, Warning};
 use counters::Counters;
 use frame::Frame;
 

@@ -6,9 +6,9 @@ use std::sync::OnceLock;
 
 use serde_json::{Value, json};
 
+use crate::base::json::{self, Json};
+use crate::base::limits;
 use crate::expr::{Absent, Found, walk, walk_output};
-use crate::json::{self, Json};
-use crate::limits;
 use crate::plan::ResultsRead;
 
 pub(super) struct Results {

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::Loop;
 use super::results::Results;
+use crate::base::json::Json;
 use crate::expr::{Absent, Found, Lookup, Path, walk, walk_output};
-use crate::json::Json;
 
 #[derive(Clone, Copy)]
 pub(crate) struct StageOutput<'a> {

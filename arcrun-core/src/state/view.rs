@@ -8,10 +8,10 @@ use serde_json::{Map, Value, json};
 use super::frame::{Frame, Slot};
 use super::item_marks::ItemMarks;
 use super::{Due, StageOutput, State, StepId};
+use crate::base::json::Json;
+use crate::base::text;
 use crate::expr::{self, Absent, Found, Lookup, Path, Rendered, walk, walk_output};
-use crate::json::Json;
 use crate::plan::{Action, EdgeId, Graph, NodeId, Relation, Root, ScopeId, Stage, TOP, Templated};
-use crate::text;
 
 pub(crate) struct View<'a> {
     state: &'a State,

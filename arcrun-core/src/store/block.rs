@@ -61,7 +61,7 @@ pub struct Block {
 impl Block {
     /// A block made now.
     pub fn new(kind: impl Into<String>, id: impl Into<String>, content: impl Into<String>) -> Self {
-        let created_at = crate::time::now();
+        let created_at = crate::base::time::now();
         Self { kind: kind.into(), id: id.into(), content: content.into(), created_at, ..Self::default() }
     }
 }

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::StoreResult;
-use crate::Status;
+use crate::model::Status;
 
 /// Keeps an append-only journal, an inbox and an owner for each execution.
 ///

@@ -12,7 +12,7 @@ use super::{
     CheckpointStore, Claim, Commit, Entry, EntryQuery, Key, Message, NewExecution, Offer, Range, Record, StoreError,
     StoreResult,
 };
-use crate::time::{self, Millis};
+use crate::base::time::{self, Millis};
 
 /// A store that ends with the process. Its clones share their contents.
 #[derive(Clone, Default)]

@@ -8,49 +8,18 @@
 //! there may be more of them.
 
 mod block;
+pub(crate) mod block_kinds;
 mod checkpoint;
+mod client;
+mod error;
 mod memory;
 mod memory_blocks;
+mod retry;
 
 pub use block::{Block, BlockQuery, BlockStore};
 pub use bytes::Bytes;
 pub use checkpoint::{
     CheckpointStore, Claim, Commit, Entry, EntryQuery, Key, Message, NewExecution, Offer, Range, Record,
 };
+pub use error::{StoreError, StoreResult};
 pub use memory::MemoryStore;
-
-/// The result of a store's operation.
-pub type StoreResult<T> = Result<T, StoreError>;
-
-/// Why a store refused or failed. The texts name the store and the cause, and never a password.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum StoreError {
-    /// There is no such execution, or it has another incarnation.
-    #[error("the execution is not in the store")]
-    NotFound,
-    /// The id is taken by another incarnation.
-    #[error("the id is taken")]
-    Exists,
-    /// A live owner holds the execution.
-    #[error("the execution has another owner")]
-    Owned,
-    /// The claim is no longer the current one.
-    #[error("another owner has taken over the execution")]
-    Fenced,
-    /// The inbox holds messages, so the claim was not released.
-    #[error("the execution has unread messages")]
-    MessagesWaiting,
-    /// A fault that may pass, such as a lock or a lost connection. The engine repeats a commit that meets one.
-    #[error("{0}")]
-    Unavailable(String),
-    /// A fault that needs a person, such as a read-only file.
-    #[error("{0}")]
-    Unusable(String),
-    /// Stored data is damaged.
-    #[error("{0}")]
-    Damaged(String),
-    /// Stored data comes from a newer arcrun, and was left untouched.
-    #[error("{0}")]
-    NewerFormat(String),
-}

@@ -1,5 +1,6 @@
 //! The one loader of YAML and JSON files, and the only module that names `serde_yaml`.
 
+mod findings;
 mod positions;
 mod tree;
 
@@ -8,10 +9,11 @@ use std::collections::HashMap;
 use serde::de::{DeserializeOwned, DeserializeSeed};
 use serde_json::Value;
 
-pub(crate) use positions::Positions;
+pub(crate) use findings::{Findings, Place};
+use positions::Positions;
 
-use crate::compile::{Findings, Place};
-use crate::{Error, Result, json, limits};
+use crate::base::{json, limits};
+use crate::model::{Error, Result};
 
 /// Reads a YAML or JSON file of any kind as workflows are read, with the same limits and diagnostics.
 ///

@@ -6,8 +6,8 @@ use serde::Deserializer;
 use serde::de::{self, DeserializeSeed, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
 use serde_json::{Map, Value};
 
-use crate::compile::{Findings, Place};
-use crate::{json, limits};
+use super::{Findings, Place};
+use crate::base::{json, limits};
 
 pub(super) struct Builder<'a> {
     findings: &'a mut Findings,

@@ -1,0 +1,12 @@
+//! Helpers that know nothing of workflows.
+
+pub(crate) mod cron;
+pub(crate) mod digest;
+pub(crate) mod json;
+pub(crate) mod limits;
+pub(crate) mod options;
+pub(crate) mod schema;
+#[cfg(test)]
+pub(crate) mod simulated;
+pub(crate) mod text;
+pub(crate) mod time;

@@ -1,0 +1,68 @@
+//! JSON Schemas: for inputs, parameters and answers.
+
+use std::sync::Arc;
+
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{ValidationError, Validator};
+use serde_json::Value;
+
+use super::text;
+
+/// A compiled JSON Schema. It never fetches a `$ref`.
+#[derive(Debug, Clone)]
+pub struct Schema(Arc<Validator>);
+
+impl Schema {
+    /// Compiles a schema, or says why it is none.
+    pub fn new(schema: &Value) -> Result<Self, String> {
+        jsonschema::validator_for(schema).map(|validator| Self(validator.into())).map_err(|error| describe(&error))
+    }
+
+    /// Checks a value. The error lists the first mismatches, each with its place.
+    pub fn check(&self, value: &Value) -> Result<(), String> {
+        let problems: Vec<_> = self.mismatches(value).take(10).map(|error| describe(&error)).collect();
+        if problems.is_empty() { Ok(()) } else { Err(problems.join("; ")) }
+    }
+
+    pub(crate) fn mismatches<'a>(&'a self, value: &'a Value) -> impl Iterator<Item = ValidationError<'a>> {
+        self.0.iter_errors(value)
+    }
+}
+
+/// The keys that lead to the value at fault.
+pub(crate) fn place(error: &ValidationError<'_>) -> Vec<String> {
+    error.instance_path().segments().map(|segment| segment.to_string()).collect()
+}
+
+pub(crate) fn describe(error: &ValidationError<'_>) -> String {
+    let shown = text::cut(&error.instance().to_string(), 60);
+    let problem = match error.kind() {
+        ValidationErrorKind::Enum { options } => format!("{shown} is not one of {options}"),
+        ValidationErrorKind::AnyOf { .. } => format!("{shown} has none of the allowed forms"),
+        _ => error.masked_with(shown).to_string(),
+    };
+    match place(error).join(".") {
+        place if place.is_empty() => problem,
+        place => format!("`{place}`: {problem}"),
+    }
+}
+
+/// Adds the top-level `default`s of `schema` that `value` lacks.
+pub(crate) fn fill_defaults(schema: &Value, value: &mut Value) {
+    let (Some(properties), Some(object)) = (schema["properties"].as_object(), value.as_object_mut()) else { return };
+    for (name, property) in properties {
+        if let Some(default) = property.get("default") {
+            object.entry(name).or_insert_with(|| default.clone());
+        }
+    }
+}
+
+/// Reads text as JSON where the `type` of its schema asks for anything else. For forms, which have only text.
+pub fn as_typed(value: Value, schema: &Value) -> Value {
+    let wants_other = match &schema["type"] {
+        Value::String(kind) => kind != "string",
+        Value::Array(kinds) => kinds.iter().all(|kind| kind != "string"),
+        _ => schema["enum"].as_array().is_some_and(|choices| !choices.contains(&value)),
+    };
+    value.as_str().filter(|_| wants_other).and_then(|text| crate::base::json::parse_json(text).ok()).unwrap_or(value)
+}

@@ -1,0 +1,138 @@
+//! The one compile path of validate, push, preview and run: the pure compiler, and the children that it names.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+
+use crate::base::{text, time};
+use crate::compile::{self, Components};
+use crate::component::Registry;
+use crate::engine::Engine;
+use crate::journal::{Defined, Program, Source, Sources};
+use crate::model::{Author, Result};
+use crate::plan::{Graph, Plan};
+use crate::runtime::requests::Given;
+use crate::runtime::{Run, Workflow};
+use crate::yaml::Findings;
+
+/// A plan, with the versions that its children have now.
+pub(crate) struct Compiled {
+    pub plan: Plan,
+    pub author: Author,
+    pub children: BTreeMap<String, Source>,
+    /// The operator's `vars` that it or a child reads.
+    pub vars: Map<String, Value>,
+}
+
+impl Compiled {
+    pub fn into_program(self, defined: Defined) -> Program {
+        let Self { plan, author, children, vars } = self;
+        Program {
+            sources: Sources { workflow: Source::of(&plan, author), children, revision: defined.generation, vars },
+            plan,
+            defined,
+        }
+    }
+}
+
+impl Engine {
+    /// Checks a workflow. The error's [`diagnostics`](crate::Error::diagnostics) hold every problem.
+    pub async fn compile(&self, workflow: impl Into<Workflow>) -> Result<Plan> {
+        Ok(self.compile_for_run(&workflow.into(), false).await?.plan)
+    }
+
+    /// Checks a run's workflow as the run would, [`unattended`](Run::unattended) included. Only telemetry is stored.
+    pub async fn validate(&self, run: &Run) -> Result<Plan> {
+        Ok(self.compile_and_record(run).await?.plan)
+    }
+
+    pub(crate) async fn compile_and_record(&self, run: &Run) -> Result<Compiled> {
+        let began = time::now();
+        let compiled = self.compile_for_run(&run.workflow, run.unattended).await;
+        compiled.inspect_err(|error| self.record_invalid(&run.workflow, error, began))
+    }
+
+    pub(crate) async fn compile_for_run(&self, workflow: &Workflow, unattended: bool) -> Result<Compiled> {
+        if let Given::Plan(plan) = &workflow.0
+            && !unattended
+            && plan.0.child_names().is_empty()
+        {
+            return Ok(Compiled {
+                plan: plan.clone(),
+                author: self.author(),
+                children: BTreeMap::new(),
+                vars: self.vars_of(&plan.0).collect(),
+            });
+        }
+        let ((text, author), registry) = (self.text_of(workflow).await?, self.registry().await?);
+        let mut draft = compile::draft(&text, Components::Registered(&registry), unattended);
+        let mut vars = self.vars_of(&draft.graph).collect();
+        let children = self.pin_children(&draft.graph, &registry, unattended, &mut draft.findings, &mut vars).await?;
+        Ok(Compiled { plan: draft.finish()?, author, children, vars })
+    }
+
+    /// A workflow's text, and who wrote it: whoever pushed it, or else whoever hands it in.
+    pub(crate) async fn text_of(&self, workflow: &Workflow) -> Result<(String, Author)> {
+        Ok(match &workflow.0 {
+            Given::Yaml(text) => (text.clone(), self.author()),
+            Given::Plan(plan) => (plan.0.source.clone(), self.author()),
+            Given::Name(name) => self.required(name).await?.checked().map(|stored| (stored.yaml, stored.author))?,
+        })
+    }
+
+    /// Compiles each child that is named outright, and theirs in turn. A problem is reported at the node that leads to it.
+    async fn pin_children(
+        &self,
+        graph: &Graph,
+        registry: &Registry,
+        unattended: bool,
+        findings: &mut Findings,
+        vars: &mut Map<String, Value>,
+    ) -> Result<BTreeMap<String, Source>> {
+        let mut pinned = BTreeMap::new();
+        for (id, node) in graph.nodes.iter().enumerate() {
+            let mut names: Vec<String> = node.child_name().map(Into::into).into_iter().collect();
+            while let Some(name) = names.pop() {
+                if pinned.contains_key(&name) {
+                    continue;
+                }
+                let (place, runs) =
+                    (compile::place_of_node(graph, id), format!("node `{}` runs the child `{name}`", node.name));
+                let Some(stored) = self.latest(&name).await?.map(super::StoredWorkflow::checked).transpose()? else {
+                    if name != graph.name {
+                        findings.warning(
+                            "unknown_workflow",
+                            place,
+                            format!("{runs}, which is not pushed"),
+                            "push it before this node runs",
+                        );
+                    }
+                    continue;
+                };
+                match compile::draft(&stored.yaml, Components::Registered(registry), unattended).finish() {
+                    Ok(child) => {
+                        names.extend(child.0.child_names().into_iter().map(Into::into));
+                        vars.extend(self.vars_of(&child.0));
+                        pinned.insert(name, Source::of(&child, stored.author));
+                    }
+                    Err(error) => {
+                        for found in
+                            error.diagnostics().iter().filter(|found| found.severity == crate::model::Severity::Error)
+                        {
+                            let message = format!("{runs}, in which, on line {}, {}", found.line, found.message);
+                            findings.error(found.code, place.clone(), message, format!("in `{name}`, {}", found.fix));
+                        }
+                    }
+                }
+            }
+        }
+        Ok(pinned)
+    }
+
+    pub(crate) fn vars_of(&self, graph: &Graph) -> impl Iterator<Item = (String, Value)> {
+        graph.open_names.iter().filter_map(|name| {
+            let from_environment = std::env::var(text::variable_name("ARCRUN_VAR_", name)).ok().map(Value::from);
+            Some((name.clone(), from_environment.or_else(|| self.0.vars.get(name).cloned())?))
+        })
+    }
+}

@@ -1,0 +1,94 @@
+//! Setting, listing and revealing credentials.
+
+use super::{Credential, CredentialRow};
+use crate::base::text;
+use crate::credentials::{VARIABLE_PREFIX, check_host_pattern};
+use crate::engine::Engine;
+use crate::model::{Author, Error, ErrorKind, Result, StepError};
+
+impl Engine {
+    /// Sets a credential in the engine's [keeper](crate::EngineBuilder::credentials). An agent cannot.
+    pub async fn set_credential(&self, mut credential: Credential) -> Result<()> {
+        if self.author() == Author::Agent {
+            let next = format!("ask a person to run `arcrun credential set {} --host HOST`", credential.name);
+            return Err(Error::new(ErrorKind::Forbidden, "an agent cannot set a credential", next));
+        }
+        if !text::is_name(&credential.name) {
+            let message = format!("{:?} cannot be a credential's name", credential.name);
+            return Err(Error::new(ErrorKind::Invalid, message, "use only letters, digits, `_` and `-`"));
+        }
+        if credential.value.is_empty() {
+            return Err(Error::new(ErrorKind::Invalid, "the credential's value is empty", "give its value"));
+        }
+        credential.hosts.iter().try_for_each(|host| check_host_pattern(host))?;
+        credential.name = canonical(&credential.name);
+        self.0.credentials.set(self.namespace(), credential).await
+    }
+
+    /// The credentials that are set, by name and without their values.
+    pub async fn credentials(&self) -> Result<Vec<CredentialRow>> {
+        let mut rows = self.0.credentials.list(self.namespace()).await?;
+        let variables = std::env::vars_os().filter(|(_, value)| !value.is_empty());
+        for name in
+            variables.filter_map(|(variable, _)| Some(canonical(variable.to_str()?.strip_prefix(VARIABLE_PREFIX)?)))
+        {
+            match rows.iter_mut().find(|row| row.name == name) {
+                Some(row) => row.from_environment = true,
+                None => rows.push(CredentialRow { name, hosts: Vec::new(), from_environment: true }),
+            }
+        }
+        for row in &mut rows {
+            row.hosts.extend(self.0.bound_hosts.get(&row.name).into_iter().flatten().cloned());
+        }
+        rows.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(rows)
+    }
+
+    /// Removes a credential from the engine's keeper.
+    pub async fn delete_credential(&self, name: &str) -> Result<()> {
+        if self.author() == Author::Agent && std::env::var_os(variable(name)).is_some() {
+            let message = format!(
+                "`{name}` has its value from the environment, so deleting it would only unbind it from its hosts"
+            );
+            return Err(Error::new(ErrorKind::Forbidden, message, format!("ask a person to unset {}", variable(name))));
+        }
+        if self.0.credentials.delete(self.namespace(), &canonical(name)).await? {
+            return Ok(());
+        }
+        let next = format!("check the name; one from the environment goes with `unset {}`", variable(name));
+        Err(Error::new(ErrorKind::NotFound, format!("no credential `{name}` is stored"), next))
+    }
+
+    /// A credential with every binding that it has. A value from the environment keeps those of a stored one.
+    pub(crate) async fn find_credential(&self, name: &str) -> Result<Option<Credential>> {
+        let key = canonical(name);
+        let (stored, hosts) =
+            self.0.credentials.get(self.namespace(), &key).await?.map(|found| (found.value, found.hosts)).unzip();
+        let value = std::env::var(variable(name)).ok().filter(|value| !value.is_empty()).or(stored);
+        let hosts = hosts.into_iter().chain(self.0.bound_hosts.get(&key).cloned()).flatten();
+        Ok(value.map(|value| Credential::new(name, value).bound_to(hosts)))
+    }
+
+    pub(crate) fn bind_to_its_service(&self, credential: Credential) -> Credential {
+        let hosts = self.0.service_hosts.get(&canonical(&credential.name)).filter(|_| credential.hosts.is_empty());
+        credential.bound_to(hosts.into_iter().flatten())
+    }
+
+    pub(crate) fn missing_credential(&self, name: &str) -> StepError {
+        let stored = self.0.credentials.how_to_set(name).map(|how| format!("{how} or ")).unwrap_or_default();
+        StepError::new(format!(
+            "the credential `{name}` is not set; set it with {stored}`export {}=…`, then retry",
+            variable(name)
+        ))
+        .permanent()
+    }
+}
+
+fn variable(name: &str) -> String {
+    text::variable_name(VARIABLE_PREFIX, name)
+}
+
+/// Names that share a variable are one credential, so that no spelling gets round a binding.
+pub(crate) fn canonical(name: &str) -> String {
+    text::variable_name("", name).to_lowercase()
+}

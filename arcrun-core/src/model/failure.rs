@@ -1,0 +1,32 @@
+//! What an execution reports beside its output.
+
+use serde::{Deserialize, Serialize};
+
+/// A step that failed, with no edge to handle that.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Failure {
+    /// The step, such as `post[3]`.
+    pub path: String,
+    /// Why it failed.
+    pub error: String,
+}
+
+/// Something that stopped nothing, but may not be what was meant.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Warning {
+    /// A stable name for its kind, such as `resume_degraded`.
+    pub code: String,
+    /// What happened, and what to do about it.
+    pub message: String,
+}
+
+impl Warning {
+    pub(crate) const ALREADY_ANSWERED: &str = "already_answered";
+    pub(crate) const CHILD_FAILED_ITEMS: &str = "child_failed_items";
+
+    pub(crate) fn new(code: &str, message: impl Into<String>) -> Self {
+        Self { code: code.into(), message: message.into() }
+    }
+}

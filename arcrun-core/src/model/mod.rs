@@ -1,0 +1,28 @@
+//! The plain types that the layers above share: what callers see, and what records hold.
+
+mod caller;
+mod diagnostic;
+mod error;
+mod failure;
+mod next_action;
+mod page;
+mod pause;
+mod progress;
+mod skill;
+mod status;
+mod step_error;
+mod step_path;
+
+pub use caller::Author;
+pub(crate) use caller::ClientInfo;
+pub use diagnostic::{Diagnostic, Severity};
+pub use error::{Error, ErrorKind, Result};
+pub use failure::{Failure, Warning};
+pub use next_action::NextAction;
+pub use page::{Listing, Page};
+pub use pause::{AnswerBy, PauseKind};
+pub use progress::{ItemCounts, Progress};
+pub use skill::{Skill, SkillSource};
+pub use status::Status;
+pub use step_error::StepError;
+pub(crate) use step_path::{Items, StepPath};

@@ -1,0 +1,79 @@
+//! A playbook for agents.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Error, ErrorKind, Result};
+use crate::base::{digest, text};
+
+const MOST_BYTES: usize = 64 * 1024;
+const MOST_SUMMARY_CHARS: usize = 500;
+
+/// A playbook for a kind of task, in Markdown.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Skill {
+    /// Its name.
+    pub slug: String,
+    /// When an agent should read it.
+    pub when_to_use: String,
+    /// Where it comes from.
+    pub source: SkillSource,
+    /// Whether a person wrote it or has read it.
+    pub approved: bool,
+    /// The client that wrote it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub contributed_by: Option<String>,
+    /// The playbook.
+    pub content: String,
+}
+
+/// Where a [`Skill`] comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum SkillSource {
+    /// It ships with arcrun.
+    BuiltIn,
+    /// A person published it.
+    Person,
+    /// An agent published it.
+    Agent,
+    /// A workflow drafted it.
+    Workflow,
+}
+
+impl Skill {
+    /// A skill to publish. A slug that starts with `skill-` is the same as one without.
+    pub fn new(slug: &str, when_to_use: impl Into<String>, content: impl Into<String>) -> Self {
+        let (slug, when_to_use, content) = (Self::bare_slug(slug).into(), when_to_use.into(), content.into());
+        Self { slug, when_to_use, source: SkillSource::Person, approved: true, contributed_by: None, content }
+    }
+
+    pub(crate) fn bare_slug(slug: &str) -> &str {
+        slug.trim_start_matches("skill-")
+    }
+
+    /// The slug with a mark of this very text, by which [approving](Engine::approve_skill) it approves no later one.
+    pub fn revision(&self) -> String {
+        format!("{}@{}", self.slug, digest::short_hex(&(&self.when_to_use, &self.content)))
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        if !text::is_name(&self.slug) || self.slug.len() > 100 {
+            let message = format!("{:?} cannot be a skill's slug", text::cut(&self.slug, 60));
+            return Err(Error::new(ErrorKind::Invalid, message, "use up to 100 letters, digits, `_` and `-`"));
+        }
+        if self.content.trim().is_empty() {
+            return Err(Error::new(
+                ErrorKind::Invalid,
+                "the skill's `content` is empty",
+                "write the playbook in Markdown",
+            ));
+        }
+        if self.content.len() > MOST_BYTES || self.when_to_use.chars().count() > MOST_SUMMARY_CHARS {
+            let message = "a skill has at most 64 KiB of `content` and 500 characters of `when_to_use`";
+            return Err(Error::new(ErrorKind::LimitExceeded, message, "shorten it, or split it in two"));
+        }
+        Ok(())
+    }
+}

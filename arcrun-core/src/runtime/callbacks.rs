@@ -1,0 +1,167 @@
+//! The result of a service's task, from a caller who knows the task and not its pause.
+
+use std::time::Duration;
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Resume;
+use super::children::POLL;
+use super::requests::GivenAnswer;
+use crate::base::{digest, json, text};
+use crate::component::{failure, success};
+use crate::engine::Engine;
+use crate::model::{Error, ErrorKind, Result, Warning};
+use crate::store::block_kinds::TASK;
+use crate::store::{Block, BlockQuery};
+
+const READ_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// What a service posts when its task is done.
+#[derive(Debug, Clone, Deserialize)]
+#[non_exhaustive]
+pub struct Callback {
+    /// The id that it gave when it answered `pending`.
+    pub task_id: Value,
+    /// Whether the task succeeded. By default it did, unless there is an `error`.
+    pub success: Option<bool>,
+    /// Its result.
+    #[serde(default)]
+    pub data: Value,
+    /// Why it failed.
+    #[serde(default)]
+    pub error: Value,
+    /// The execution that waits. Without it, a callback with no token cannot come before its pause.
+    pub execution_id: Option<String>,
+}
+
+impl Callback {
+    /// The task succeeded with this result.
+    pub fn succeeded(task_id: impl Into<String>, data: impl Into<Value>) -> Self {
+        Self {
+            task_id: task_id.into().into(),
+            success: Some(true),
+            data: data.into(),
+            error: Value::Null,
+            execution_id: None,
+        }
+    }
+
+    /// The task failed for this reason.
+    pub fn failed(task_id: impl Into<String>, error: impl Into<String>) -> Self {
+        Self { success: Some(false), error: error.into().into(), ..Self::succeeded(task_id, Value::Null) }
+    }
+}
+
+/// What came of a [`Callback`].
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct CalledBack {
+    /// The execution that it went to.
+    pub execution_id: String,
+    /// Whether the same callback had come before.
+    pub is_repeat: bool,
+}
+
+impl Engine {
+    /// Gives a callback to the execution that waits for its task. It returns once that is stored.
+    pub async fn call_back(&self, callback: Callback) -> Result<CalledBack> {
+        let task = json::as_text(&callback.task_id);
+        let id = match callback.execution_id {
+            Some(id) => id,
+            None => self.waiting_for(&task).await?,
+        };
+        let error = Some(json::as_text(&callback.error)).filter(|error| !matches!(&**error, "" | "null" | "false"));
+        let output = match (callback.success, error) {
+            (Some(true), _) | (None, None) => success(callback.data),
+            (_, error) => {
+                let mut output = failure(error.as_deref().unwrap_or("the task failed"));
+                if !callback.data.is_null() {
+                    output["data"] = callback.data;
+                }
+                output
+            }
+        };
+        let handle = self
+            .start(Resume { answer_given: Some(GivenAnswer::Output(output)), ..Resume::new(&id).task(task) })
+            .await?;
+        let is_repeat = handle.warnings().iter().any(|warning| warning.code == Warning::ALREADY_ANSWERED);
+        // Until it is read, a repeat could not be told from this one.
+        let read = async {
+            while self.find(&id).await.is_ok_and(|entry| entry.is_some_and(|entry| entry.has_messages)) {
+                tokio::time::sleep(POLL / 4).await;
+            }
+        };
+        let _ = tokio::time::timeout(READ_TIMEOUT, read).await;
+        Ok(CalledBack { execution_id: id, is_repeat })
+    }
+
+    /// The one unfinished execution that had this task, or else the latest, to which the callback is a repeat.
+    async fn waiting_for(&self, task: &str) -> Result<String> {
+        let query =
+            BlockQuery { page_name: Some(digest::hex(&task)), newest_first: true, ..BlockQuery::new(TASK, 100) };
+        let (pointers, task, mut unfinished) =
+            (self.0.blocks.blocks(self.namespace(), &query).await?, text::cut(task, 100), Vec::new());
+        for id in pointers.iter().map(|pointer| &pointer.content) {
+            unfinished.extend(self.find(id).await?.filter(|entry| !entry.status.is_finished()).map(|_| id));
+        }
+        match (&unfinished[..], pointers.first()) {
+            ([id], _) => Ok(id.to_string()),
+            ([], Some(latest)) => Ok(latest.content.clone()),
+            ([], None) => Err(Error::new(
+                ErrorKind::NotFound,
+                format!("no execution waits for the task `{task}`"),
+                "check the `task_id`; if its call has not returned yet, add `execution_id`",
+            )),
+            _ => Err(Error::new(
+                ErrorKind::Conflict,
+                format!("several executions have a task `{task}`"),
+                "add `execution_id`",
+            )),
+        }
+    }
+
+    /// The engine and the id of the execution that a [`callback_url`](crate::StepContext::callback_url)'s token is for.
+    #[doc(hidden)]
+    pub async fn for_callback(&self, token: &str) -> Result<(Self, String)> {
+        let refuse = || {
+            Error::new(
+                ErrorKind::AuthInvalid,
+                "the callback's token is not valid",
+                "post to the `callback_url` as it was sent",
+            )
+        };
+        let (place, proof) = token.split_once('.').ok_or_else(refuse)?;
+        let place = BASE64_URL_SAFE_NO_PAD.decode(place).map_err(|_| refuse())?;
+        let (namespace, id): (String, String) = serde_json::from_slice(&place).map_err(|_| refuse())?;
+        let engine = self.in_namespace(&namespace).map_err(|_| refuse())?;
+        let entry = engine.find(&id).await?.filter(|entry| digest::same(&proof_of(&entry.incarnation), proof));
+        entry.map(|_| (engine, id)).ok_or_else(refuse)
+    }
+
+    /// The [address](crate::EngineBuilder::public_url) at which others reach the engine's HTTP routes.
+    pub fn public_url(&self) -> Option<&str> {
+        self.0.public_url.as_deref()
+    }
+
+    pub(crate) fn callback_url(&self, id: &str, incarnation: &str) -> Option<String> {
+        let (base, place) = (self.public_url()?, json::to_bytes(&(self.namespace(), id)));
+        Some(format!(
+            "{base}/workflows/resume?token={}.{}",
+            BASE64_URL_SAFE_NO_PAD.encode(place),
+            proof_of(incarnation)
+        ))
+    }
+
+    /// It comes before the pause is stored, so no stored pause is without it.
+    pub(crate) async fn remember_task(&self, task: &str, id: &str) -> Result<()> {
+        let block = Block { page_name: digest::hex(&task), ..Block::new(TASK, digest::hex(&(task, id)), id) };
+        Ok(self.retrying(|| self.0.blocks.put_block(self.namespace(), block.clone())).await?)
+    }
+}
+
+/// An incarnation is random, and only its digests ever leave the store.
+fn proof_of(incarnation: &str) -> String {
+    digest::hex(&("callback", incarnation))
+}

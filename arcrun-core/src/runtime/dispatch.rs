@@ -1,0 +1,152 @@
+//! Who drives an execution: this engine, or whichever worker is free and has its components.
+
+use std::collections::BTreeSet;
+
+use tokio::sync::OwnedSemaphorePermit;
+
+use crate::base::time;
+use crate::component::{Binding, CHILD, ENDPOINT};
+use crate::engine::Engine;
+use crate::journal::Program;
+use crate::model::{Error, ErrorKind, NextAction, Result, Status};
+use crate::services::SET_ASIDE;
+use crate::state::State;
+use crate::store::Entry;
+
+/// Rises with the format of journals, so that an older worker leaves a newer execution alone.
+const FORMAT_ABILITY: &str = "format 1";
+
+#[derive(Default)]
+pub(crate) struct Dispatch {
+    /// What a worker must have to drive it; `None` if none may.
+    pub needs: Option<Vec<String>>,
+    /// Whether it waits for a worker, and is not driven here.
+    pub is_queued: bool,
+    pub permit: Option<OwnedSemaphorePermit>,
+}
+
+impl Engine {
+    /// `standing` are the needs that it is stored with, if it was handed over before.
+    pub(crate) async fn dispatch(&self, state: &State, standing: Option<&[String]>) -> Result<Dispatch> {
+        let parent = state.origin.began.parent.as_ref().filter(|_| self.1.is_driver);
+        let is_for_workers = match parent {
+            Some(parent) if !parent.detached => false,
+            _ if standing.is_some() || self.1.detaches || self.is_worker() => true,
+            Some(parent) => self.is_dispatched(&parent.id).await?,
+            None => false,
+        };
+        if !is_for_workers {
+            return Ok(Dispatch::default());
+        }
+        let needs = self.needs(&state.program).await?;
+        let permit = self
+            .1
+            .worker_state
+            .as_ref()
+            .filter(|_| !self.1.detaches)
+            .and_then(|worker_state| worker_state.free_permit());
+        let is_queued = match &self.1.worker_state {
+            Some(_) => permit.is_none(),
+            // A worker runs it with the reach that its operator granted, which may be less than this caller's.
+            None => {
+                self.1.detaches
+                    || self.has_worker(standing.filter(|needs| *needs == [SET_ASIDE]).unwrap_or(&needs)).await?
+            }
+        };
+        Ok(Dispatch { needs: Some(needs), is_queued, permit })
+    }
+
+    pub(crate) async fn is_dispatched(&self, id: &str) -> Result<bool> {
+        let Some(entry) = self.find(id).await? else { return Ok(false) };
+        Ok(self.root_of(&entry).await?.needs.is_some())
+    }
+
+    /// Only a caller is refused: a driver has promised its child, and a tick has no one to tell.
+    pub(crate) async fn check_room_in_queue(&self) -> Result<()> {
+        let Some(limit) = self
+            .1
+            .worker_state
+            .as_ref()
+            .filter(|_| !self.1.is_driver)
+            .map(|worker_state| worker_state.worker.queue_limit)
+        else {
+            return Ok(());
+        };
+        if self.queue_depth().await? >= limit {
+            let message = format!("the limit of {limit} executions that wait for a worker is reached");
+            return Err(Error::new(ErrorKind::RateLimited, message, "try again shortly; nothing was started")
+                .or("or ask the operator to start more workers"));
+        }
+        Ok(())
+    }
+
+    /// How many executions of the namespace wait for a worker.
+    pub async fn queue_depth(&self) -> Result<u64> {
+        Ok(self.0.checkpoints.count_due(self.namespace()).await?)
+    }
+
+    async fn needs(&self, program: &Program) -> Result<Vec<String>> {
+        let mut needs = BTreeSet::from([String::from(FORMAT_ABILITY)]);
+        for (_, binding) in program.bindings() {
+            needs.insert(self.need_of(binding).await?);
+        }
+        Ok(needs.into_iter().collect())
+    }
+
+    /// A published component comes from the store, so a worker needs only its kind.
+    async fn need_of(&self, binding: &Binding) -> Result<String> {
+        let published = match self.0.registry.bound(binding) {
+            Some(_) => None,
+            None => self.published(&binding.version).await?,
+        };
+        Ok(published.map_or_else(
+            || version_ability(&binding.id, &binding.version),
+            |found| kind_ability(&found.definition.kind),
+        ))
+    }
+
+    pub(crate) fn abilities(&self) -> Vec<String> {
+        let registry = &self.0.registry;
+        let is_allowed = |id: &str| id == ENDPOINT || id == CHILD || registry.allows(id);
+        let contracts = registry.every_version().filter(|contract| is_allowed(contract.id()));
+        let versions = contracts.map(|contract| version_ability(contract.id(), contract.version()));
+        let kinds = self.0.kinds.iter().map(|kind| kind_ability(kind.name()));
+        versions.chain(kinds).chain([FORMAT_ABILITY.into()]).collect()
+    }
+
+    /// What to do about an execution that was handed over, and that no live worker takes.
+    pub(crate) async fn worker_advice(&self, entry: &Entry) -> Result<Option<NextAction>> {
+        Ok(match self.root_of(entry).await?.needs {
+            None => None,
+            Some(needs) if needs == [SET_ASIDE] => Some("a worker could not drive it; a resume shows why".into()),
+            Some(needs) if self.has_worker(&[]).await? => {
+                Some(format!("no live worker has all that it needs: {}", needs.join(", ")).into())
+            }
+            Some(_) => Some(NextAction::StartWorker),
+        })
+    }
+
+    /// Whether a process is driving it, or a live worker will when it is due.
+    pub(crate) async fn is_attended(&self, entry: &Entry) -> Result<bool> {
+        let top = self.root_of(entry).await?;
+        Ok(entry.owned
+            || top.owned
+            || match &top.needs {
+                Some(needs) => self.has_worker(needs).await?,
+                None => false,
+            })
+    }
+}
+
+pub(crate) fn has_work(entry: &Entry) -> bool {
+    let is_due = entry.has_messages || entry.wake_at.is_some_and(|at| at <= time::now());
+    entry.status == Status::Running || (entry.status == Status::Paused && is_due)
+}
+
+fn version_ability(id: &str, version: &str) -> String {
+    format!("{id}@{version}")
+}
+
+fn kind_ability(kind: &str) -> String {
+    format!("kind {kind}")
+}

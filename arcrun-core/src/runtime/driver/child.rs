@@ -1,0 +1,225 @@
+//! The call of a step that runs a child workflow.
+//!
+//! A child is an execution of its own, under an id that follows from the step. The call takes it from wherever it
+//! stands, so it is the same for a first start, after a crash, after an answer, and in a retry.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use super::in_flight::CallResult;
+use crate::base::{limits, text};
+use crate::catalog::Compiled;
+use crate::engine::Engine;
+use crate::journal::{Began, Child, Defined, Event, Origin, Parent, Program, Summary};
+use crate::model::{Error, ErrorKind, Result, Status, Warning};
+use crate::report::Execution;
+use crate::runtime::{Handle, Launch, Workflow};
+use crate::scheduler::{Call, Outcome, StepResult};
+use crate::store::Entry;
+
+/// Of a child's error. The cause is at its end, behind the names of any further children.
+const CAUSE_CHARS: usize = 1_500;
+
+/// How often to look at a child that another process is driving.
+const POLL: Duration = Duration::from_millis(50);
+
+struct ChildCall<'a> {
+    engine: &'a Engine,
+    parent: &'a Origin,
+    program: &'a Program,
+    child: Child,
+    parameters: Value,
+    defined: Defined,
+}
+
+pub(super) async fn run(
+    engine: &Engine,
+    parent: &Origin,
+    program: &Program,
+    call: Call,
+    child: Child,
+    cancellation: CancellationToken,
+) -> CallResult {
+    let defined = Defined {
+        parent_try: Some((program.defined.generation, call.attempt.number)),
+        is_automatic: call.attempt.number > 1 || program.defined.is_automatic,
+        ..Defined::default()
+    };
+    // Its input keeps each credential as a name, which is data there and is never revealed.
+    let call = ChildCall { engine, parent, program, child, parameters: call.parameters.value, defined };
+    while !cancellation.is_cancelled() && !engine.0.stop.is_cancelled() {
+        match call.attend(&cancellation).await {
+            Ok(Some(outcome)) => return Ok(Some((outcome, Vec::new()))),
+            Ok(None) => {}
+            Err(error) => match error.kind() {
+                ErrorKind::Conflict => tokio::time::sleep(POLL).await,
+                ErrorKind::StoreUnavailable | ErrorKind::Damaged | ErrorKind::NewerFormat | ErrorKind::Internal => {
+                    return Err(error);
+                }
+                kind => {
+                    // Nobody else would drive or end a child that this process lacks a component of.
+                    if matches!(kind, ErrorKind::ComponentNotFound | ErrorKind::ComponentNotAllowed)
+                        && !call.child.detached
+                    {
+                        engine.cancel_child(&call.child.id).await?;
+                    }
+                    return Ok(Some((StepResult::failed(&call.refusal(&error)).into(), Vec::new())));
+                }
+            },
+        }
+    }
+    Ok(None)
+}
+
+impl ChildCall<'_> {
+    fn name(&self) -> &str {
+        self.parameters["workflow_name"].as_str().unwrap_or_default()
+    }
+
+    /// `None` if it was stopped before the child ended or paused.
+    async fn attend(&self, cancellation: &CancellationToken) -> Result<Option<Outcome>> {
+        let (engine, id) = (self.engine, self.child.id.as_str());
+        let handle = match engine.find(id).await? {
+            None => engine.launch(self.launch().await?).await?,
+            Some(entry) if !self.is_own(&entry)? => {
+                let message = format!("its id `{id}` was taken by another execution");
+                return Err(Error::new(ErrorKind::Forbidden, message, "remove that one, then retry"));
+            }
+            Some(entry) if !entry.status.is_finished() => match engine.acquire(id).await? {
+                Some(handle) => handle,
+                None if self.child.detached => return Ok(Some(self.started())),
+                None => return Err(Error::owned(id)),
+            },
+            Some(entry) if self.has_answered_this_try(&entry).await? => Handle::ready(engine.status(id).await?),
+            Some(_) if self.child.definition_changed => {
+                engine.redefine(id, Some(self.compile().await?), self.defined.clone()).await?
+            }
+            // It may have been retried or redefined by its own id, and continues from there.
+            Some(_) => match engine.status(id).await? {
+                whole if whole.status == Status::Succeeded && !whole.has_failed_items() => Handle::ready(whole),
+                _ => engine.redefine(id, None, self.defined.clone()).await?,
+            },
+        };
+        if self.child.detached {
+            return Ok(Some(self.started()));
+        }
+        let Some(execution) = cancellation.run_until_cancelled(handle.wait()).await.transpose()? else {
+            return Ok(None);
+        };
+        Ok(match execution.status {
+            Status::Running if engine.0.stop.is_cancelled() => None,
+            Status::Running | Status::Paused => Some(Outcome::ChildPaused {
+                wake_at: engine.entry(id).await?.wake_at,
+                is_asleep: execution.status == Status::Running,
+            }),
+            _ => Some(self.ended(execution)),
+        })
+    }
+
+    fn is_own(&self, entry: &Entry) -> Result<bool> {
+        let parent = Summary::of(entry).map_err(|fault| Error::in_execution(&self.child.id, fault))?.parent;
+        Ok(parent.is_some_and(|parent| *parent.incarnation == *self.parent.incarnation))
+    }
+
+    async fn has_answered_this_try(&self, entry: &Entry) -> Result<bool> {
+        let read = async {
+            let start = Summary::of(entry)?.definitions.last().copied().unwrap_or_default();
+            self.engine.reader(entry.clone()).heads(start).next().await
+        };
+        let first = read.await.map_err(|fault| Error::in_execution(&self.child.id, fault))?;
+        let Some(Event::Defined(defined)) = first.map(|first| first.event) else { return Ok(false) };
+        // A later try means that this owner was deposed, and must leave the child alone.
+        Ok(defined.parent_try >= self.defined.parent_try)
+    }
+
+    /// The version that the parent started with, or the latest if a template chose the name.
+    async fn compile(&self) -> Result<Compiled> {
+        let pinned = &self.program.sources.children;
+        let compiled = match pinned.get(self.name()) {
+            Some(source) => Ok(Compiled {
+                plan: source.compile()?,
+                author: source.author,
+                children: pinned.clone(),
+                vars: self.program.sources.vars.clone(),
+            }),
+            None if self.name().is_empty() => Err(Error::new(
+                ErrorKind::Invalid,
+                "`workflow_name` is not a name",
+                "check that its template gives text",
+            )),
+            None => self.engine.compile_for_run(&Workflow::named(self.name()), self.parent.began.unattended).await,
+        }?;
+        Ok(Compiled { author: compiled.author.min(self.program.sources.workflow.author), ..compiled })
+    }
+
+    async fn launch(&self) -> Result<Launch> {
+        let depth = self.parent.began.parent.as_ref().map_or(0, |parent| parent.depth) + 1;
+        if depth > limits::CHILD_DEPTH {
+            let message = format!("child workflows nest deeper than the limit of {}", limits::CHILD_DEPTH);
+            return Err(Error::new(ErrorKind::LimitExceeded, message, "end the recursion, or use `REPEAT`"));
+        }
+        let (id, incarnation) = (self.parent.id.to_string(), self.parent.incarnation.to_string());
+        let parent = Some(Parent { id, incarnation, depth, detached: self.child.detached });
+        Ok(Launch {
+            id: self.child.id.clone(),
+            compiled: self.compile().await?,
+            input: self.parameters.get("input").cloned().filter(|input| !input.is_null()),
+            began: Began {
+                parent,
+                run_key: None,
+                scheduled_at: None,
+                headers: Default::default(),
+                ..self.parent.began.clone()
+            },
+            defined: self.defined.clone(),
+        })
+    }
+
+    fn refusal(&self, error: &Error) -> String {
+        let next = match error.kind() {
+            ErrorKind::NotFound => "push it, then retry".into(),
+            _ => error.next_actions().first().map(ToString::to_string).unwrap_or_default(),
+        };
+        format!("the child `{}` cannot run: {}; {next}", self.name(), error.message())
+    }
+
+    fn started(&self) -> Outcome {
+        let output = json!({"success": true, "triggered_workflow": self.name(), "status": "running", "execution_id": self.child.id});
+        StepResult::of(output).into()
+    }
+
+    fn ended(&self, child: Execution) -> Outcome {
+        let success = child.status == Status::Succeeded;
+        let mut output = json!({
+            "success": success,
+            "triggered_workflow": child.workflow,
+            "status": child.status,
+            "execution_id": child.execution_id,
+            "sub_result": {"success": success, "data": child.output},
+        });
+        if !success {
+            let cause = child.error.map_or_else(
+                || "was cancelled".into(),
+                |error| format!("failed: {}", text::cut_middle(&error, CAUSE_CHARS)),
+            );
+            output["error"] = format!("the child `{}` {cause}", self.name()).into();
+            output["sub_result"]["error"] = output["error"].clone();
+        }
+        let mut result = StepResult::of(output);
+        if let Some(failure) = child.failures.first().filter(|_| success) {
+            let (name, id, count) = (self.name(), &self.child.id, child.failure_count);
+            let message = format!(
+                "the child `{name}` ({id}) has {count} failed items, the first at `{}`: {}; a retry redoes them",
+                failure.path, failure.error
+            );
+            result.warning = Some(Warning::new(Warning::CHILD_FAILED_ITEMS, message));
+        }
+        result.warning = result.warning.or_else(|| {
+            child.warnings.into_iter().find(|warning| success && warning.code == Warning::CHILD_FAILED_ITEMS)
+        });
+        // Whoever cancelled a child does not want it tried again.
+        if child.status == Status::Failed { result.retryable() } else { result }.into()
+    }
+}

@@ -1,0 +1,179 @@
+//! The calls in flight, each in a task of its own.
+
+use std::collections::HashMap;
+use std::pin::pin;
+use std::sync::Arc;
+
+use tokio::task::{Id, JoinError, JoinSet};
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tracing::Instrument;
+
+use super::{cache, child, invoke};
+use crate::engine::Engine;
+use crate::journal::{Origin, Program, Reader};
+use crate::model::{Error, Result};
+use crate::scheduler::{Call, Outcome, StepResult};
+use crate::state::{State, StepId};
+
+/// A call's outcome and notes; `None` if it was stopped. An error is the engine's, not the step's.
+pub(crate) type CallResult = Result<Option<(Outcome, Vec<String>)>>;
+
+pub(super) struct InFlightCalls {
+    engine: Engine,
+    /// The journal from before a retry.
+    previous: Option<Reader>,
+    tasks: JoinSet<CallResult>,
+    by_task: HashMap<Id, RunningCall>,
+    by_step: HashMap<StepId, Id>,
+    pure: usize,
+}
+
+struct RunningCall {
+    step: StepId,
+    is_pure: bool,
+    child: Option<ChildCallState>,
+    _cancels_when_dropped: DropGuard,
+}
+
+struct ChildCallState {
+    id: String,
+    is_woken: bool,
+    has_completed: CancellationToken,
+}
+
+pub(super) struct Completion {
+    pub step: StepId,
+    pub returned: CallResult,
+    pub was_pure: bool,
+    /// The step's child, if a message said that it has changed while the call was in flight.
+    pub woken_child: Option<String>,
+}
+
+/// Whether a call may start, and its result may wait, before the commit that records it.
+pub(super) fn is_pure(state: &State, call: &Call) -> bool {
+    let node = &state.graph().nodes[call.step.node];
+    call.attempt.reuses.is_some() || (node.is_pure() && !node.policy.ask_on_crash && call.attempt.crashes == 0)
+}
+
+impl InFlightCalls {
+    pub fn new(engine: Engine, previous: Option<Reader>) -> Self {
+        Self { engine, previous, tasks: JoinSet::new(), by_task: HashMap::new(), by_step: HashMap::new(), pure: 0 }
+    }
+
+    pub fn has_pure(&self) -> bool {
+        self.pure > 0
+    }
+
+    pub fn launch(&mut self, state: &State, call: Box<Call>) {
+        let (step, is_pure, cancellation) = (call.step.clone(), is_pure(state, &call), CancellationToken::new());
+        let child = call.attempt.child.as_ref();
+        let child = child.map(|child| ChildCallState {
+            id: child.id.clone(),
+            is_woken: false,
+            has_completed: CancellationToken::new(),
+        });
+        let completing = child.as_ref().map(|child| child.has_completed.clone().drop_guard());
+        let previous = self.previous.clone().filter(|_| call.attempt.reuses.is_some());
+        let (engine, origin, program) = (self.engine.clone(), state.origin.clone(), state.program.clone());
+        let running = run_call(engine, origin, program, previous, call, completing, cancellation.clone());
+        let task = self.tasks.spawn(running.in_current_span());
+        self.pure += usize::from(is_pure);
+        self.by_step.insert(step.clone(), task.id());
+        self.by_task
+            .insert(task.id(), RunningCall { step, is_pure, child, _cancels_when_dropped: cancellation.drop_guard() });
+    }
+
+    /// Stops a call. A child's call is awaited, so that it cannot create the child after that was cancelled.
+    pub async fn abandon(&mut self, step: &StepId) {
+        let running = self.by_step.get(step).copied().and_then(|task| self.remove(task));
+        if let Some(child) = running.and_then(|running| running.child) {
+            child.has_completed.cancelled().await;
+        }
+    }
+
+    pub fn note_wake(&mut self, child_id: &str) {
+        let children = self.by_task.values_mut().filter_map(|running| running.child.as_mut());
+        children.filter(|child| child.id == child_id).for_each(|child| child.is_woken = true);
+    }
+
+    /// The next call to land; `None` if none is in flight.
+    pub async fn next(&mut self) -> Option<Completion> {
+        while !self.by_task.is_empty() {
+            let joined = self.tasks.join_next_with_id().await?;
+            if let Some(completion) = self.completion(joined) {
+                return Some(completion);
+            }
+        }
+        None
+    }
+
+    pub fn try_next(&mut self) -> Option<Completion> {
+        loop {
+            let joined = self.tasks.try_join_next_with_id()?;
+            if let Some(completion) = self.completion(joined) {
+                return Some(completion);
+            }
+        }
+    }
+
+    /// `None` for a call that was abandoned.
+    fn completion(&mut self, joined: Result<(Id, CallResult), JoinError>) -> Option<Completion> {
+        let (task, returned) = joined.unwrap_or_else(|failed| (failed.id(), Ok(panicked(failed))));
+        let RunningCall { step, is_pure, child, .. } = self.remove(task)?;
+        let woken_child = child.filter(|child| child.is_woken).map(|child| child.id);
+        Some(Completion { step, returned, was_pure: is_pure, woken_child })
+    }
+
+    fn remove(&mut self, task: Id) -> Option<RunningCall> {
+        let running = self.by_task.remove(&task)?;
+        self.by_step.remove(&running.step);
+        self.pure -= usize::from(running.is_pure);
+        Some(running)
+    }
+}
+
+/// A panic in a component is caught where it is called; this is for one in a store or a source of credentials.
+fn panicked(failed: JoinError) -> Option<(Outcome, Vec<String>)> {
+    failed.is_panic().then(|| (StepResult::failed(&format!("the step's {failed}")).into(), Vec::new()))
+}
+
+async fn run_call(
+    engine: Engine,
+    origin: Arc<Origin>,
+    program: Arc<Program>,
+    previous: Option<Reader>,
+    call: Box<Call>,
+    _landing: Option<DropGuard>,
+    cancellation: CancellationToken,
+) -> CallResult {
+    // What few calls need is boxed, since each task is as large as its future, and is moved several times as it starts.
+    if let (Some(reader), Some(seq)) = (previous, call.attempt.reuses) {
+        let output = Box::pin(reader.output(seq)).await.map_err(|fault| Error::in_execution(&origin.id, fault))?;
+        return Ok(Some((StepResult::succeeded(output).into(), Vec::new())));
+    }
+    let cached = program.plan.0.nodes[call.step.node]
+        .policy
+        .cache
+        .map(|keeps_for| (keeps_for, cache::key(&origin, &program, &call)));
+    if let Some((keeps_for, key)) = &cached
+        && let Some(output) = Box::pin(cache::get(&engine, key, *keeps_for)).await
+    {
+        return Ok(Some((StepResult::succeeded(output).into(), vec!["taken from the cache".into()])));
+    }
+    let returned = match call.attempt.child.clone() {
+        Some(child) => Box::pin(child::run(&engine, &origin, &program, *call, *child, cancellation)).await?,
+        None => {
+            let invoked = pin!(invoke(&engine, &origin, &program, call, cancellation.clone()));
+            cancellation.run_until_cancelled(invoked).await.transpose()?
+        }
+    };
+    if let Some((Outcome::Pending { task }, _)) = &returned {
+        Box::pin(engine.remember_task(task, &origin.id)).await?;
+    }
+    if let (Some((keeps_for, key)), Some((Outcome::Result(StepResult { output, error: None, warning: None, .. }), _))) =
+        (&cached, &returned)
+    {
+        Box::pin(cache::put(&engine, key, output, *keeps_for)).await;
+    }
+    Ok(returned)
+}

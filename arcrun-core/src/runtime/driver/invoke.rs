@@ -1,0 +1,131 @@
+//! One call of a component. Credentials are revealed here, and masked again in whatever comes back.
+
+use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
+use std::path::Path;
+use std::pin::pin;
+
+use futures_util::FutureExt;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use crate::base::time;
+use crate::component::{Component, Contract, StepContext, StepIdentity};
+use crate::credentials::Credential;
+use crate::engine::Engine;
+use crate::expr::Rendered;
+use crate::journal::{Origin, Program};
+use crate::model::{Author, Result, StepError, StepPath};
+use crate::plan::Action;
+use crate::scheduler::{Call, Outcome, StepResult};
+
+/// Gives the call's outcome, and what the component noted.
+pub(crate) async fn invoke(
+    engine: &Engine,
+    origin: &Origin,
+    program: &Program,
+    call: Box<Call>,
+    cancellation: CancellationToken,
+) -> Result<(Outcome, Vec<String>)> {
+    let (graph, node) = (&program.plan.0, &program.plan.0.nodes[call.step.node]);
+    let Action::Call { written, binding } = &node.action else {
+        return Ok((StepResult::failed("the node has no component to call").into(), Vec::new()));
+    };
+    let component = engine.component(&origin.id, binding).await?;
+    let identity = StepIdentity {
+        execution_id: origin.id.clone(),
+        incarnation: origin.incarnation.clone(),
+        folder: origin.folder.clone(),
+        component: written.clone(),
+        path: StepPath { node: node.name.clone(), items: call.step.items },
+        attempt: call.attempt.number,
+        key: call.attempt.key,
+        started_at: call.started_at,
+        timeout: node.policy.timeout,
+        started_by: origin.began.by,
+        scheduled_at: origin.began.scheduled_at,
+        trust: program.sources.workflow.author.min(component.contract().author()),
+        left_out: node
+            .parameters
+            .shape
+            .keys()
+            .filter(|key| call.parameters.value.get(key).is_none())
+            .map(Into::into)
+            .collect(),
+        used_secrets: origin.used_secrets.clone(),
+    };
+    let span = tracing::debug_span!("step", path = %identity.path, attempt = identity.attempt);
+    let step = StepContext::new(engine.clone(), identity, cancellation);
+
+    // A service can echo a credential that an earlier step sent it, so a step that reaches out masks them all.
+    if !node.is_pure() {
+        step.masks().clone_from(&origin.used_secrets.lock());
+    }
+    let mut credentials = HashMap::new();
+    for name in graph.credentials.iter().filter(|_| !node.is_pure() || call.parameters.has_credentials()) {
+        let found = Box::pin(engine.find_credential(name)).await.map_err(|error| StepError::new(error.to_string()));
+        found.iter().flatten().for_each(|credential| step.mask(name, credential.expose()));
+        credentials.insert(name.as_str(), found);
+    }
+    let parameters = unseal(call.parameters, &credentials, component.contract(), &step);
+    let outcome = pin!(guarded_call(&*component, parameters, &step)).instrument(span).await;
+    Ok((outcome, step.take_notes()))
+}
+
+fn unseal(
+    parameters: Rendered,
+    credentials: &HashMap<&str, Result<Option<Credential>, StepError>>,
+    contract: &Contract,
+    step: &StepContext,
+) -> Result<Value, StepError> {
+    parameters.unseal(|name| {
+        let found = credentials.get(name).cloned().transpose()?.flatten();
+        let credential = step.entrust(found.ok_or_else(|| step.missing_credential(name))?)?;
+        if !credential.hosts().is_empty() && !contract.checks_hosts {
+            return Err(credential.refusal(&format!(
+                "`{}` would not keep it to those; give it to the node that makes the request",
+                contract.id()
+            )));
+        }
+        step.carry(credential.clone());
+        Ok(credential.value)
+    })
+}
+
+async fn guarded_call(component: &dyn Component, parameters: Result<Value, StepError>, step: &StepContext) -> Outcome {
+    let called = async { component.call(parameters?, step.clone()).await };
+    let returned = AssertUnwindSafe(called).catch_unwind().await.unwrap_or_else(|panic| {
+        let said = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
+        Err(StepError::new(format!("the component `{}` panicked: {}", step.component(), said.unwrap_or("no message"))))
+    });
+    Outcome::of(returned, &step.masks())
+}
+
+/// Calls a component outside any execution, and gives its output as compact JSON.
+pub(crate) async fn call_standalone(engine: &Engine, component: &dyn Component, parameters: Value) -> String {
+    let id: std::sync::Arc<str> = component.contract().id().into();
+    let identity = StepIdentity {
+        execution_id: "test".into(),
+        incarnation: uuid::Uuid::new_v4().to_string().into(),
+        folder: Path::new("").into(),
+        component: id.clone(),
+        path: StepPath { node: id, items: Default::default() },
+        attempt: 1,
+        key: 0,
+        started_at: time::now(),
+        timeout: None,
+        started_by: engine.author(),
+        scheduled_at: None,
+        trust: Author::Agent,
+        left_out: Vec::new(),
+        used_secrets: Default::default(),
+    };
+    let cancellation = CancellationToken::new();
+    let (step, _cancels_when_dropped) =
+        (StepContext::new(engine.clone(), identity, cancellation.clone()), cancellation.drop_guard());
+    match guarded_call(component, Ok(parameters), &step).await {
+        Outcome::Result(result) => String::from_utf8_lossy(result.output.text()).into(),
+        _ => r#"{"pending":true}"#.into(),
+    }
+}

@@ -1,0 +1,114 @@
+//! A claim on an execution, kept alive apart from the work of its steps.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::engine::Engine;
+use crate::store::{CheckpointStore, Claim, Commit, Message, StoreError, StoreResult};
+
+const HEARTBEAT_RETRY: Duration = Duration::from_millis(250);
+
+pub(crate) struct Lease {
+    engine: Engine,
+    claim: Claim,
+    notify: Arc<Notify>,
+    /// `None` once the claim is given up.
+    heartbeat: Option<AbortOnDropHandle<()>>,
+}
+
+impl Lease {
+    pub fn new(engine: &Engine, claim: Claim) -> Self {
+        let notify = Arc::<Notify>::default();
+        let heartbeat = tokio::spawn(keep_alive(engine.clone(), claim.clone(), notify.clone()));
+        Self { engine: engine.with_retries(), claim, notify, heartbeat: Some(AbortOnDropHandle::new(heartbeat)) }
+    }
+
+    fn store(&self) -> &dyn CheckpointStore {
+        &*self.engine.0.checkpoints
+    }
+
+    /// Completes when the inbox may hold a message, or the claim may be lost. Reading the inbox tells which.
+    pub async fn notified(&self) {
+        self.notify.notified().await;
+    }
+
+    pub async fn inbox(&self) -> StoreResult<Vec<Message>> {
+        self.engine.retrying(|| self.store().inbox(&self.claim)).await
+    }
+
+    pub async fn commit(&self, commit: Commit) -> StoreResult<()> {
+        self.engine.retrying(|| self.store().commit(&self.claim, commit.clone())).await
+    }
+
+    pub async fn release(&mut self) -> StoreResult<()> {
+        match self.engine.retrying(|| self.store().release(&self.claim)).await {
+            // A release whose reply was lost is fenced when it is repeated.
+            Ok(()) | Err(StoreError::Fenced) => self.heartbeat = None,
+            Err(fault) => return Err(fault),
+        }
+        Ok(())
+    }
+
+    pub async fn delete(mut self) -> StoreResult<()> {
+        self.store().delete(&self.claim).await?;
+        self.heartbeat = None;
+        Ok(())
+    }
+
+    /// Lets others claim at once, whatever the inbox holds.
+    pub async fn abandon(&mut self) {
+        if self.heartbeat.take().is_some() {
+            let _ = self.store().renew(&self.claim, Duration::ZERO).await;
+        }
+    }
+
+    /// Passes a result on, and lets go first if it is an error.
+    pub async fn or_abandon<T, E>(&mut self, result: Result<T, E>) -> Result<T, E> {
+        if result.is_err() {
+            self.abandon().await;
+        }
+        result
+    }
+}
+
+impl Drop for Lease {
+    /// A caller that stopped waiting must not lock others out for a whole lease.
+    fn drop(&mut self) {
+        if let (Some(_), Ok(runtime)) = (self.heartbeat.take(), tokio::runtime::Handle::try_current()) {
+            let (store, claim) = (self.engine.0.checkpoints.clone(), self.claim.clone());
+            self.engine.0.tasks.spawn_on(async move { store.renew(&claim, Duration::ZERO).await }, &runtime);
+        }
+    }
+}
+
+async fn keep_alive(engine: Engine, claim: Claim, notify: Arc<Notify>) {
+    let (store, lease) = (&engine.0.checkpoints, engine.lease());
+    let heartbeat = async {
+        let mut pause = lease / 3;
+        loop {
+            sleep(pause).await;
+            pause = lease / 3;
+            match store.renew(&claim, lease).await {
+                Ok(()) => {}
+                Err(StoreError::Unavailable(_)) => {
+                    *engine.0.missed_heartbeat.lock() = Some(Instant::now());
+                    pause = pause.min(HEARTBEAT_RETRY);
+                }
+                Err(_) => notify.notify_one(),
+            }
+        }
+    };
+    let listen = async {
+        loop {
+            let _ = store.wait_for_messages(&claim).await;
+            notify.notify_one();
+            // Gives the owner time to consume them, since until then they would notify it again.
+            sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::join!(heartbeat, listen);
+}

@@ -1,0 +1,58 @@
+//! Which workers are alive. Each holds the claim on an empty journal, so the store's own leases and locks tell.
+
+use super::Lease;
+use crate::base::{digest, json};
+use crate::engine::Engine;
+use crate::model::Result;
+use crate::store::block_kinds::SHARED_NAMESPACE;
+use crate::store::{Commit, Entry, EntryQuery, Key, NewExecution, Offer, StoreError, StoreResult};
+
+impl Engine {
+    /// Whether a live worker of this namespace has all that is needed.
+    pub(crate) async fn has_worker(&self, needs: &[String]) -> Result<bool> {
+        let covers = |offer: &Offer| offer.covers(self.namespace(), needs);
+        if self.1.worker_state.as_ref().is_some_and(|worker_state| covers(&worker_state.offer))
+            && !self.0.stop.is_cancelled()
+        {
+            return Ok(true);
+        }
+        let alive = self.workers().await?.into_iter().filter(|entry| entry.owned);
+        Ok(alive.filter_map(|entry| serde_json::from_slice(&entry.summary).ok()).any(|offer| covers(&offer)))
+    }
+
+    async fn workers(&self) -> StoreResult<Vec<Entry>> {
+        let query = EntryQuery { namespace: SHARED_NAMESPACE.into(), limit: 10_000, ..EntryQuery::default() };
+        self.retrying(|| self.0.checkpoints.list(&query)).await
+    }
+
+    /// Shows a worker as alive for as long as the claim is kept, and clears away those that have died.
+    pub(crate) async fn announce(&self, offer: &Offer) -> StoreResult<Lease> {
+        let store = &self.0.checkpoints;
+        for dead in self.workers().await?.into_iter().filter(|entry| !entry.owned) {
+            if let Ok(claim) = store.claim(&dead.key, self.lease()).await {
+                let _ = store.delete(&claim).await;
+            }
+        }
+        let name = digest::random_id();
+        let new = NewExecution {
+            key: Key::new(SHARED_NAMESPACE, &name),
+            incarnation: name,
+            lease: self.lease(),
+            first: Commit { summary: json::to_bytes(offer).into(), ..Commit::default() },
+            ..NewExecution::default()
+        };
+        Ok(Lease::new(self, store.create(new).await?))
+    }
+
+    /// A worker that was stalled past its lease may have been cleared away, and then announces itself again.
+    pub(crate) async fn stay_announced(&self, offer: &Offer, mut presence: Lease) {
+        while self.0.stop.run_until_cancelled(presence.notified()).await.is_some() {
+            if presence.inbox().await == Err(StoreError::Fenced)
+                && let Ok(renewed) = self.announce(offer).await
+            {
+                presence = renewed;
+            }
+        }
+        let _ = presence.delete().await;
+    }
+}

@@ -1,0 +1,278 @@
+//! What a caller can ask an engine to do.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::base::{limits, text};
+use crate::model::{Error, ErrorKind, Result};
+use crate::plan::Plan;
+
+/// A workflow to run: YAML text (from any string), a [`Plan`], or the name of a stored one.
+#[derive(Debug, Clone)]
+pub struct Workflow(pub(crate) Given);
+
+#[derive(Debug, Clone)]
+pub(crate) enum Given {
+    Yaml(String),
+    Plan(Plan),
+    Name(String),
+}
+
+impl Workflow {
+    /// The latest version that was pushed under this name.
+    pub fn named(name: impl Into<String>) -> Self {
+        Self(Given::Name(name.into()))
+    }
+}
+
+impl From<String> for Workflow {
+    fn from(yaml: String) -> Self {
+        Self(Given::Yaml(yaml))
+    }
+}
+
+impl From<&str> for Workflow {
+    fn from(yaml: &str) -> Self {
+        String::from(yaml).into()
+    }
+}
+
+impl From<&String> for Workflow {
+    fn from(yaml: &String) -> Self {
+        yaml.clone().into()
+    }
+}
+
+impl From<&Plan> for Workflow {
+    fn from(plan: &Plan) -> Self {
+        Self(Given::Plan(plan.clone()))
+    }
+}
+
+/// A value as JSON, or why it is none. The error waits for the request, so that options chain.
+#[derive(Debug, Clone)]
+pub(crate) struct Serialized(Result<Value, String>);
+
+impl Serialized {
+    fn of(value: impl Serialize) -> Self {
+        Self(serde_json::to_value(value).map_err(|error| error.to_string()))
+    }
+
+    pub fn into_value(self, what: &str) -> Result<Value> {
+        let refuse = |problem| {
+            Error::new(ErrorKind::Invalid, format!("{what} is not JSON: {problem}"), "use text for the keys of maps")
+        };
+        self.0.map_err(refuse)
+    }
+}
+
+/// A request to run a workflow.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Run {
+    pub(crate) workflow: Workflow,
+    pub(crate) input: Option<Serialized>,
+    pub(crate) id: Option<String>,
+    pub(crate) idempotency_key: Option<String>,
+    pub(crate) unattended: bool,
+    pub(crate) step: bool,
+    pub(crate) folder: Option<PathBuf>,
+    pub(crate) detached: bool,
+    pub(crate) headers: BTreeMap<String, String>,
+}
+
+impl Run {
+    /// Runs `workflow` on the input `{}`, under a new id.
+    pub fn new(workflow: impl Into<Workflow>) -> Self {
+        Self {
+            workflow: workflow.into(),
+            input: None,
+            id: None,
+            idempotency_key: None,
+            unattended: false,
+            step: false,
+            folder: None,
+            detached: false,
+            headers: BTreeMap::new(),
+        }
+    }
+
+    /// Gives the input.
+    pub fn input(self, input: impl Serialize) -> Self {
+        Self { input: Some(Serialized::of(input)), ..self }
+    }
+
+    /// Chooses the id. The same request then resumes the execution after a crash, and starts afresh once it has finished.
+    pub fn id(self, id: impl Into<String>) -> Self {
+        Self { id: Some(id.into()), ..self }
+    }
+
+    /// Gives the execution that this key already started for this workflow, if there is one, and starts no second.
+    pub fn idempotency_key(self, key: impl Into<String>) -> Self {
+        Self { idempotency_key: Some(key.into()), ..self }
+    }
+
+    /// Refuses a workflow that could ask a question, since nobody would answer.
+    pub fn unattended(self, unattended: bool) -> Self {
+        Self { unattended, ..self }
+    }
+
+    /// Pauses after each node of the [interrupt set](Plan::interrupt_after).
+    pub fn step(self, step: bool) -> Self {
+        Self { step, ..self }
+    }
+
+    /// Only stores the execution, for a [worker](crate::Engine::start_worker) to drive.
+    pub fn detached(self, detached: bool) -> Self {
+        Self { detached, ..self }
+    }
+
+    /// Gives a header of the request that starts it, for `{{execution.headers.NAME}}`. Keys and cookies are left out.
+    pub fn header(mut self, name: &str, value: &str) -> Self {
+        let name = name.to_lowercase();
+        if !["authorization", "cookie", "api-key", "apikey"].iter().any(|secret| name.ends_with(secret)) {
+            self.headers
+                .entry(name)
+                .and_modify(|values| *values += &format!(", {value}"))
+                .or_insert_with(|| value.into());
+        }
+        self
+    }
+
+    /// Resolves relative paths against this folder, and not against the working folder.
+    pub fn folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { folder: Some(folder.into()), ..self }
+    }
+}
+
+/// A request to go on with an execution, with or without an answer.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Resume {
+    pub(crate) id: String,
+    pub(crate) address: Option<Address>,
+    pub(crate) answer_given: Option<GivenAnswer>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Address {
+    Pause(String),
+    Task(String),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum GivenAnswer {
+    Data(Serialized),
+    Fail(String),
+    /// The whole output of the step.
+    Output(Value),
+    Rerun,
+}
+
+impl Resume {
+    /// Goes on after a crash, and past every open breakpoint.
+    pub fn new(execution_id: impl Into<String>) -> Self {
+        Self { id: execution_id.into(), address: None, answer_given: None }
+    }
+
+    /// Names the pause that the answer is for. That is needed when several are open.
+    pub fn pause(self, pause_id: impl Into<String>) -> Self {
+        Self { address: Some(Address::Pause(pause_id.into())), ..self }
+    }
+
+    /// Names the task that the answer is a callback for. If its pause is not stored yet, the answer is kept for it.
+    pub fn task(self, task_id: impl Into<String>) -> Self {
+        Self { address: Some(Address::Task(task_id.into())), ..self }
+    }
+
+    /// Lets the paused step succeed with this `data`.
+    pub fn data(self, data: impl Serialize) -> Self {
+        Self { answer_given: Some(GivenAnswer::Data(Serialized::of(data))), ..self }
+    }
+
+    /// Fails the paused step with this error.
+    pub fn fail(self, error: impl Into<String>) -> Self {
+        Self { answer_given: Some(GivenAnswer::Fail(error.into())), ..self }
+    }
+
+    /// Runs a step that is in doubt again, under the same idempotency key.
+    pub fn rerun(self) -> Self {
+        Self { answer_given: Some(GivenAnswer::Rerun), ..self }
+    }
+
+    /// Takes the three forms of an answer as an interface reads them.
+    #[doc(hidden)]
+    pub fn answer(self, data: Option<Value>, fail: Option<String>, rerun: bool) -> Result<Self> {
+        match (data, fail, rerun) {
+            (Some(data), None, false) => Ok(self.data(data)),
+            (None, Some(error), false) => Ok(self.fail(error)),
+            (None, None, true) => Ok(self.rerun()),
+            (None, None, false) => Ok(self),
+            _ => Err(Error::new(
+                ErrorKind::Invalid,
+                "an answer is only one of `data`, `fail` and `rerun`",
+                "give one of them",
+            )),
+        }
+    }
+}
+
+/// A request to run again what did not succeed in a finished execution.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Retry {
+    pub(crate) id: String,
+    pub(crate) workflow: Option<Workflow>,
+}
+
+impl Retry {
+    /// Retries on the definition that the execution has.
+    pub fn new(execution_id: impl Into<String>) -> Self {
+        Self { id: execution_id.into(), workflow: None }
+    }
+
+    /// Goes on with a new definition. Each step whose component and parameters are unchanged is still reused.
+    pub fn workflow(self, workflow: impl Into<Workflow>) -> Self {
+        Self { workflow: Some(workflow.into()), ..self }
+    }
+}
+
+/// A [`Run`], a [`Resume`] or a [`Retry`].
+#[derive(Debug, Clone)]
+pub struct Request(pub(crate) RequestKind);
+
+#[derive(Debug, Clone)]
+pub(crate) enum RequestKind {
+    Run(Run),
+    Resume(Resume),
+    Retry(Retry),
+}
+
+impl From<Run> for Request {
+    fn from(run: Run) -> Self {
+        Self(RequestKind::Run(run))
+    }
+}
+
+impl From<Resume> for Request {
+    fn from(resume: Resume) -> Self {
+        Self(RequestKind::Resume(resume))
+    }
+}
+
+impl From<Retry> for Request {
+    fn from(retry: Retry) -> Self {
+        Self(RequestKind::Retry(retry))
+    }
+}
+
+pub(crate) fn check_id(what: &str, id: &str) -> Result<()> {
+    if id.trim().is_empty() || id.len() > limits::ID_BYTES || id.contains(char::is_control) {
+        let next = format!("choose one of 1 to {} bytes, with no control characters", limits::ID_BYTES);
+        return Err(Error::new(ErrorKind::Invalid, format!("{:?} cannot be {what}", text::cut(id, 60)), next));
+    }
+    Ok(())
+}

@@ -1,0 +1,251 @@
+//! Answers: which pause they are for, whether they fit, and which of two comes first.
+//!
+//! An answer is checked, posted to the inbox under its pause's id, and then read by whoever owns the execution. The
+//! inbox takes one message per id, so of two answers that race exactly one counts.
+
+use futures_util::future::try_join_all;
+use serde_json::Value;
+
+use super::children::{LocatedPause, POLL, PendingWaits};
+use super::requests::{Address, GivenAnswer};
+use super::{Handle, Resume};
+use crate::base::json::Json;
+use crate::base::schema::Schema;
+use crate::base::{text, time};
+use crate::component::{failure, success};
+use crate::engine::Engine;
+use crate::journal::{Answer, InboxMessage};
+use crate::model::{AnswerBy, Author, Error, ErrorKind, NextAction, PauseKind, Result, Status, Warning};
+use crate::report::Pause;
+use crate::state::{ClosedPause, State};
+use crate::store::Entry;
+
+impl Engine {
+    pub(crate) async fn start_resume(&self, resume: Resume) -> Result<Handle> {
+        let Resume { id, address, answer_given } = resume;
+        let (answer, entry) = (answer_of(answer_given)?, self.entry(&id).await?);
+        let is_bare = address.is_none() && matches!(answer, Answer::Continue);
+        match entry.status {
+            Status::Cancelled => return Err(cancelled(&id)),
+            Status::Running if is_bare => return self.resume_unfinished(&entry).await,
+            Status::Succeeded | Status::Failed if is_bare => return self.resume_if_due(&entry).await,
+            _ => {}
+        }
+        let state = self.replay(&entry).await?;
+        if !entry.owned && state.ended.is_none() {
+            self.check_components(&id, &state.program).await?;
+        }
+        let waits = self.pending_waits(&state).await?;
+        if is_bare {
+            return self.resume_paused(&entry, state, &waits).await;
+        }
+        let open = match (&address, waits.pauses.as_slice()) {
+            (Some(address), pauses) => {
+                pauses.iter().find(|open| address.fits(&open.pause.pause_id, open.pause.task_id.as_deref()))
+            }
+            (None, [] | [_]) => waits.pauses.first(),
+            (None, many) => {
+                return Err(needs_an_answer(
+                    &id,
+                    &format!("has {} open pauses, so an answer must name one", many.len()),
+                    many,
+                ));
+            }
+        };
+        match open {
+            Some(open) => self.answer(&entry, state, open, answer).await,
+            None => self.answer_no_open_pause(&entry, &state, &waits, address, answer).await,
+        }
+    }
+
+    /// Moves past every breakpoint, and does whatever else is due. A question is never resumed without an answer.
+    async fn resume_paused(&self, entry: &Entry, state: State, waits: &PendingWaits) -> Result<Handle> {
+        let breakpoints = waits.pauses.iter().filter(|open| open.pause.kind == PauseKind::Breakpoint);
+        let messages = breakpoints
+            .map(|open| InboxMessage::Answer { pause: open.pause.pause_id.clone(), answer: Answer::Continue });
+        let posted = try_join_all(messages.map(|message| self.post(entry, message))).await?;
+        match self.wake_if_due(entry, waits).await? || !posted.is_empty() {
+            true => self.deliver(entry, Some(state), entry).await,
+            false => Err(needs_an_answer(&entry.key.id, "is paused, and needs an answer", &waits.pauses)),
+        }
+    }
+
+    async fn answer(&self, entry: &Entry, state: State, open: &LocatedPause, answer: Answer) -> Result<Handle> {
+        let (id, pause) = (entry.key.id.clone(), open.pause.clone());
+        if open.closes_at.is_some_and(|at| at <= time::now()) {
+            let handle = self.resume_if_due(entry).await?;
+            return Ok(handle.then(move |_| async move { Err(too_late(&id, &pause.pause_id)) }));
+        }
+        if pause.answer_by == Some(AnswerBy::Human) && self.author() == Author::Agent {
+            let next = pause.for_a_person(self.namespace(), &id);
+            return Err(Error::new(
+                ErrorKind::Forbidden,
+                format!("only a person may answer the pause at `{}`", pause.path),
+                next,
+            ));
+        }
+        check_fit(&id, &pause, &answer)?;
+        let (holder, stamp) = (self.entry(&open.execution_id).await?, answer.stamp());
+        if self.post(&holder, InboxMessage::Answer { pause: pause.pause_id.clone(), answer }).await? != stamp {
+            return Err(answered_differently(&id, &pause.pause_id));
+        }
+        if holder.key != entry.key {
+            self.wake_ancestors(&holder).await?;
+        }
+        let (engine, could_close) = (self.clone(), open.closes_at.is_some());
+        Ok(self.deliver(entry, Some(state), &holder).await?.then(move |execution| async move {
+            // A deadline or a cancel may have come first.
+            if could_close || execution.status == Status::Cancelled {
+                let state = engine.replay(&engine.entry(&holder.key.id).await?).await?;
+                if state.closed.iter().any(|closed| closed.id == pause.pause_id && closed.stamp.is_none()) {
+                    return Err(too_late(&id, &pause.pause_id));
+                }
+            }
+            Ok(execution)
+        }))
+    }
+
+    /// Sees to it that the inbox of `holder` is read: by driving `entry`, or by waiting for the owner that it has.
+    async fn deliver(&self, entry: &Entry, seen: Option<State>, holder: &Entry) -> Result<Handle> {
+        let mut handle = self.acquire_root(entry, seen).await?;
+        while handle.is_none() && !self.0.stop.is_cancelled() && self.entry(&holder.key.id).await?.has_messages {
+            tokio::time::sleep(POLL).await;
+            handle = self.acquire_root(entry, None).await?;
+        }
+        match handle {
+            Some(handle) => Ok(handle),
+            None => Ok(Handle::ready(self.status(&entry.key.id).await?)),
+        }
+    }
+
+    /// The answer is a repeat, a late one, an early callback, or a mistake.
+    async fn answer_no_open_pause(
+        &self,
+        entry: &Entry,
+        state: &State,
+        waits: &PendingWaits,
+        address: Option<Address>,
+        answer: Answer,
+    ) -> Result<Handle> {
+        let (id, stamp) = (&entry.key.id, Some(answer.stamp()));
+        let fits = |closed: &ClosedPause| match &address {
+            Some(address) => address.fits(&closed.id, closed.task.as_deref()),
+            None => closed.stamp == stamp,
+        };
+        match (self.find_closed(state, &fits).await?, address, answer) {
+            (Some(closed), ..) if closed.stamp == stamp => {
+                let warning =
+                    Warning::new(Warning::ALREADY_ANSWERED, "this answer was given before, so it changed nothing");
+                Ok(self.resume_if_due(entry).await?.warn(vec![warning]))
+            }
+            (Some(ClosedPause { id: pause, stamp: None, .. }), ..) => Err(too_late(id, &pause)),
+            (Some(closed), ..) => Err(answered_differently(id, &closed.id)),
+            // Nobody knows yet whose task it is, so every execution in the tree that might have started it keeps it.
+            (None, Some(Address::Task(task)), Answer::Output(output)) if !waits.calling.is_empty() => {
+                let mut holder = entry.clone();
+                for caller in &waits.calling {
+                    holder = self.entry(caller).await?;
+                    if Some(
+                        self.post(&holder, InboxMessage::Callback { task: task.clone(), output: output.clone() })
+                            .await?,
+                    ) != stamp
+                    {
+                        return Err(answered_differently(id, &task));
+                    }
+                    self.wake_ancestors(&holder).await?;
+                }
+                self.deliver(entry, None, &holder).await
+            }
+            (None, Some(Address::Pause(name) | Address::Task(name)), _) => {
+                let error = Error::new(
+                    ErrorKind::NotFound,
+                    format!("execution `{id}` has no pause `{name}`"),
+                    NextAction::Status(id.clone()),
+                );
+                Err(waits.pauses.iter().take(SHOWN).fold(error, |error, open| error.or(open.pause.next_action(id))))
+            }
+            (None, None, _) => {
+                let message =
+                    format!("execution `{id}` has no open pause to take this answer; its status is `{}`", entry.status);
+                Err(Error::new(ErrorKind::Conflict, message, NextAction::Status(id.clone())))
+            }
+        }
+    }
+}
+
+impl Address {
+    fn fits(&self, pause_id: &str, task_id: Option<&str>) -> bool {
+        match self {
+            Self::Pause(id) => id == pause_id,
+            Self::Task(id) => Some(id.as_str()) == task_id,
+        }
+    }
+}
+
+fn answer_of(answer_given: Option<GivenAnswer>) -> Result<Answer> {
+    let output = match answer_given {
+        None => return Ok(Answer::Continue),
+        Some(GivenAnswer::Rerun) => return Ok(Answer::Rerun),
+        Some(GivenAnswer::Data(data)) => success(data.into_value("the answer")?),
+        Some(GivenAnswer::Fail(error)) => failure(&error),
+        Some(GivenAnswer::Output(output)) => output,
+    };
+    match Json::limited(output.clone(), 1) {
+        Ok(_) => Ok(Answer::Output(output)),
+        Err(problem) => Err(Error::new(ErrorKind::LimitExceeded, format!("the answer {problem}"), "answer with less")),
+    }
+}
+
+fn check_fit(id: &str, pause: &Pause, answer: &Answer) -> Result<()> {
+    let problem = match (pause.kind, answer) {
+        (_, Answer::Output(output)) if output["success"] == false => None,
+        (PauseKind::Breakpoint, Answer::Continue) | (PauseKind::InDoubt, Answer::Rerun) => None,
+        (PauseKind::Breakpoint, _) => Some("is a breakpoint, which takes no answer".into()),
+        (_, Answer::Continue) => Some("needs an answer".into()),
+        (_, Answer::Rerun) => Some("is not in doubt, so there is nothing to run again".into()),
+        (PauseKind::Input, Answer::Output(output)) => schema_violation(pause.schema.as_ref(), &output["data"]),
+        (PauseKind::Callback | PauseKind::InDoubt, Answer::Output(_)) => None,
+    };
+    problem.map_or(Ok(()), |problem| {
+        Err(Error::new(ErrorKind::Invalid, format!("the pause at `{}` {problem}", pause.path), pause.next_action(id)))
+    })
+}
+
+pub(crate) fn schema_violation(schema: Option<&Value>, data: &Value) -> Option<String> {
+    let Some(schema) = schema else { return data.is_null().then(|| "asks a question, and `null` is no answer".into()) };
+    let problem = Schema::new(schema).and_then(|schema| schema.check(data)).err()?;
+    Some(format!("refuses the answer: {problem}; its schema is {}", text::cut(&schema.to_string(), 500)))
+}
+
+const SHOWN: usize = 10;
+
+fn needs_an_answer(id: &str, problem: &str, pauses: &[LocatedPause]) -> Error {
+    let named: Vec<_> =
+        pauses.iter().take(SHOWN).map(|open| format!("{} at `{}`", open.pause.pause_id, open.pause.path)).collect();
+    let mut actions =
+        pauses.iter().take(SHOWN).map(|open| open.pause.next_action(id)).chain([NextAction::Status(id.into())]);
+    let first = actions.next().unwrap_or(NextAction::ListExecutions);
+    actions.fold(
+        Error::new(ErrorKind::Invalid, format!("execution `{id}` {problem}: {}", named.join(", ")), first),
+        Error::or,
+    )
+}
+
+fn cancelled(id: &str) -> Error {
+    Error::new(
+        ErrorKind::Conflict,
+        format!("execution `{id}` was cancelled, and cannot be resumed"),
+        NextAction::Retry(id.into()),
+    )
+}
+
+fn too_late(id: &str, pause: &str) -> Error {
+    let message =
+        format!("pause `{pause}` had expired or was cancelled before this answer came, so the answer was not used");
+    Error::new(ErrorKind::Conflict, message, NextAction::Status(id.into()))
+}
+
+fn answered_differently(id: &str, pause: &str) -> Error {
+    let message = format!("`{pause}` already has a different answer, which stands");
+    Error::new(ErrorKind::Conflict, message, NextAction::Status(id.into()))
+}

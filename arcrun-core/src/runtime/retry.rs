@@ -1,0 +1,79 @@
+//! Which executions can be retried, and on what.
+
+use super::{Handle, Retry};
+use crate::catalog::Compiled;
+use crate::engine::Engine;
+use crate::journal::{Defined, Program};
+use crate::model::{Author, Error, ErrorKind, NextAction, Result, Status};
+use crate::state::State;
+use crate::store::Entry;
+
+impl Engine {
+    pub(crate) async fn start_retry(&self, retry: Retry) -> Result<Handle> {
+        let (_, compiled) = self.check_retry(&retry).await?;
+        let plan = compiled.as_ref().map(|compiled| compiled.plan.clone());
+        Ok(plan.into_iter().fold(self.redefine(&retry.id, compiled, Defined::default()).await?, Handle::compiled_as))
+    }
+
+    /// The execution, and the new definition if there is one.
+    pub(crate) async fn check_retry(&self, retry: &Retry) -> Result<(Entry, Option<Compiled>)> {
+        let (id, entry) = (&retry.id, self.entry(&retry.id).await?);
+        if !entry.status.is_finished() {
+            let message = format!("execution `{id}` is {}, and only a finished one can be retried", entry.status);
+            return Err(Error::new(ErrorKind::Conflict, message, NextAction::Resume(id.clone()))
+                .or(NextAction::Cancel(id.clone())));
+        }
+        let Some(workflow) = &retry.workflow else {
+            if entry.status == Status::Succeeded && !self.status(id).await?.has_failed_items() {
+                let message = format!("execution `{id}` succeeded with no failed item, so there is nothing to retry");
+                return Err(Error::new(
+                    ErrorKind::Conflict,
+                    message,
+                    "give a changed workflow, or run it again to start afresh",
+                ));
+            }
+            return Ok((entry, None));
+        };
+        let State { origin, program, .. } =
+            State::defined(&self.reader(entry.clone())).await.map_err(|fault| Error::in_execution(id, fault))?;
+        if self.author() == Author::Agent && self.has_parent(&entry).await? {
+            let message = format!("execution `{id}` is the child of another, so an agent cannot change its definition");
+            return Err(Error::new(
+                ErrorKind::Forbidden,
+                message,
+                "push the mended child, and retry its parent with the parent's text",
+            ));
+        }
+        if self.author() == Author::Agent && may_need_a_person(&program)? {
+            let message = format!(
+                "execution `{id}` may have a question that only a person answers, so an agent cannot change its definition"
+            );
+            return Err(Error::new(
+                ErrorKind::Forbidden,
+                message,
+                "ask a person to retry it, or start a new execution",
+            ));
+        }
+        let compiled = self.compile_for_run(workflow, origin.began.unattended).await?;
+        if compiled.plan.name() != entry.workflow {
+            let message = format!(
+                "execution `{id}` runs `{}`, and the given workflow is `{}`",
+                entry.workflow,
+                compiled.plan.name()
+            );
+            return Err(Error::new(
+                ErrorKind::Invalid,
+                message,
+                format!("if it is the mended one, write `name: {}` in it", entry.workflow),
+            ));
+        }
+        Ok((entry, Some(compiled)))
+    }
+}
+
+fn may_need_a_person(program: &Program) -> Result<bool> {
+    let children = &program.sources.children;
+    let plans = children.values().map(|child| child.compile()).collect::<Result<Vec<_>, _>>()?;
+    let mut nodes = plans.iter().chain([&program.plan]).flat_map(|plan| &plan.0.nodes);
+    Ok(nodes.any(|node| node.may_need_a_person() || node.child_name().is_some_and(|name| !children.contains_key(name))))
+}

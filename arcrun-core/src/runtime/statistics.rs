@@ -1,0 +1,72 @@
+//! Counts of what this process has done, for a metrics page.
+
+use std::time::Duration;
+
+use crate::engine::Engine;
+use crate::journal::JournalEntry;
+use crate::model::Status;
+use crate::report::Phase;
+
+const COMMIT_BOUNDS_MICROS: [u64; 10] = [100, 250, 500, 1_000, 2_500, 5_000, 10_000, 50_000, 250_000, 1_000_000];
+
+/// What an engine has done in one namespace since it was built.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Statistics {
+    /// Executions that succeeded.
+    pub executions_succeeded: u64,
+    /// Executions that failed.
+    pub executions_failed: u64,
+    /// Executions that were cancelled.
+    pub executions_cancelled: u64,
+    /// Attempts of steps that succeeded.
+    pub steps_succeeded: u64,
+    /// Attempts of steps that failed.
+    pub steps_failed: u64,
+    /// Commits of steps.
+    pub commits: u64,
+    /// The time that they took in all.
+    pub commit_time: Duration,
+    commits_within: [u64; COMMIT_BOUNDS_MICROS.len()],
+}
+
+impl Statistics {
+    /// Rising times, each with the number of commits that took no longer.
+    pub fn commits_within(&self) -> impl Iterator<Item = (Duration, u64)> {
+        COMMIT_BOUNDS_MICROS.map(Duration::from_micros).into_iter().zip(self.commits_within)
+    }
+}
+
+impl Engine {
+    /// What this engine and its clones have done in the namespace.
+    pub fn statistics(&self) -> Statistics {
+        self.0.statistics.lock().get(self.namespace()).cloned().unwrap_or_default()
+    }
+
+    pub(crate) fn count_commit(&self, took: Duration, entries: &[JournalEntry]) {
+        let phases =
+            entries.iter().filter_map(|entry| crate::report::attempt_in(&entry.event)).map(|(phase, ..)| phase);
+        self.count(|counts| {
+            (counts.commits, counts.commit_time) = (counts.commits + 1, counts.commit_time + took);
+            for (count, bound) in counts.commits_within.iter_mut().zip(COMMIT_BOUNDS_MICROS) {
+                *count += u64::from(took <= Duration::from_micros(bound));
+            }
+            for phase in phases {
+                counts.steps_succeeded += u64::from(phase == Phase::Exit);
+                counts.steps_failed += u64::from(phase == Phase::Error);
+            }
+        });
+    }
+
+    pub(crate) fn count_execution(&self, status: Status) {
+        self.count(|counts| match status {
+            Status::Succeeded => counts.executions_succeeded += 1,
+            Status::Cancelled => counts.executions_cancelled += 1,
+            _ => counts.executions_failed += 1,
+        });
+    }
+
+    fn count(&self, add: impl FnOnce(&mut Statistics)) {
+        add(self.0.statistics.lock().entry(self.1.namespace.clone()).or_default());
+    }
+}

@@ -1,0 +1,85 @@
+//! What agents say about working with arcrun. It stays in the user's own store.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::documents::{Document, FEEDBACK, words};
+use crate::engine::Engine;
+use crate::model::{Error, ErrorKind, Result};
+use crate::store::Block;
+
+const MOST_BYTES: usize = 8 * 1024;
+
+/// One report.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Feedback {
+    /// What it is about.
+    pub issue_type: IssueType,
+    /// What happened.
+    #[serde(skip_serializing)]
+    pub description: String,
+    /// The workflow that it happened with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workflow_name: Option<String>,
+    /// Whether it stopped the task.
+    #[serde(default)]
+    pub blocked: bool,
+    /// How many tries it took.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_count: Option<u32>,
+    /// What would have helped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suggested_fix: Option<String>,
+}
+
+/// What a [`Feedback`] is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum IssueType {
+    /// A document misled.
+    DocUnclear,
+    /// No tool does it.
+    ToolMissing,
+    /// An error did not say what to do.
+    ErrorUnhelpful,
+    /// Something did not do what it says.
+    UnexpectedBehavior,
+    /// A wish.
+    FeatureRequest,
+    /// Something worked well.
+    SuccessStory,
+}
+
+impl Feedback {
+    /// A report with no further details.
+    pub fn new(issue_type: IssueType, description: impl Into<String>) -> Self {
+        let description = description.into();
+        Self { issue_type, description, workflow_name: None, blocked: false, retry_count: None, suggested_fix: None }
+    }
+}
+
+impl Engine {
+    /// Stores a report as a block of the type `agent-feedback`, which workflows can read.
+    pub async fn report_feedback(&self, feedback: Feedback) -> Result<Document> {
+        let mut metadata = json!(feedback);
+        if feedback.description.trim().is_empty() {
+            return Err(Error::new(ErrorKind::Invalid, "the `description` is empty", "say what happened"));
+        }
+        if feedback.description.len() + metadata.to_string().len() > MOST_BYTES {
+            return Err(Error::new(ErrorKind::LimitExceeded, "a report is past the limit of 8 KiB", "shorten it"));
+        }
+        metadata["agent_user_agent"] = json!(self.client_info().client);
+        let block = Block {
+            document_type: FEEDBACK.into(),
+            tags: vec![FEEDBACK.into(), format!("issue:{}", metadata["issue_type"].as_str().unwrap_or_default())],
+            words: words::to_index(&feedback.description),
+            metadata: metadata.as_object().cloned().unwrap_or_default(),
+            ..Block::new(FEEDBACK, uuid::Uuid::new_v4().simple().to_string(), feedback.description)
+        };
+        self.0.blocks.put_block(self.namespace(), block.clone()).await?;
+        Ok(block.into())
+    }
+}

@@ -1,0 +1,21 @@
+//! The names under which the engine keeps its own blocks. They are part of the stored format.
+
+pub(crate) const CACHED_RESULT: &str = "arcrun-cache";
+pub(crate) const ATTACHMENT: &str = "arcrun-attachment";
+pub(crate) const COMPONENT: &str = "arcrun-component";
+pub(crate) const COMPONENT_VERSION: &str = "arcrun-component-version";
+pub(crate) const RUN_KEY: &str = "arcrun-run-key";
+pub(crate) const SKILL: &str = "arcrun-skill";
+pub(crate) const TASK: &str = "arcrun-task";
+pub(crate) const WORKFLOW_NAME: &str = "arcrun-workflow";
+pub(crate) const WORKFLOW_VERSION: &str = "arcrun-workflow-version";
+/// The namespace of what must be found before any other is known: workers, and these kinds of block.
+pub(crate) const SHARED_NAMESPACE: &str = "";
+pub(crate) const API_KEY: &str = "arcrun-key";
+pub(crate) const LAST_TICK: &str = "arcrun-last-tick";
+pub(crate) const SCHEDULED: &str = "arcrun-scheduled";
+pub(crate) const WEBHOOK: &str = "arcrun-webhook";
+/// The key in a block's metadata that says when it is of no more use.
+pub(crate) const EXPIRES_AT: &str = "expires_at";
+
+pub(crate) const DEFAULT_NAMESPACE: &str = "default";
