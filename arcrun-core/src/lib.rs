@@ -60,27 +60,29 @@ mod telemetry;
 mod yaml;
 
 pub use async_trait::async_trait;
-pub use catalog::{Pushed, StoredWorkflow, WorkflowRow};
+pub use catalog::{Pushed, StoredWorkflow, Workflow, WorkflowRow};
 pub use compile::workflow_schema;
 pub use component::{
     Component, ComponentKind, Contract, Definition, Effect, Example, Output, Question, StepContext, component_fn,
     output_fn,
 };
 pub use credentials::{Credential, CredentialRow, Credentials};
-pub use documents::{Document, DocumentChange, DocumentFilter, Documents, Embedder, Ranking, SearchResult};
+pub use documents::{
+    Document, DocumentChange, DocumentFilter, Documents, Embedder, Feedback, IssueType, Ranking, SearchResult,
+};
 pub use dry_run::{Preview, PreviewStep, Prospect, TestResult};
-pub use engine::{Engine, EngineBuilder, ExecutionFilter};
+pub use engine::{Engine, EngineBuilder};
 pub use model::{
     AnswerBy, Author, Diagnostic, Error, ErrorKind, Failure, ItemCounts, Listing, NextAction, Page, PauseKind,
     Progress, Result, Severity, Skill, SkillSource, Status, StepError, Warning,
 };
 pub use plan::Plan;
 pub use report::{
-    Change, DiagramFormat, Diff, Execution, ExecutionRow, LogRow, Pause, Phase, ProgressEvent, ProgressSink,
-    StepStatus, TraceStep,
+    Change, DiagramFormat, Diff, Execution, ExecutionFilter, ExecutionRow, LogRow, Pause, Phase, ProgressEvent,
+    ProgressSink, StepStatus, TraceStep,
 };
-pub use runtime::{Callback, CalledBack, Handle, Request, Resume, Retry, Run, Statistics, Workflow};
-pub use services::{ApiKey, Feedback, IssueType, Pruned, Scope, Worker};
+pub use runtime::{Callback, CalledBack, Handle, Request, Resume, Retry, Run, Statistics, Worker};
+pub use services::{ApiKey, Pruned, Scope};
 
 /// What the other arcrun crates share with this one. Like every hidden item, it may change in any release.
 #[doc(hidden)]
@@ -93,7 +95,7 @@ pub mod internal {
     pub use crate::base::time::{deserialize_duration, parse_duration};
     pub use crate::credentials::host_fits;
     pub use crate::documents::rank;
-    pub use crate::engine::Reply;
     pub use crate::expr::{Comparison, Condition, Path, Templates, encode_component};
+    pub use crate::report::Reply;
     pub use crate::yaml::{checked_yaml, from_yaml};
 }

@@ -6,6 +6,7 @@ pub(crate) mod json;
 pub(crate) mod limits;
 pub(crate) mod options;
 pub(crate) mod schema;
+pub(crate) mod shutdown;
 #[cfg(test)]
 pub(crate) mod simulated;
 pub(crate) mod text;

@@ -4,15 +4,14 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
+use super::source::Given;
+use super::{Catalog, StoredWorkflow, Workflow};
 use crate::base::{text, time};
 use crate::compile::{self, Components};
 use crate::component::Registry;
-use crate::engine::Engine;
 use crate::journal::{Defined, Program, Source, Sources};
-use crate::model::{Author, Result};
+use crate::model::{Author, Caller, Result, Severity};
 use crate::plan::{Graph, Plan};
-use crate::runtime::requests::Given;
-use crate::runtime::{Run, Workflow};
 use crate::yaml::Findings;
 
 /// A plan, with the versions that its children have now.
@@ -35,36 +34,33 @@ impl Compiled {
     }
 }
 
-impl Engine {
-    /// Checks a workflow. The error's [`diagnostics`](crate::Error::diagnostics) hold every problem.
-    pub async fn compile(&self, workflow: impl Into<Workflow>) -> Result<Plan> {
-        Ok(self.compile_for_run(&workflow.into(), false).await?.plan)
+impl Catalog<'_> {
+    /// For a plan that is not run, so that its trust does not matter.
+    pub async fn compile(&self, workflow: &Workflow) -> Result<Plan> {
+        Ok(self.compile_for_run(workflow, false, Author::Agent).await?.plan)
     }
 
-    /// Checks a run's workflow as the run would, [`unattended`](Run::unattended) included. Only telemetry is stored.
-    pub async fn validate(&self, run: &Run) -> Result<Plan> {
-        Ok(self.compile_and_record(run).await?.plan)
-    }
-
-    pub(crate) async fn compile_and_record(&self, run: &Run) -> Result<Compiled> {
+    /// Like [`Catalog::compile_for_run`], and tells telemetry of a refusal.
+    pub async fn validate(&self, workflow: &Workflow, unattended: bool, caller: &Caller) -> Result<Compiled> {
         let began = time::now();
-        let compiled = self.compile_for_run(&run.workflow, run.unattended).await;
-        compiled.inspect_err(|error| self.record_invalid(&run.workflow, error, began))
+        let compiled = self.compile_for_run(workflow, unattended, caller.author).await;
+        compiled.inspect_err(|error| self.record_invalid(workflow, error, began, caller))
     }
 
-    pub(crate) async fn compile_for_run(&self, workflow: &Workflow, unattended: bool) -> Result<Compiled> {
+    /// `author` is whoever hands the workflow in. A stored one has the author that pushed it.
+    pub async fn compile_for_run(&self, workflow: &Workflow, unattended: bool, author: Author) -> Result<Compiled> {
         if let Given::Plan(plan) = &workflow.0
             && !unattended
             && plan.0.child_names().is_empty()
         {
             return Ok(Compiled {
                 plan: plan.clone(),
-                author: self.author(),
+                author,
                 children: BTreeMap::new(),
                 vars: self.vars_of(&plan.0).collect(),
             });
         }
-        let ((text, author), registry) = (self.text_of(workflow).await?, self.registry().await?);
+        let ((text, author), registry) = (self.text_of(workflow, author).await?, self.registry().await?);
         let mut draft = compile::draft(&text, Components::Registered(&registry), unattended);
         let mut vars = self.vars_of(&draft.graph).collect();
         let children = self.pin_children(&draft.graph, &registry, unattended, &mut draft.findings, &mut vars).await?;
@@ -72,10 +68,10 @@ impl Engine {
     }
 
     /// A workflow's text, and who wrote it: whoever pushed it, or else whoever hands it in.
-    pub(crate) async fn text_of(&self, workflow: &Workflow) -> Result<(String, Author)> {
+    pub async fn text_of(&self, workflow: &Workflow, author: Author) -> Result<(String, Author)> {
         Ok(match &workflow.0 {
-            Given::Yaml(text) => (text.clone(), self.author()),
-            Given::Plan(plan) => (plan.0.source.clone(), self.author()),
+            Given::Yaml(text) => (text.clone(), author),
+            Given::Plan(plan) => (plan.0.source.clone(), author),
             Given::Name(name) => self.required(name).await?.checked().map(|stored| (stored.yaml, stored.author))?,
         })
     }
@@ -98,7 +94,7 @@ impl Engine {
                 }
                 let (place, runs) =
                     (compile::place_of_node(graph, id), format!("node `{}` runs the child `{name}`", node.name));
-                let Some(stored) = self.latest(&name).await?.map(super::StoredWorkflow::checked).transpose()? else {
+                let Some(stored) = self.latest(&name).await?.map(StoredWorkflow::checked).transpose()? else {
                     if name != graph.name {
                         findings.warning(
                             "unknown_workflow",
@@ -116,9 +112,7 @@ impl Engine {
                         pinned.insert(name, Source::of(&child, stored.author));
                     }
                     Err(error) => {
-                        for found in
-                            error.diagnostics().iter().filter(|found| found.severity == crate::model::Severity::Error)
-                        {
+                        for found in error.diagnostics().iter().filter(|found| found.severity == Severity::Error) {
                             let message = format!("{runs}, in which, on line {}, {}", found.line, found.message);
                             findings.error(found.code, place.clone(), message, format!("in `{name}`, {}", found.fix));
                         }
@@ -129,10 +123,10 @@ impl Engine {
         Ok(pinned)
     }
 
-    pub(crate) fn vars_of(&self, graph: &Graph) -> impl Iterator<Item = (String, Value)> {
+    pub fn vars_of(&self, graph: &Graph) -> impl Iterator<Item = (String, Value)> {
         graph.open_names.iter().filter_map(|name| {
             let from_environment = std::env::var(text::variable_name("ARCRUN_VAR_", name)).ok().map(Value::from);
-            Some((name.clone(), from_environment.or_else(|| self.0.vars.get(name).cloned())?))
+            Some((name.clone(), from_environment.or_else(|| self.local.vars.get(name).cloned())?))
         })
     }
 }

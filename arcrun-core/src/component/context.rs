@@ -7,21 +7,19 @@ use std::time::{Duration, SystemTime};
 use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
-use super::Definition;
+use super::{Definition, StepHost};
 use crate::base::time::{self, Millis};
 use crate::base::{digest, limits, text};
 use crate::credentials::{Credential, Masks};
 use crate::documents::Documents;
-use crate::engine::Engine;
-use crate::journal::Seq;
-use crate::model::{Author, Skill, StepError, StepPath};
+use crate::model::{Author, Result, Skill, StepError, StepPath};
 
 /// The step that a call belongs to. Cheap to clone.
 #[derive(Clone)]
 pub struct StepContext(Arc<Inner>);
 
 struct Inner {
-    engine: Engine,
+    host: Arc<dyn StepHost>,
     identity: StepIdentity,
     trust: Mutex<Author>,
     masks: Mutex<Masks>,
@@ -39,11 +37,13 @@ pub(crate) struct StepIdentity {
     pub component: Arc<str>,
     pub path: StepPath,
     pub attempt: u32,
-    /// The record at which the step got its idempotency key.
-    pub key: Seq,
+    /// The position of the record at which the step got its idempotency key.
+    pub key: u64,
     pub started_at: Millis,
     pub timeout: Option<Duration>,
     pub started_by: Author,
+    /// The client that started the execution.
+    pub client: Arc<str>,
     pub scheduled_at: Option<Millis>,
     /// The lesser of its workflow's and its component's.
     pub trust: Author,
@@ -54,9 +54,9 @@ pub(crate) struct StepIdentity {
 }
 
 impl StepContext {
-    pub(crate) fn new(engine: Engine, identity: StepIdentity, cancellation: CancellationToken) -> Self {
+    pub(crate) fn new(host: Arc<dyn StepHost>, identity: StepIdentity, cancellation: CancellationToken) -> Self {
         let (masks, carried, notes) = Default::default();
-        Self(Arc::new(Inner { engine, trust: identity.trust.into(), identity, masks, carried, cancellation, notes }))
+        Self(Arc::new(Inner { host, trust: identity.trust.into(), identity, masks, carried, cancellation, notes }))
     }
 
     /// The id of the execution.
@@ -100,13 +100,13 @@ impl StepContext {
     ///
     /// `None` unless the engine has a [public URL](crate::EngineBuilder::public_url).
     pub fn callback_url(&self) -> Option<String> {
-        self.engine().callback_url(self.execution_id(), &self.0.identity.incarnation)
+        self.host().callback_url(self.execution_id(), &self.0.identity.incarnation)
     }
 
     /// Stores a skill that a person has yet to approve.
     #[doc(hidden)]
-    pub async fn draft_skill(&self, skill: Skill) -> crate::model::Result<Skill> {
-        self.engine().draft_skill(skill).await
+    pub async fn draft_skill(&self, skill: Skill) -> Result<Skill> {
+        self.host().draft_skill(skill, &self.0.identity.client).await
     }
 
     /// The node's `policy.timeout`, which the engine enforces. A component's own default should give way to it.
@@ -184,18 +184,19 @@ impl StepContext {
     pub async fn sign_in_credential(&self, name: &str) -> Result<Option<Credential>, StepError> {
         let Some(mut credential) = self.masked_credential(name).await? else { return Ok(None) };
         if *self.0.trust.lock() == Author::Agent {
-            credential = self.engine().bind_to_its_service(credential);
+            credential = self.host().vault().bind_to_its_service(credential);
         }
         self.entrust(credential).map(Some)
     }
 
     async fn masked_credential(&self, name: &str) -> Result<Option<Credential>, StepError> {
-        Ok(self.engine().find_credential(name).await?.inspect(|credential| self.mask(name, credential.expose())))
+        let found = self.host().vault().find(self.host().store().namespace(), name);
+        Ok(found.await?.inspect(|credential| self.mask(name, credential.expose())))
     }
 
     /// The failure for a credential that is not set, which says how to set it.
     pub fn missing_credential(&self, name: &str) -> StepError {
-        self.engine().missing_credential(name)
+        self.host().vault().missing(name)
     }
 
     /// Masks a secret that was made from the credential `name`, such as an access token, in all that the step gives.
@@ -214,7 +215,7 @@ impl StepContext {
     /// If an agent wrote it, the step has an agent's trust from here on, for the credentials in its parameters too.
     #[doc(hidden)]
     pub async fn build_on(&self, id: &str) -> Result<Option<Definition>, StepError> {
-        let definition = self.engine().definition(id).await?;
+        let definition = self.host().definition(id).await?;
         if definition.as_ref().is_some_and(|definition| definition.author == Author::Agent) {
             *self.0.trust.lock() = Author::Agent;
             for credential in &mut *self.0.carried.lock() {
@@ -226,11 +227,11 @@ impl StepContext {
 
     /// The documents of the execution's namespace.
     pub fn documents(&self) -> Documents {
-        self.engine().documents()
+        self.host().documents()
     }
 
-    pub(crate) fn engine(&self) -> &Engine {
-        &self.0.engine
+    pub(crate) fn host(&self) -> &dyn StepHost {
+        &*self.0.host
     }
 
     pub(crate) fn entrust(&self, credential: Credential) -> Result<Credential, StepError> {

@@ -3,6 +3,7 @@
 mod closure;
 mod context;
 mod contract;
+mod host;
 mod output;
 mod registry;
 mod stored;
@@ -10,13 +11,14 @@ mod stored;
 use async_trait::async_trait;
 use serde_json::Value;
 
-use crate::model::StepError;
+use crate::model::{Result, StepError};
 
 pub use closure::{component_fn, output_fn};
 pub use context::StepContext;
 pub(crate) use context::StepIdentity;
 pub(crate) use contract::{Binding, ParameterKind};
 pub use contract::{Contract, Effect, Example};
+pub(crate) use host::StepHost;
 pub use output::{Output, Question};
 pub(crate) use output::{OutputKind, failure, failure_of, success};
 pub(crate) use registry::{CHILD, ENDPOINT, QUESTION, Registry};

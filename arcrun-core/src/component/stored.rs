@@ -58,8 +58,7 @@ impl Component for StoredComponent {
         let build = async || -> Result<_, StepError> {
             let mut attachment = None;
             if let Some(hash) = &self.definition.attachment {
-                let engine = step.engine();
-                let block = engine.0.blocks.block(engine.namespace(), ATTACHMENT, hash).await?;
+                let block = step.host().store().block(ATTACHMENT, hash).await?;
                 let bytes = block.and_then(|block| BASE64_STANDARD.decode(block.content).ok());
                 let damaged = || {
                     StepError::new(format!("the stored module of `{}` is damaged; add it again", self.contract.id()))

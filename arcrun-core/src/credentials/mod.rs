@@ -1,7 +1,7 @@
 //! Where credentials come from, and where they may go.
 
 mod masks;
-pub(crate) mod vault;
+mod vault;
 
 use std::fmt;
 
@@ -9,6 +9,7 @@ use async_trait::async_trait;
 use serde::Serialize;
 
 pub(crate) use masks::Masks;
+pub(crate) use vault::{Vault, canonical};
 
 use crate::base::text;
 use crate::model::{Author, Error, ErrorKind, Result, StepError};
@@ -54,7 +55,7 @@ impl Credentials for NoCredentials {
     }
 }
 
-pub(crate) const VARIABLE_PREFIX: &str = "ARCRUN_CREDENTIAL_";
+const VARIABLE_PREFIX: &str = "ARCRUN_CREDENTIAL_";
 
 /// A secret, and the hosts that it may go to. `Debug` does not show its value.
 #[derive(Clone)]

@@ -1,15 +1,24 @@
 //! Setting, listing and revealing credentials.
 
-use super::{Credential, CredentialRow};
+use std::collections::HashMap;
+
+use super::{Credential, CredentialRow, Credentials};
 use crate::base::text;
 use crate::credentials::{VARIABLE_PREFIX, check_host_pattern};
-use crate::engine::Engine;
 use crate::model::{Author, Error, ErrorKind, Result, StepError};
 
-impl Engine {
-    /// Sets a credential in the engine's [keeper](crate::EngineBuilder::credentials). An agent cannot.
-    pub async fn set_credential(&self, mut credential: Credential) -> Result<()> {
-        if self.author() == Author::Agent {
+/// Joins the user's keeper, the environment and the operator's host bindings.
+pub(crate) struct Vault {
+    pub keeper: Box<dyn Credentials>,
+    /// By credential: the hosts that the operator binds it to.
+    pub bound_hosts: HashMap<String, Vec<String>>,
+    /// By credential: the hosts of the service that it is for.
+    pub service_hosts: HashMap<String, Vec<String>>,
+}
+
+impl Vault {
+    pub async fn set(&self, namespace: &str, mut credential: Credential, author: Author) -> Result<()> {
+        if author == Author::Agent {
             let next = format!("ask a person to run `arcrun credential set {} --host HOST`", credential.name);
             return Err(Error::new(ErrorKind::Forbidden, "an agent cannot set a credential", next));
         }
@@ -22,12 +31,11 @@ impl Engine {
         }
         credential.hosts.iter().try_for_each(|host| check_host_pattern(host))?;
         credential.name = canonical(&credential.name);
-        self.0.credentials.set(self.namespace(), credential).await
+        self.keeper.set(namespace, credential).await
     }
 
-    /// The credentials that are set, by name and without their values.
-    pub async fn credentials(&self) -> Result<Vec<CredentialRow>> {
-        let mut rows = self.0.credentials.list(self.namespace()).await?;
+    pub async fn list(&self, namespace: &str) -> Result<Vec<CredentialRow>> {
+        let mut rows = self.keeper.list(namespace).await?;
         let variables = std::env::vars_os().filter(|(_, value)| !value.is_empty());
         for name in
             variables.filter_map(|(variable, _)| Some(canonical(variable.to_str()?.strip_prefix(VARIABLE_PREFIX)?)))
@@ -38,21 +46,20 @@ impl Engine {
             }
         }
         for row in &mut rows {
-            row.hosts.extend(self.0.bound_hosts.get(&row.name).into_iter().flatten().cloned());
+            row.hosts.extend(self.bound_hosts.get(&row.name).into_iter().flatten().cloned());
         }
         rows.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(rows)
     }
 
-    /// Removes a credential from the engine's keeper.
-    pub async fn delete_credential(&self, name: &str) -> Result<()> {
-        if self.author() == Author::Agent && std::env::var_os(variable(name)).is_some() {
+    pub async fn delete(&self, namespace: &str, name: &str, author: Author) -> Result<()> {
+        if author == Author::Agent && std::env::var_os(variable(name)).is_some() {
             let message = format!(
                 "`{name}` has its value from the environment, so deleting it would only unbind it from its hosts"
             );
             return Err(Error::new(ErrorKind::Forbidden, message, format!("ask a person to unset {}", variable(name))));
         }
-        if self.0.credentials.delete(self.namespace(), &canonical(name)).await? {
+        if self.keeper.delete(namespace, &canonical(name)).await? {
             return Ok(());
         }
         let next = format!("check the name; one from the environment goes with `unset {}`", variable(name));
@@ -60,22 +67,21 @@ impl Engine {
     }
 
     /// A credential with every binding that it has. A value from the environment keeps those of a stored one.
-    pub(crate) async fn find_credential(&self, name: &str) -> Result<Option<Credential>> {
+    pub async fn find(&self, namespace: &str, name: &str) -> Result<Option<Credential>> {
         let key = canonical(name);
-        let (stored, hosts) =
-            self.0.credentials.get(self.namespace(), &key).await?.map(|found| (found.value, found.hosts)).unzip();
+        let (stored, hosts) = self.keeper.get(namespace, &key).await?.map(|found| (found.value, found.hosts)).unzip();
         let value = std::env::var(variable(name)).ok().filter(|value| !value.is_empty()).or(stored);
-        let hosts = hosts.into_iter().chain(self.0.bound_hosts.get(&key).cloned()).flatten();
+        let hosts = hosts.into_iter().chain(self.bound_hosts.get(&key).cloned()).flatten();
         Ok(value.map(|value| Credential::new(name, value).bound_to(hosts)))
     }
 
-    pub(crate) fn bind_to_its_service(&self, credential: Credential) -> Credential {
-        let hosts = self.0.service_hosts.get(&canonical(&credential.name)).filter(|_| credential.hosts.is_empty());
+    pub fn bind_to_its_service(&self, credential: Credential) -> Credential {
+        let hosts = self.service_hosts.get(&canonical(&credential.name)).filter(|_| credential.hosts.is_empty());
         credential.bound_to(hosts.into_iter().flatten())
     }
 
-    pub(crate) fn missing_credential(&self, name: &str) -> StepError {
-        let stored = self.0.credentials.how_to_set(name).map(|how| format!("{how} or ")).unwrap_or_default();
+    pub fn missing(&self, name: &str) -> StepError {
+        let stored = self.keeper.how_to_set(name).map(|how| format!("{how} or ")).unwrap_or_default();
         StepError::new(format!(
             "the credential `{name}` is not set; set it with {stored}`export {}=…`, then retry",
             variable(name)

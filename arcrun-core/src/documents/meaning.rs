@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 
-use super::{DOCUMENT, DocumentFilter, Documents};
+use super::{DocumentFilter, Documents};
 use crate::base::digest;
 use crate::model::Result;
+use crate::store::block_kinds::{DOCUMENT, VECTOR};
 use crate::store::{Block, BlockQuery};
 
-pub(super) const VECTOR: &str = "arcrun-vector";
 /// The key in a vector's metadata that says of which model and text it was made.
 const MADE_OF: &str = "made_of";
 const PAGE: usize = 512;
@@ -28,7 +28,7 @@ pub trait Embedder: Send + Sync + 'static {
 impl Documents {
     /// The vector blocks of documents; none without a model.
     pub(super) async fn vectors_of(&self, documents: &[Block]) -> Result<Vec<Block>> {
-        let Some(embedder) = self.engine.0.embedder.as_deref().filter(|_| !documents.is_empty()) else {
+        let Some(embedder) = self.embedder.as_deref().filter(|_| !documents.is_empty()) else {
             return Ok(Vec::new());
         };
         let vectors = embedder.embed(documents.iter().map(|document| document.content.clone()).collect()).await?;
@@ -47,10 +47,7 @@ impl Documents {
 
     pub(super) async fn embed(&self, documents: &[Block]) -> Result<Vec<Block>> {
         let vectors = self.vectors_of(documents).await?;
-        futures_util::future::try_join_all(
-            vectors.iter().map(|vector| self.engine.0.blocks.put_block(self.namespace(), vector.clone())),
-        )
-        .await?;
+        futures_util::future::try_join_all(vectors.iter().map(|vector| self.store.put_block(vector.clone()))).await?;
         Ok(vectors)
     }
 
@@ -65,13 +62,13 @@ impl Documents {
         let wanted = embedder.embed(vec![query.into()]).await?.pop().unwrap_or_default();
         let mut known = HashMap::new();
         let mut vectors = BlockQuery { document_type: filter.document_type.clone(), ..BlockQuery::new(VECTOR, PAGE) };
-        while let Some(page) = self.engine.next_blocks(&mut vectors).await? {
+        while let Some(page) = self.store.next_blocks(&mut vectors).await? {
             known.extend(
                 page.into_iter().map(|vector| (vector.id.clone(), (nearness(&wanted, &vector), vector.metadata))),
             );
         }
         let (mut documents, mut best) = (filter.query(DOCUMENT, PAGE), Vec::new());
-        while let Some(page) = self.engine.next_blocks(&mut documents).await? {
+        while let Some(page) = self.store.next_blocks(&mut documents).await? {
             let mut stale = Vec::new();
             for document in page {
                 match known.get(&document.id).filter(|(_, metadata)| {

@@ -2,36 +2,39 @@
 //!
 //! They have a kind of block to themselves, so nothing here can reach a workflow, a component or a credential.
 
+mod feedback;
 mod meaning;
 mod rank;
 mod search;
-pub(crate) mod words;
+mod words;
 
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use feedback::{Feedback, IssueType};
 pub use meaning::Embedder;
 pub use rank::rank;
 pub use search::{Ranking, SearchResult};
 
 use crate::base::{digest, time};
-use crate::engine::Engine;
 use crate::model::{Error, ErrorKind, Listing, Page, Result};
-use crate::store::{Block, BlockQuery};
+use crate::store::block_kinds::{DOCUMENT, FEEDBACK, TELEMETRY, VECTOR};
+use crate::store::{Block, BlockQuery, Store};
+use crate::telemetry::Telemetry;
 
-const DOCUMENT: &str = "document";
-pub(crate) const FEEDBACK: &str = "agent-feedback";
-pub(crate) const TELEMETRY: &str = "agent-telemetry";
 /// The types that the engine writes, and that workflows only read. Each is a kind of block too, so that only a list or a
 /// search that names the type finds them.
 const READ_ONLY_TYPES: [&str; 2] = [FEEDBACK, TELEMETRY];
 
 /// The documents of one namespace.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Documents {
-    engine: Engine,
+    store: Store,
+    embedder: Option<Arc<dyn Embedder>>,
+    telemetry: Arc<Telemetry>,
 }
 
 /// A stored piece of text.
@@ -95,18 +98,14 @@ pub struct DocumentFilter {
 }
 
 impl Documents {
-    pub(crate) fn new(engine: Engine) -> Self {
-        Self { engine }
-    }
-
-    fn namespace(&self) -> &str {
-        self.engine.namespace()
+    pub(crate) fn new(store: Store, embedder: Option<Arc<dyn Embedder>>, telemetry: Arc<Telemetry>) -> Self {
+        Self { store, embedder, telemetry }
     }
 
     /// Stores a new document. If the id is taken, the one that has it stands and is given back, so a repeat is harmless.
     pub async fn create(&self, id: &str, parts: DocumentChange) -> Result<Document> {
         let block = parts.applied_to(blank(id))?;
-        match self.engine.0.blocks.insert_block(self.namespace(), block.clone()).await? {
+        match self.store.insert_block(block.clone()).await? {
             Some(standing) => Ok(standing.into()),
             None => self.embed(std::slice::from_ref(&block)).await.map(|_| block.into()),
         }
@@ -122,15 +121,15 @@ impl Documents {
             )
         };
         let block = change.applied_to(self.writable(id).await?.ok_or_else(missing)?)?;
-        self.engine.0.blocks.put_block(self.namespace(), block.clone()).await?;
+        self.store.put_block(block.clone()).await?;
         self.embed(std::slice::from_ref(&block)).await.map(|_| block.into())
     }
 
     /// Removes a document, and says whether there was one.
     pub async fn delete(&self, id: &str) -> Result<bool> {
         self.writable(id).await?;
-        self.engine.0.blocks.delete_block(self.namespace(), meaning::VECTOR, id).await?;
-        Ok(self.engine.0.blocks.delete_block(self.namespace(), DOCUMENT, id).await?)
+        self.store.delete_block(VECTOR, id).await?;
+        Ok(self.store.delete_block(DOCUMENT, id).await?)
     }
 
     /// Replaces, in one step, the documents of a type whose page is `source`. Each one's id follows from its place.
@@ -144,8 +143,8 @@ impl Documents {
         let blocks = blocks.collect::<Result<Vec<_>>>()?;
         let filter = DocumentFilter { document_type, page_name, ..DocumentFilter::default() };
         let vectors = self.vectors_of(&blocks).await?;
-        self.engine.0.blocks.replace_blocks(self.namespace(), &filter.query(DOCUMENT, 0), blocks).await?;
-        Ok(self.engine.0.blocks.replace_blocks(self.namespace(), &filter.query(meaning::VECTOR, 0), vectors).await?)
+        self.store.replace_blocks(&filter.query(DOCUMENT, 0), blocks).await?;
+        Ok(self.store.replace_blocks(&filter.query(VECTOR, 0), vectors).await?)
     }
 
     /// The document with this id.
@@ -156,15 +155,27 @@ impl Documents {
     /// Documents, oldest first.
     pub async fn list(&self, filter: &DocumentFilter, page: Page) -> Result<Listing<Document>> {
         if filter.kind() == TELEMETRY {
-            self.engine.store_telemetry().await;
+            self.telemetry.flush().await;
         }
         let query = BlockQuery { after: page.position()?, ..filter.query(filter.kind(), page.limit + 1) };
-        Ok(page.cut(self.engine.0.blocks.blocks(self.namespace(), &query).await?, |block| block.order).map(Into::into))
+        Ok(page.cut(self.store.blocks(&query).await?, |block| block.order).map(Into::into))
+    }
+
+    /// The telemetry of one API key, newest first.
+    pub(crate) async fn telemetry_of(&self, key_id: &str, page: Page) -> Result<Listing<Document>> {
+        self.telemetry.flush().await;
+        let query = BlockQuery {
+            page_name: Some(key_id.into()),
+            newest_first: true,
+            after: page.position()?,
+            ..BlockQuery::new(TELEMETRY, page.limit + 1)
+        };
+        Ok(page.cut(self.store.blocks(&query).await?, |block| block.order).map(Into::into))
     }
 
     async fn block(&self, id: &str) -> Result<Option<Block>> {
         for kind in [DOCUMENT, FEEDBACK, TELEMETRY] {
-            if let Some(block) = self.engine.0.blocks.block(self.namespace(), kind, id).await? {
+            if let Some(block) = self.store.block(kind, id).await? {
                 return Ok(Some(block));
             }
         }
@@ -174,6 +185,12 @@ impl Documents {
     async fn writable(&self, id: &str) -> Result<Option<Block>> {
         let block = self.block(id).await?;
         block.iter().try_for_each(|block| check_writable(&block.document_type)).map(|()| block)
+    }
+}
+
+impl std::fmt::Debug for Documents {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Documents").field("namespace", self.store.namespace()).finish_non_exhaustive()
     }
 }
 

@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
-use super::{DOCUMENT, Document, DocumentFilter, Documents, words};
+use super::{Document, DocumentFilter, Documents, words};
 use crate::model::Result;
 use crate::store::Block;
+use crate::store::block_kinds::DOCUMENT;
 
 /// How far down each ranking is read before the two are merged.
 const CANDIDATES: usize = 50;
@@ -46,14 +47,9 @@ impl Documents {
         let (words, depth) = (words::to_find(query), limit.max(CANDIDATES));
         let mut found = Vec::new();
         if !words.is_empty() {
-            found = self
-                .engine
-                .0
-                .blocks
-                .search_blocks(self.namespace(), &filter.query(filter.kind(), depth), &words)
-                .await?;
+            found = self.store.search_blocks(&filter.query(filter.kind(), depth), &words).await?;
         }
-        let embedder = self.engine.0.embedder.as_deref().filter(|_| filter.kind() == DOCUMENT);
+        let embedder = self.embedder.as_deref().filter(|_| filter.kind() == DOCUMENT);
         if let Some(embedder) = embedder.filter(|_| !words.is_empty()) {
             found = merge([self.nearest(embedder, query, filter, depth).await?, found]);
         }

@@ -9,7 +9,7 @@ use unicode_normalization::char::is_combining_mark;
 
 const ACCENTS: std::ops::RangeInclusive<char> = '\u{300}'..='\u{36F}';
 
-pub(crate) fn to_index(text: &str) -> Vec<String> {
+pub(super) fn to_index(text: &str) -> Vec<String> {
     words(text, true)
 }
 

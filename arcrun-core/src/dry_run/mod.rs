@@ -5,19 +5,21 @@ mod preview;
 mod testing;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
 pub use preview::{Preview, PreviewStep, Prospect};
+pub(crate) use preview::{preview, preview_retry};
 pub use testing::TestResult;
+pub(crate) use testing::test;
 
 use crate::base::time::Millis;
-use crate::engine::Engine;
 use crate::journal::{Event, InboxMessage, Reader};
 use crate::model::{Error, Result, StepPath};
 use crate::plan::Node;
-use crate::report::{Execution, Rows, TraceStep, Tracer};
-use crate::runtime::driver;
+use crate::report::{self, Execution, Rows, TraceStep, Tracer};
+use crate::runtime::{Runtime, driver};
 use crate::scheduler::{Call, Command, Outcome, PreviousResults, Scheduler, StepResult};
 use crate::state::{OpenPause, State, StepId};
 
@@ -50,7 +52,7 @@ struct DryRunResult {
 }
 
 struct DryRun<'a, D> {
-    engine: &'a Engine,
+    runtime: Arc<Runtime>,
     stubs: &'a mut D,
     scheduler: Scheduler,
     tracer: Tracer,
@@ -62,7 +64,7 @@ struct DryRun<'a, D> {
 }
 
 async fn simulate(
-    engine: &Engine,
+    runtime: &Runtime,
     state: State,
     previous: Option<(PreviousResults, Reader)>,
     stubs: &mut impl Stubs,
@@ -71,11 +73,19 @@ async fn simulate(
     let tracer =
         Tracer::new(State::new(state.origin.clone(), state.program.clone(), state.definitions.clone()), Rows::AllWhole);
     let scheduler = Scheduler::new(state, previous.unwrap_or_default());
-    let mut run =
-        DryRun { engine, stubs, scheduler, tracer, previous: reader, queue: BTreeMap::new(), queued: 0, now: start };
+    let mut run = DryRun {
+        runtime: runtime.clone().into(),
+        stubs,
+        scheduler,
+        tracer,
+        previous: reader,
+        queue: BTreeMap::new(),
+        queued: 0,
+        now: start,
+    };
     while run.turn().await? {}
     Ok(DryRunResult {
-        execution: engine.report(run.scheduler.into_state()).await?,
+        execution: report::of_state(&runtime.store, run.scheduler.into_state()).await?,
         steps: run.tracer.into_rows().into_iter().map(|(_, row)| row).collect(),
         elapsed: run.now - start,
     })
@@ -118,7 +128,7 @@ impl<D: Stubs> DryRun<'_, D> {
             (delay, outcome, Vec::new())
         } else {
             let (outcome, notes) =
-                driver::invoke(self.engine, &state.origin, &state.program, call, CancellationToken::new()).await?;
+                driver::invoke(&self.runtime, &state.origin, &state.program, call, CancellationToken::new()).await?;
             (0, self.stubs.review(&state.path(&step), outcome), notes)
         };
         self.schedule(delay, Pending::Return(step, outcome, notes));

@@ -8,12 +8,12 @@ use serde_json::Value;
 use super::{DryRunResult, Stubs, simulate};
 use crate::base::json::Json;
 use crate::base::time::{self, Millis};
-use crate::engine::Engine;
 use crate::journal::Defined;
-use crate::model::{Failure, Result, StepPath, Warning};
+use crate::model::{Author, Caller, Failure, Result, StepPath, Warning};
 use crate::plan::Node;
+use crate::replay;
 use crate::report::StepStatus;
-use crate::runtime::{Retry, Run};
+use crate::runtime::{Retry, Run, Runtime};
 use crate::scheduler::{Call, Outcome, StepResult};
 
 /// What a run or a retry would do, as far as that is known without doing it.
@@ -118,22 +118,18 @@ impl Stubs for NotRun {
     }
 }
 
-impl Engine {
-    /// Shows what a run would do. It writes nothing and sends nothing.
-    pub async fn preview(&self, mut run: Run) -> Result<Preview> {
-        let input = run.take_input()?;
-        let state = self.first_state(self.prepare(&run.step(false), input).await?, time::now())?;
-        let mut not_run = NotRun::default();
-        let result = simulate(self, state, None, &mut not_run).await?;
-        Ok(not_run.into_preview(result, false))
-    }
+pub(crate) async fn preview(runtime: &Runtime, mut run: Run, caller: &Caller) -> Result<Preview> {
+    let input = run.take_input()?;
+    let state = runtime.prepare(&run.step(false), input, caller).await?.first_state(time::now())?;
+    let mut not_run = NotRun::default();
+    let result = simulate(runtime, state, None, &mut not_run).await?;
+    Ok(not_run.into_preview(result, false))
+}
 
-    /// Shows which steps a retry would reuse, and which it would run. It writes nothing and sends nothing.
-    pub async fn preview_retry(&self, retry: Retry) -> Result<Preview> {
-        let (entry, compiled) = self.check_retry(&retry).await?;
-        let state = self.next_state(&entry, compiled, Defined::default()).await?;
-        let (previous, mut not_run) = (self.previous(entry, &state).await?, NotRun::default());
-        let result = simulate(self, state, previous, &mut not_run).await?;
-        Ok(not_run.into_preview(result, true))
-    }
+pub(crate) async fn preview_retry(runtime: &Runtime, retry: Retry, author: Author) -> Result<Preview> {
+    let (entry, compiled) = runtime.check_retry(&retry, author).await?;
+    let state = runtime.next_state(&entry, compiled, Defined::default()).await?;
+    let (previous, mut not_run) = (replay::previous_results(&runtime.store, &entry, &state).await?, NotRun::default());
+    let result = simulate(runtime, state, previous, &mut not_run).await?;
+    Ok(not_run.into_preview(result, true))
 }

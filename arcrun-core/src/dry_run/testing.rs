@@ -10,12 +10,12 @@ use super::expectation::Expectation;
 use super::{Stubs, simulate};
 use crate::base::text;
 use crate::base::time::{self, Millis};
+use crate::catalog::Workflow;
 use crate::component::{failure, success};
-use crate::engine::Engine;
 use crate::journal::{Answer, InboxMessage};
-use crate::model::{Error, ErrorKind, Result, StepPath};
+use crate::model::{Caller, Error, ErrorKind, Result, StepPath};
 use crate::plan::{Node, Plan};
-use crate::runtime::{Run, Workflow, schema_violation};
+use crate::runtime::{Run, Runtime, schema_violation};
 use crate::scheduler::{Call, Outcome, StepResult};
 use crate::state::OpenPause;
 use crate::yaml::from_yaml;
@@ -152,57 +152,55 @@ impl Stubs for ScriptedRun {
     }
 }
 
-impl Engine {
-    /// Runs the tests of a workflow, given as the text of a `tests.yaml`. They write nothing and send nothing.
-    pub async fn test(&self, workflow: impl Into<Workflow>, tests: &str) -> Result<Vec<TestResult>> {
-        let plan = self.compile(workflow).await?;
-        let tests = match from_yaml("the test file", tests)? {
-            Value::Array(_) => from_yaml("the test file", tests)?,
-            _ => from_yaml::<TestFile>("the test file", tests)?.tests,
-        };
-        if tests.is_empty() {
-            return Err(Error::new(
-                ErrorKind::Invalid,
-                "the test file has no test",
-                "add one under `tests`, with a `name`",
-            ));
-        }
-        let mut results = Vec::new();
-        for test in tests {
-            let name = test.name.clone();
-            let problems = self.problems_of(&plan, test).await?;
-            results.push(TestResult { name, passed: problems.is_empty(), problems });
-        }
-        Ok(results)
+pub(crate) async fn test(
+    runtime: &Runtime,
+    workflow: &Workflow,
+    tests: &str,
+    caller: &Caller,
+) -> Result<Vec<TestResult>> {
+    let plan = runtime.catalog().compile(workflow).await?;
+    let tests = match from_yaml("the test file", tests)? {
+        Value::Array(_) => from_yaml("the test file", tests)?,
+        _ => from_yaml::<TestFile>("the test file", tests)?.tests,
+    };
+    if tests.is_empty() {
+        return Err(Error::new(
+            ErrorKind::Invalid,
+            "the test file has no test",
+            "add one under `tests`, with a `name`",
+        ));
     }
+    let mut results = Vec::new();
+    for test in tests {
+        let name = test.name.clone();
+        let problems = problems_of(runtime, &plan, test, caller).await?;
+        results.push(TestResult { name, passed: problems.is_empty(), problems });
+    }
+    Ok(results)
+}
 
-    async fn problems_of(&self, plan: &Plan, test: Test) -> Result<Vec<String>> {
-        let Test { input, now, headers, mocks, answers, expect, .. } = test;
-        let nodes = mocks.0.keys().chain(answers.0.keys()).filter_map(|key| key.split('[').next());
-        let strangers = nodes.filter(|node| !plan.0.by_name.contains_key(*node));
-        let problems = strangers
-            .map(|node| format!("the workflow has no node `{node}`; {}", text::suggest(node, plan.nodes())))
-            .collect();
-        let run = headers.iter().fold(Run::new(plan).id("test"), |run, (name, value)| run.header(name, value));
-        let launch = self.prepare(&run, input).await?;
-        let state = match self.first_state(launch, now.map_or_else(time::now, |now| now.as_millisecond())) {
-            Ok(state) => state,
-            Err(refused) => return Ok(vec![refused.message().into()]),
-        };
-        let mut scripted = ScriptedRun { mocks, answers, asked: Default::default(), problems };
-        let result = simulate(self, state, None, &mut scripted).await?;
-        scripted.problems.dedup();
-        let scripts = [&scripted.mocks, &scripted.answers].into_iter().zip(&scripted.asked);
-        let unasked = scripts
-            .flat_map(|(script, asked)| script.0.keys().filter(|key| key.contains('[') && !asked.contains_key(*key)));
-        let unasked: Vec<_> = unasked
-            .map(|path| format!("the reply for `{path}` was never asked for; correct its item, or remove it"))
-            .collect();
-        // What follows from a missing mock would only hide it.
-        Ok(if scripted.problems.is_empty() {
-            [expect.differences(&result), unasked].concat()
-        } else {
-            scripted.problems
-        })
-    }
+async fn problems_of(runtime: &Runtime, plan: &Plan, test: Test, caller: &Caller) -> Result<Vec<String>> {
+    let Test { input, now, headers, mocks, answers, expect, .. } = test;
+    let nodes = mocks.0.keys().chain(answers.0.keys()).filter_map(|key| key.split('[').next());
+    let strangers = nodes.filter(|node| !plan.0.by_name.contains_key(*node));
+    let problems = strangers
+        .map(|node| format!("the workflow has no node `{node}`; {}", text::suggest(node, plan.nodes())))
+        .collect();
+    let run = headers.iter().fold(Run::new(plan).id("test"), |run, (name, value)| run.header(name, value));
+    let launch = runtime.prepare(&run, input, caller).await?;
+    let state = match launch.first_state(now.map_or_else(time::now, |now| now.as_millisecond())) {
+        Ok(state) => state,
+        Err(refused) => return Ok(vec![refused.message().into()]),
+    };
+    let mut scripted = ScriptedRun { mocks, answers, asked: Default::default(), problems };
+    let result = simulate(runtime, state, None, &mut scripted).await?;
+    scripted.problems.dedup();
+    let scripts = [&scripted.mocks, &scripted.answers].into_iter().zip(&scripted.asked);
+    let unasked = scripts
+        .flat_map(|(script, asked)| script.0.keys().filter(|key| key.contains('[') && !asked.contains_key(*key)));
+    let unasked: Vec<_> = unasked
+        .map(|path| format!("the reply for `{path}` was never asked for; correct its item, or remove it"))
+        .collect();
+    // What follows from a missing mock would only hide it.
+    Ok(if scripted.problems.is_empty() { [expect.differences(&result), unasked].concat() } else { scripted.problems })
 }

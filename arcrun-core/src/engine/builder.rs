@@ -4,16 +4,19 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use super::{Caller, Engine, Shared};
-use crate::component::{Component, ComponentKind, Registry};
-use crate::credentials::vault::canonical;
-use crate::credentials::{Credentials, NoCredentials, check_host_pattern};
+use super::Engine;
+use crate::catalog::LocalCatalog;
+use crate::component::{Component, ComponentKind};
+use crate::credentials::{Credentials, NoCredentials, Vault, canonical, check_host_pattern};
 use crate::documents::Embedder;
-use crate::model::{Error, ErrorKind, Result};
+use crate::model::{Caller, Error, ErrorKind, Result, check_id};
 use crate::report::{ProgressSink, SinkQueue};
-use crate::store::{BlockStore, CheckpointStore, MemoryStore};
+use crate::runtime::{Process, Runtime};
+use crate::services::Retention;
+use crate::store::block_kinds::DEFAULT_NAMESPACE;
+use crate::store::{BlockStore, CheckpointStore, MemoryStore, Store};
 use crate::telemetry::Telemetry;
 
 /// Builds an [`Engine`].
@@ -22,15 +25,13 @@ use crate::telemetry::Telemetry;
 pub struct EngineBuilder {
     checkpoints: Option<Arc<dyn CheckpointStore>>,
     blocks: Option<Arc<dyn BlockStore>>,
-    registry: Registry,
-    kinds: Vec<Arc<dyn ComponentKind>>,
-    embedder: Option<Box<dyn Embedder>>,
+    catalog: LocalCatalog,
+    embedder: Option<Arc<dyn Embedder>>,
     bound_hosts: HashMap<String, Vec<String>>,
     service_hosts: HashMap<String, Vec<String>>,
     credentials: Option<Box<dyn Credentials>>,
     sink: Option<Box<dyn ProgressSink>>,
     namespace: Option<String>,
-    vars: Map<String, Value>,
     require_resume: bool,
     retention: Option<Duration>,
     public_url: Option<String>,
@@ -51,7 +52,7 @@ impl EngineBuilder {
 
     /// Adds a component. Of several versions, new executions get the last, and stored ones keep their own.
     pub fn component(mut self, component: impl Component) -> Self {
-        self.registry.add(Arc::new(component));
+        Arc::make_mut(&mut self.catalog.registry).add(Arc::new(component));
         self
     }
 
@@ -62,19 +63,22 @@ impl EngineBuilder {
 
     /// Lets components of this kind be [published](Engine::publish) and run.
     pub fn component_kind(mut self, kind: impl ComponentKind) -> Self {
-        self.kinds.push(Arc::new(kind));
+        self.catalog.kinds.push(Arc::new(kind));
         self
     }
 
     /// Lets workflows use only these components. A URL is allowed by itself, and all URLs by `http_endpoint`.
     pub fn allow_components(mut self, ids: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.registry.allowed.get_or_insert_default().extend(ids.into_iter().map(Into::into));
+        Arc::make_mut(&mut self.catalog.registry)
+            .allowed
+            .get_or_insert_default()
+            .extend(ids.into_iter().map(Into::into));
         self
     }
 
     /// Lets searches of [`Documents`](crate::Documents) go by meaning as well as by words.
     pub fn embedder(self, embedder: impl Embedder) -> Self {
-        Self { embedder: Some(Box::new(embedder)), ..self }
+        Self { embedder: Some(Arc::new(embedder)), ..self }
     }
 
     /// Binds a credential to a host, wherever its value comes from.
@@ -106,7 +110,7 @@ impl EngineBuilder {
 
     /// Sets one of the operator's `vars`, which a workflow reads when it has no value of its own for the name.
     pub fn var(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
-        self.vars.insert(name.into(), value.into());
+        self.catalog.vars.insert(name.into(), value.into());
         self
     }
 
@@ -132,7 +136,8 @@ impl EngineBuilder {
 
     /// Makes the engine, or says which option is wrong.
     pub fn build(self) -> Result<Engine> {
-        let caller = Caller::new(self.namespace.as_deref().unwrap_or(crate::store::block_kinds::DEFAULT_NAMESPACE))?;
+        let namespace = self.namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE);
+        check_id("a namespace", namespace)?;
         if self.public_url.as_ref().is_some_and(|url| !url.starts_with("http://") && !url.starts_with("https://")) {
             let next = "write it like https://flows.example.com";
             return Err(Error::new(ErrorKind::Invalid, "`public_url` is not an HTTP address", next));
@@ -145,35 +150,36 @@ impl EngineBuilder {
                 "raise the limit on threads",
             )
         })?;
-        Ok(Engine(
-            Arc::new(Shared {
-                has_store: self.checkpoints.is_some(),
-                checkpoints: self.checkpoints.unwrap_or_else(|| Arc::new(MemoryStore::new())),
-                blocks: self.blocks.unwrap_or_else(|| Arc::new(MemoryStore::new())),
-                registry: self.registry.into(),
-                kinds: self.kinds,
-                built_in_skills: Default::default(),
-                stored_components: Default::default(),
-                embedder: self.embedder,
+        let has_store = self.checkpoints.is_some();
+        let store = Store::new(
+            self.checkpoints.unwrap_or_else(|| Arc::new(MemoryStore::new())),
+            self.blocks.unwrap_or_else(|| Arc::new(MemoryStore::new())),
+            namespace,
+        );
+        let process = Process {
+            catalog: self.catalog,
+            vault: Vault {
+                keeper: self.credentials.unwrap_or_else(|| Box::new(NoCredentials)),
                 bound_hosts: self.bound_hosts,
                 service_hosts: self.service_hosts,
-                credentials: self.credentials.unwrap_or_else(|| Box::new(NoCredentials)),
-                sink,
-                stop: Default::default(),
-                stopped_at: Default::default(),
-                missed_heartbeat: Default::default(),
-                tasks: Default::default(),
-                loops: Default::default(),
-                telemetry: (!self.without_telemetry).then(Telemetry::default),
-                statistics: Default::default(),
-                public_url: self.public_url,
-                vars: self.vars,
-                require_resume: self.require_resume,
-                retention: self.retention,
-                pruned_at: Default::default(),
-            }),
-            caller,
-        ))
+            },
+            embedder: self.embedder,
+            telemetry: Telemetry::new(store.clone(), !self.without_telemetry).into(),
+            sink,
+            public_url: self.public_url,
+            require_resume: self.require_resume,
+            has_store,
+            shutdown: Default::default(),
+            tasks: Default::default(),
+            worker_loops: Default::default(),
+            missed_heartbeat: Default::default(),
+            statistics: Default::default(),
+        };
+        Ok(Engine {
+            runtime: Runtime { store, process: process.into(), worker: None },
+            caller: Caller::default(),
+            retention: Retention::new(self.retention).into(),
+        })
     }
 }
 

@@ -11,15 +11,15 @@ use super::writer::Payload;
 use super::{Event, JournalEntry, Seq, codec};
 use crate::base::json::Json;
 use crate::base::time::Millis;
-use crate::engine::Engine;
-use crate::store::{Entry, Range, Record, StoreError, StoreResult};
+use crate::model::Result;
+use crate::store::{Entry, Range, Record, Store, StoreError, StoreResult};
 
 const PAGE: usize = 1024;
 
 /// Reads a journal as far as it reached when its entry was read.
 #[derive(Clone)]
 pub(crate) struct Reader {
-    engine: Engine,
+    store: Store,
     execution: Arc<Entry>,
 }
 
@@ -33,8 +33,8 @@ pub(crate) struct Entries {
 }
 
 impl Reader {
-    pub fn new(engine: Engine, execution: Entry) -> Self {
-        Self { engine, execution: execution.into() }
+    pub fn new(store: &Store, execution: Entry) -> Self {
+        Self { store: store.clone(), execution: execution.into() }
     }
 
     pub fn execution(&self) -> &Entry {
@@ -66,8 +66,8 @@ impl Reader {
     }
 
     async fn load(&self, range: Range) -> StoreResult<Vec<Record>> {
-        self.engine
-            .retrying(|| self.engine.0.checkpoints.load(&self.execution.key, &self.execution.incarnation, range))
+        self.store
+            .retrying(|| self.store.checkpoints().load(&self.execution.key, &self.execution.incarnation, range))
             .await
     }
 

@@ -36,7 +36,7 @@ impl Summary {
 mod counts {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-    use crate::{ItemCounts, Progress};
+    use crate::model::{ItemCounts, Progress};
 
     pub fn serialize<S: Serializer>(progress: &Progress, serializer: S) -> Result<S::Ok, S::Error> {
         let Progress { total, done, failed, running, skipped, percent, status, items } = *progress;

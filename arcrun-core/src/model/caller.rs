@@ -1,8 +1,10 @@
-//! Who wrote something, and so how far it is trusted.
+//! Who makes a request or wrote something, and so how far it is trusted.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+
+use crate::base::text;
 
 /// Who wrote a workflow or a component, or makes a request. The lesser trust sorts first.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -16,6 +18,13 @@ pub enum Author {
     Person,
 }
 
+/// Whom one clone of an engine works for.
+#[derive(Clone, Default)]
+pub(crate) struct Caller {
+    pub author: Author,
+    pub client_info: ClientInfo,
+}
+
 /// What telemetry and feedback say of a caller.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct ClientInfo {
@@ -27,5 +36,15 @@ pub(crate) struct ClientInfo {
 impl Default for ClientInfo {
     fn default() -> Self {
         Self { client: "library".into(), key: "local".into() }
+    }
+}
+
+impl Caller {
+    pub fn named(self, client: &str) -> Self {
+        Self { client_info: ClientInfo { client: text::cut(client, 100).into(), ..self.client_info }, ..self }
+    }
+
+    pub fn holding_key(self, key_id: &str) -> Self {
+        Self { client_info: ClientInfo { key: key_id.into(), ..self.client_info }, ..self }
     }
 }

@@ -6,10 +6,8 @@ use serde_json::Value;
 
 use super::Pause;
 use crate::base::json::Json;
-use crate::base::time;
-use crate::journal::{Ending, Summary};
-use crate::model::{Error, ErrorKind, Failure, NextAction, Progress, Result, Status, Warning};
-use crate::store::Entry;
+use crate::journal::Ending;
+use crate::model::{Error, ErrorKind, Failure, NextAction, Result, Status, Warning};
 
 /// One run of a workflow.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -88,45 +86,6 @@ impl Execution {
                 actions.dedup();
                 actions
             }
-        }
-    }
-}
-
-/// An execution as a list shows it.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct ExecutionRow {
-    /// Its id.
-    pub execution_id: String,
-    /// Its workflow's name.
-    pub workflow: String,
-    /// Where it stands.
-    pub status: Status,
-    /// How far it has come; `None` if its summary cannot be read.
-    pub progress: Option<Progress>,
-    /// The execution whose child it is.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub parent_id: Option<String>,
-    /// Whether a live process is driving it.
-    pub owned: bool,
-    /// When it started, in RFC 3339.
-    pub created_at: String,
-    /// When it last changed, in RFC 3339.
-    pub updated_at: String,
-}
-
-impl ExecutionRow {
-    pub(crate) fn new(entry: Entry) -> Self {
-        let (progress, parent) = Summary::of(&entry).map(|summary| (summary.progress, summary.parent)).ok().unzip();
-        Self {
-            execution_id: entry.key.id,
-            workflow: entry.workflow,
-            status: entry.status,
-            progress,
-            parent_id: parent.flatten().map(|parent| parent.id),
-            owned: entry.owned,
-            created_at: time::rfc3339(entry.created_at),
-            updated_at: time::rfc3339(entry.updated_at),
         }
     }
 }

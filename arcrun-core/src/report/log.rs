@@ -2,10 +2,12 @@
 
 use serde::Serialize;
 
-use super::Phase;
+use super::{Phase, attempt_in};
 use crate::base::time;
 use crate::journal::{Event, Program, Reader, Seq, Summary};
-use crate::store::StoreResult;
+use crate::model::{Listing, Page, Result};
+use crate::replay;
+use crate::store::{Store, StoreResult};
 
 /// The start or the end of one attempt.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -29,7 +31,13 @@ pub struct LogRow {
     pub create_time: String,
 }
 
-pub(crate) async fn read_log(reader: &Reader, from: Seq, most: usize) -> StoreResult<Vec<LogRow>> {
+pub(crate) async fn logs(store: &Store, id: &str, page: Page) -> Result<Listing<LogRow>> {
+    let (from, entry) = (page.position()?.map_or(0, |after| after + 1), store.entry(id).await?);
+    let rows = replay::reading(store, &entry, async |reader| read_rows(reader, from, page.limit + 1).await).await?;
+    Ok(page.cut(rows, |row| row.id))
+}
+
+async fn read_rows(reader: &Reader, from: Seq, most: usize) -> StoreResult<Vec<LogRow>> {
     let mut definition =
         Summary::of(reader.execution())?.definitions.into_iter().rfind(|seq| *seq <= from).unwrap_or(1);
     let (mut names, mut rows) = (Vec::new(), Vec::new());
@@ -40,7 +48,7 @@ pub(crate) async fn read_log(reader: &Reader, from: Seq, most: usize) -> StoreRe
         if let Event::Defined(_) = entry.event {
             (definition, names) = (entry.seq, Vec::new());
         }
-        let Some((phase, step, error)) = crate::report::attempt_in(&entry.event) else { continue };
+        let Some((phase, step, error)) = attempt_in(&entry.event) else { continue };
         if names.is_empty() {
             names.extend(Program::read(reader, definition).await?.plan.0.nodes.iter().map(|node| node.name.clone()));
             names.sort_unstable();

@@ -1,20 +1,34 @@
 //! What the engine tells about executions and workflows. Each type serializes as the interfaces show it.
+//!
+//! This layer only reads: it claims no execution, and writes nothing.
 
 mod diagram;
 mod diff;
 mod execution;
+mod listing;
 mod log;
 mod pause;
+mod reply;
 mod sink;
+mod status;
+mod step;
 mod trace;
+mod tracer;
+mod waits;
 
 pub use diagram::DiagramFormat;
 pub use diff::{Change, Diff};
-pub use execution::{Execution, ExecutionRow};
+pub use execution::Execution;
+pub use listing::{ExecutionFilter, ExecutionRow};
+pub(crate) use listing::{executions, paused};
 pub use log::LogRow;
-pub(crate) use log::read_log;
+pub(crate) use log::logs;
 pub use pause::Pause;
+pub use reply::Reply;
 pub use sink::{Phase, ProgressEvent, ProgressSink};
 pub(crate) use sink::{SinkQueue, attempt_in};
-pub(crate) use trace::{Rows, Tracer};
-pub use trace::{StepStatus, TraceStep};
+pub(crate) use status::{of_state, progress, status};
+pub use step::{StepStatus, TraceStep};
+pub(crate) use trace::{step, trace};
+pub(crate) use tracer::{Rows, Tracer};
+pub(crate) use waits::{LocatedPause, PendingWaits, find_closed_pause};

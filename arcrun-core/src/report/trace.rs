@@ -1,218 +1,41 @@
 //! The trace of an execution: a row per step, made by replaying its journal.
-//!
-//! No record holds a step's parameters. They are rendered again from the state that the step saw.
 
-use std::collections::HashMap;
-use std::fmt;
-use std::ops::Range;
+use super::{Rows, TraceStep, Tracer};
+use crate::journal::Reader;
+use crate::model::{Error, ErrorKind, Listing, NextAction, Page, Result, StepPath};
+use crate::replay;
+use crate::store::Store;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
-use crate::base::json::{self, Json};
-use crate::base::text;
-use crate::base::time::{self, Millis};
-use crate::journal::{EdgeState, Event, JournalEntry};
-use crate::model::{Status, StepPath};
-use crate::state::{State, StepId};
-
-const PREVIEW_BYTES: usize = 2_048;
-const PREVIEW_CHARS: usize = 500;
-
-/// Where a step stands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum StepStatus {
-    /// It gave an output that has not failed.
-    Succeeded,
-    /// It failed, whether or not an edge handled that.
-    Failed,
-    /// No edge to it was taken.
-    Skipped,
-    /// It stands behind a failure that nothing handled.
-    Blocked,
-    /// It is in flight, or waits for a deadline.
-    Running,
-    /// It waits for an answer.
-    Paused,
+pub(crate) async fn trace(store: &Store, id: &str, page: Page) -> Result<Listing<TraceStep>> {
+    let from = page.position()?.map_or(0, |after| after + 1);
+    let rows = read_rows(store, id, Rows::Previews(from..from + page.limit as u64 + 1)).await?;
+    Ok(page.cut(rows, |(place, _)| *place).map(|(_, row)| row))
 }
 
-impl fmt::Display for StepStatus {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
+/// Each `/` of the path leads into the child of the step before it.
+pub(crate) async fn step(store: &Store, id: &str, path: &str) -> Result<TraceStep> {
+    let missing = || {
+        Error::new(ErrorKind::NotFound, format!("execution `{id}` has no step `{path}`"), NextAction::Trace(id.into()))
+    };
+    let mut found: Option<TraceStep> = None;
+    for part in path.split('/') {
+        let holder = found.map_or(Some(id.into()), |parent| parent.child_id).ok_or_else(missing)?;
+        let rows = read_rows(store, &holder, Rows::Whole(StepPath::parse(part).ok_or_else(missing)?)).await?;
+        found = Some(rows.into_iter().next().ok_or_else(missing)?.1);
     }
+    found.ok_or_else(missing)
 }
 
-/// One node for one loop item.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct TraceStep {
-    /// The node's name and item indices, such as `post[3]`.
-    pub path: String,
-    /// The node's name.
-    pub node: String,
-    /// The node's component.
-    pub component: String,
-    /// Where it stands.
-    pub status: StepStatus,
-    /// How many attempts of `policy.retry` it has made.
-    pub attempts: u32,
-    /// When its first attempt started, in RFC 3339.
-    pub started_at: Option<String>,
-    /// From then to its end.
-    pub duration_ms: Option<u64>,
-    /// Its rendered parameters, in which a credential is only a name.
-    pub input: Value,
-    /// Its output.
-    pub output: Value,
-    /// Why it, its last attempt or its loop failed.
-    pub error: Option<String>,
-    /// Whether `input` or `output` is only the start of its JSON text.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub truncated: bool,
-    /// Whether its output comes from before a retry.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub reused: bool,
-    /// What its component noted, such as the `console` lines of `code`.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub notes: Vec<String>,
-    /// The execution that it runs as a child.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub child_id: Option<String>,
-}
-
-/// Which rows to make.
-pub(crate) enum Rows {
-    /// Those at these places in the order of start, with large values cut.
-    Previews(Range<u64>),
-    Whole(StepPath),
-    AllWhole,
-}
-
-pub(crate) struct Tracer {
-    state: State,
-    wanted: Rows,
-    seen: u64,
-    rows: Vec<(u64, TraceStep)>,
-    /// Each row's index, and when its step started.
-    started: HashMap<StepPath, (usize, Millis)>,
-}
-
-impl Tracer {
-    pub fn new(state: State, wanted: Rows) -> Self {
-        Self { state, wanted, seen: 0, rows: Vec::new(), started: HashMap::new() }
-    }
-
-    /// Each row with its place in the order of start.
-    pub fn into_rows(self) -> Vec<(u64, TraceStep)> {
-        self.rows
-    }
-
-    /// Gives `None` if the entry cannot follow those before it.
-    pub fn feed(&mut self, entry: &JournalEntry) -> Option<()> {
-        if let Event::Started { step: path, .. } = &entry.event {
-            let step = self.state.step(path)?;
-            if self.state.activity.get(&step).is_none() {
-                self.start_row(&step, entry.at);
-            }
+async fn read_rows(store: &Store, id: &str, wanted: Rows) -> Result<Vec<(u64, TraceStep)>> {
+    let entry = store.entry(id).await?;
+    let state = replay::definition(store, &entry).await?;
+    replay::reading(store, &entry, async |reader| {
+        let mut entries = reader.entries(state.length);
+        let mut tracer = Tracer::new(state, wanted);
+        while let Some(entry) = entries.next().await? {
+            tracer.feed(&entry).ok_or_else(|| Reader::damaged(entry.seq))?;
         }
-        self.update_row(entry);
-        for (step, edge_state) in self.state.apply(entry)? {
-            self.add_row(
-                &step,
-                if edge_state == EdgeState::Broken { StepStatus::Blocked } else { StepStatus::Skipped },
-            );
-        }
-        Some(())
-    }
-
-    fn add_row(&mut self, step: &StepId, status: StepStatus) -> Option<usize> {
-        let (place, path, node) = (self.seen, self.state.path(step), &self.state.graph().nodes[step.node]);
-        self.seen += 1;
-        match &self.wanted {
-            Rows::Previews(places) if !places.contains(&place) => return None,
-            Rows::Whole(wanted) if *wanted != path => return None,
-            _ => {}
-        }
-        let row = TraceStep {
-            path: path.to_string(),
-            node: node.name.to_string(),
-            component: node.component().into(),
-            status,
-            attempts: 0,
-            started_at: None,
-            duration_ms: None,
-            input: Value::Null,
-            output: Value::Null,
-            error: None,
-            truncated: false,
-            reused: false,
-            notes: Vec::new(),
-            child_id: None,
-        };
-        self.rows.push((place, row));
-        Some(self.rows.len() - 1)
-    }
-
-    fn start_row(&mut self, step: &StepId, at: Millis) {
-        let Some(index) = self.add_row(step, StepStatus::Running) else { return };
-        self.started.insert(self.state.path(step), (index, at));
-        let parameters = self.state.view(step).and_then(|view| view.parameters().ok());
-        let (input, truncated) = self.shown(&Json::new(parameters.map(|rendered| rendered.value).unwrap_or_default()));
-        let row = &mut self.rows[index].1;
-        (row.started_at, row.input, row.truncated) = (Some(time::rfc3339(at)), input, truncated);
-    }
-
-    fn update_row(&mut self, entry: &JournalEntry) {
-        let path = match &entry.event {
-            Event::Ended(ending) if ending.status == Status::Cancelled => return self.cancel_open_rows(),
-            Event::Started { step, .. }
-            | Event::Finished { step, .. }
-            | Event::Noted { step, .. }
-            | Event::BackedOff { step, .. }
-            | Event::Paused { step, .. }
-            | Event::ChildPaused { step, .. }
-            | Event::LoopEnded { step, .. } => step,
-            _ => return,
-        };
-        let Some(&(index, started_at)) = self.started.get(path) else { return };
-        let output = matches!(entry.event, Event::Finished { .. })
-            .then(|| self.shown(&entry.payload.clone().unwrap_or_else(|| self.state.input_as_output())));
-        let row = &mut self.rows[index].1;
-        match (&entry.event, output) {
-            (Event::Started { attempt, .. }, _) => {
-                (row.status, row.attempts, row.reused) =
-                    (StepStatus::Running, attempt.number, attempt.reuses.is_some());
-                row.child_id = attempt.child.as_ref().map(|child| child.id.clone());
-            }
-            (Event::Finished { error, .. }, Some((output, truncated))) => {
-                row.status = if error.is_some() { StepStatus::Failed } else { StepStatus::Succeeded };
-                (row.output, row.error, row.truncated) = (output, error.clone(), row.truncated || truncated);
-                row.duration_ms = Some(time::between(started_at, entry.at).as_millis() as u64);
-            }
-            (Event::Noted { notes, .. }, _) => row.notes.clone_from(notes),
-            (Event::BackedOff { error, .. } | Event::LoopEnded { error: Some(error), .. }, _) => {
-                row.error = Some(error.clone())
-            }
-            (Event::Paused { .. } | Event::ChildPaused { is_asleep: false, .. }, _) => row.status = StepStatus::Paused,
-            _ => {}
-        }
-    }
-
-    fn cancel_open_rows(&mut self) {
-        for (_, row) in
-            self.rows.iter_mut().filter(|(_, row)| matches!(row.status, StepStatus::Running | StepStatus::Paused))
-        {
-            (row.status, row.error) = (StepStatus::Failed, Some("the execution was cancelled".into()));
-        }
-    }
-
-    /// A value for a row, and whether it was cut.
-    fn shown(&self, value: &Json) -> (Value, bool) {
-        match value.text().get(..PREVIEW_BYTES).filter(|_| matches!(self.wanted, Rows::Previews(_))) {
-            Some(start) => (text::cut(&String::from_utf8_lossy(start), PREVIEW_CHARS).into(), true),
-            None => (json::parse_unchecked(value.text()).unwrap_or_default(), false),
-        }
-    }
+        Ok(tracer.into_rows())
+    })
+    .await
 }

@@ -6,13 +6,12 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Resume;
 use super::children::POLL;
 use super::requests::GivenAnswer;
+use super::{Resume, Runtime};
 use crate::base::{digest, json, text};
 use crate::component::{failure, success};
-use crate::engine::Engine;
-use crate::model::{Error, ErrorKind, Result, Warning};
+use crate::model::{Caller, Error, ErrorKind, Result, Warning};
 use crate::store::block_kinds::TASK;
 use crate::store::{Block, BlockQuery};
 
@@ -64,9 +63,8 @@ pub struct CalledBack {
     pub is_repeat: bool,
 }
 
-impl Engine {
-    /// Gives a callback to the execution that waits for its task. It returns once that is stored.
-    pub async fn call_back(&self, callback: Callback) -> Result<CalledBack> {
+impl Runtime {
+    pub async fn call_back(&self, callback: Callback, caller: Caller) -> Result<CalledBack> {
         let task = json::as_text(&callback.task_id);
         let id = match callback.execution_id {
             Some(id) => id,
@@ -84,12 +82,15 @@ impl Engine {
             }
         };
         let handle = self
-            .start(Resume { answer_given: Some(GivenAnswer::Output(output)), ..Resume::new(&id).task(task) })
+            .start(
+                Resume { answer_given: Some(GivenAnswer::Output(output)), ..Resume::new(&id).task(task) }.into(),
+                caller,
+            )
             .await?;
         let is_repeat = handle.warnings().iter().any(|warning| warning.code == Warning::ALREADY_ANSWERED);
         // Until it is read, a repeat could not be told from this one.
         let read = async {
-            while self.find(&id).await.is_ok_and(|entry| entry.is_some_and(|entry| entry.has_messages)) {
+            while self.store.find(&id).await.is_ok_and(|entry| entry.is_some_and(|entry| entry.has_messages)) {
                 tokio::time::sleep(POLL / 4).await;
             }
         };
@@ -101,10 +102,9 @@ impl Engine {
     async fn waiting_for(&self, task: &str) -> Result<String> {
         let query =
             BlockQuery { page_name: Some(digest::hex(&task)), newest_first: true, ..BlockQuery::new(TASK, 100) };
-        let (pointers, task, mut unfinished) =
-            (self.0.blocks.blocks(self.namespace(), &query).await?, text::cut(task, 100), Vec::new());
+        let (pointers, task, mut unfinished) = (self.store.blocks(&query).await?, text::cut(task, 100), Vec::new());
         for id in pointers.iter().map(|pointer| &pointer.content) {
-            unfinished.extend(self.find(id).await?.filter(|entry| !entry.status.is_finished()).map(|_| id));
+            unfinished.extend(self.store.find(id).await?.filter(|entry| !entry.status.is_finished()).map(|_| id));
         }
         match (&unfinished[..], pointers.first()) {
             ([id], _) => Ok(id.to_string()),
@@ -122,8 +122,6 @@ impl Engine {
         }
     }
 
-    /// The engine and the id of the execution that a [`callback_url`](crate::StepContext::callback_url)'s token is for.
-    #[doc(hidden)]
     pub async fn for_callback(&self, token: &str) -> Result<(Self, String)> {
         let refuse = || {
             Error::new(
@@ -135,30 +133,21 @@ impl Engine {
         let (place, proof) = token.split_once('.').ok_or_else(refuse)?;
         let place = BASE64_URL_SAFE_NO_PAD.decode(place).map_err(|_| refuse())?;
         let (namespace, id): (String, String) = serde_json::from_slice(&place).map_err(|_| refuse())?;
-        let engine = self.in_namespace(&namespace).map_err(|_| refuse())?;
-        let entry = engine.find(&id).await?.filter(|entry| digest::same(&proof_of(&entry.incarnation), proof));
-        entry.map(|_| (engine, id)).ok_or_else(refuse)
-    }
-
-    /// The [address](crate::EngineBuilder::public_url) at which others reach the engine's HTTP routes.
-    pub fn public_url(&self) -> Option<&str> {
-        self.0.public_url.as_deref()
-    }
-
-    pub(crate) fn callback_url(&self, id: &str, incarnation: &str) -> Option<String> {
-        let (base, place) = (self.public_url()?, json::to_bytes(&(self.namespace(), id)));
-        Some(format!(
-            "{base}/workflows/resume?token={}.{}",
-            BASE64_URL_SAFE_NO_PAD.encode(place),
-            proof_of(incarnation)
-        ))
+        let runtime = self.in_namespace(&namespace).map_err(|_| refuse())?;
+        let entry = runtime.store.find(&id).await?.filter(|entry| digest::same(&proof_of(&entry.incarnation), proof));
+        entry.map(|_| (runtime, id)).ok_or_else(refuse)
     }
 
     /// It comes before the pause is stored, so no stored pause is without it.
     pub(crate) async fn remember_task(&self, task: &str, id: &str) -> Result<()> {
         let block = Block { page_name: digest::hex(&task), ..Block::new(TASK, digest::hex(&(task, id)), id) };
-        Ok(self.retrying(|| self.0.blocks.put_block(self.namespace(), block.clone())).await?)
+        Ok(self.store.put_block(block).await?)
     }
+}
+
+/// Names an execution, and proves that its holder was given it by a step of that execution.
+pub(super) fn token(namespace: &str, id: &str, incarnation: &str) -> String {
+    format!("{}.{}", BASE64_URL_SAFE_NO_PAD.encode(json::to_bytes(&(namespace, id))), proof_of(incarnation))
 }
 
 /// An incarnation is random, and only its digests ever leave the store.

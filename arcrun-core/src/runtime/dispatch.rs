@@ -4,17 +4,30 @@ use std::collections::BTreeSet;
 
 use tokio::sync::OwnedSemaphorePermit;
 
+use super::Runtime;
 use crate::base::time;
 use crate::component::{Binding, CHILD, ENDPOINT};
-use crate::engine::Engine;
 use crate::journal::Program;
 use crate::model::{Error, ErrorKind, NextAction, Result, Status};
-use crate::services::SET_ASIDE;
 use crate::state::State;
 use crate::store::Entry;
 
 /// Rises with the format of journals, so that an older worker leaves a newer execution alone.
 const FORMAT_ABILITY: &str = "format 1";
+
+/// A need that no worker offers.
+pub(crate) const SET_ASIDE: &str = "a resume by hand";
+
+/// For whom an execution is started or resumed.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Initiator {
+    /// A caller who waits for the result.
+    Caller,
+    /// A caller who leaves it to any worker.
+    DetachedCaller,
+    /// The driver of its parent, or a schedule.
+    Engine,
+}
 
 #[derive(Default)]
 pub(crate) struct Dispatch {
@@ -25,13 +38,19 @@ pub(crate) struct Dispatch {
     pub permit: Option<OwnedSemaphorePermit>,
 }
 
-impl Engine {
-    /// `standing` are the needs that it is stored with, if it was handed over before.
-    pub(crate) async fn dispatch(&self, state: &State, standing: Option<&[String]>) -> Result<Dispatch> {
-        let parent = state.origin.began.parent.as_ref().filter(|_| self.1.is_driver);
+impl Runtime {
+    /// `standing` are the needs that it is stored with, if it was dispatched to workers before.
+    pub(crate) async fn dispatch(
+        &self,
+        state: &State,
+        standing: Option<&[String]>,
+        initiator: Initiator,
+    ) -> Result<Dispatch> {
+        let is_detached = initiator == Initiator::DetachedCaller;
+        let parent = state.origin.began.parent.as_ref().filter(|_| initiator == Initiator::Engine);
         let is_for_workers = match parent {
             Some(parent) if !parent.detached => false,
-            _ if standing.is_some() || self.1.detaches || self.is_worker() => true,
+            _ if standing.is_some() || is_detached || self.is_worker() => true,
             Some(parent) => self.is_dispatched(&parent.id).await?,
             None => false,
         };
@@ -39,36 +58,26 @@ impl Engine {
             return Ok(Dispatch::default());
         }
         let needs = self.needs(&state.program).await?;
-        let permit = self
-            .1
-            .worker_state
-            .as_ref()
-            .filter(|_| !self.1.detaches)
-            .and_then(|worker_state| worker_state.free_permit());
-        let is_queued = match &self.1.worker_state {
+        let permit = self.worker.as_ref().filter(|_| !is_detached).and_then(|worker| worker.free_permit());
+        let is_queued = match &self.worker {
             Some(_) => permit.is_none(),
-            // A worker runs it with the reach that its operator granted, which may be less than this caller's.
+            // A worker runs it with what its operator allows, which may be less than this caller may do.
             None => {
-                self.1.detaches
-                    || self.has_worker(standing.filter(|needs| *needs == [SET_ASIDE]).unwrap_or(&needs)).await?
+                is_detached || self.has_worker(standing.filter(|needs| *needs == [SET_ASIDE]).unwrap_or(&needs)).await?
             }
         };
         Ok(Dispatch { needs: Some(needs), is_queued, permit })
     }
 
     pub(crate) async fn is_dispatched(&self, id: &str) -> Result<bool> {
-        let Some(entry) = self.find(id).await? else { return Ok(false) };
+        let Some(entry) = self.store.find(id).await? else { return Ok(false) };
         Ok(self.root_of(&entry).await?.needs.is_some())
     }
 
     /// Only a caller is refused: a driver has promised its child, and a tick has no one to tell.
-    pub(crate) async fn check_room_in_queue(&self) -> Result<()> {
-        let Some(limit) = self
-            .1
-            .worker_state
-            .as_ref()
-            .filter(|_| !self.1.is_driver)
-            .map(|worker_state| worker_state.worker.queue_limit)
+    pub(crate) async fn check_room_in_queue(&self, initiator: Initiator) -> Result<()> {
+        let Some(limit) =
+            self.worker.as_ref().filter(|_| initiator != Initiator::Engine).map(|worker| worker.options.queue_limit)
         else {
             return Ok(());
         };
@@ -80,9 +89,8 @@ impl Engine {
         Ok(())
     }
 
-    /// How many executions of the namespace wait for a worker.
     pub async fn queue_depth(&self) -> Result<u64> {
-        Ok(self.0.checkpoints.count_due(self.namespace()).await?)
+        Ok(self.store.checkpoints().count_due(self.store.namespace()).await?)
     }
 
     async fn needs(&self, program: &Program) -> Result<Vec<String>> {
@@ -95,9 +103,9 @@ impl Engine {
 
     /// A published component comes from the store, so a worker needs only its kind.
     async fn need_of(&self, binding: &Binding) -> Result<String> {
-        let published = match self.0.registry.bound(binding) {
+        let published = match self.process.catalog.registry.bound(binding) {
             Some(_) => None,
-            None => self.published(&binding.version).await?,
+            None => self.catalog().published(&binding.version).await?,
         };
         Ok(published.map_or_else(
             || version_ability(&binding.id, &binding.version),
@@ -106,15 +114,15 @@ impl Engine {
     }
 
     pub(crate) fn abilities(&self) -> Vec<String> {
-        let registry = &self.0.registry;
+        let registry = &self.process.catalog.registry;
         let is_allowed = |id: &str| id == ENDPOINT || id == CHILD || registry.allows(id);
         let contracts = registry.every_version().filter(|contract| is_allowed(contract.id()));
         let versions = contracts.map(|contract| version_ability(contract.id(), contract.version()));
-        let kinds = self.0.kinds.iter().map(|kind| kind_ability(kind.name()));
+        let kinds = self.process.catalog.kinds.iter().map(|kind| kind_ability(kind.name()));
         versions.chain(kinds).chain([FORMAT_ABILITY.into()]).collect()
     }
 
-    /// What to do about an execution that was handed over, and that no live worker takes.
+    /// What to do about an execution that was dispatched to workers, and that no live worker takes.
     pub(crate) async fn worker_advice(&self, entry: &Entry) -> Result<Option<NextAction>> {
         Ok(match self.root_of(entry).await?.needs {
             None => None,

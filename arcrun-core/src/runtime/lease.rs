@@ -7,13 +7,14 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::engine::Engine;
+use super::Runtime;
+use crate::model::Result;
 use crate::store::{CheckpointStore, Claim, Commit, Message, StoreError, StoreResult};
 
 const HEARTBEAT_RETRY: Duration = Duration::from_millis(250);
 
 pub(crate) struct Lease {
-    engine: Engine,
+    runtime: Runtime,
     claim: Claim,
     notify: Arc<Notify>,
     /// `None` once the claim is given up.
@@ -21,14 +22,14 @@ pub(crate) struct Lease {
 }
 
 impl Lease {
-    pub fn new(engine: &Engine, claim: Claim) -> Self {
+    pub fn new(runtime: &Runtime, claim: Claim) -> Self {
         let notify = Arc::<Notify>::default();
-        let heartbeat = tokio::spawn(keep_alive(engine.clone(), claim.clone(), notify.clone()));
-        Self { engine: engine.with_retries(), claim, notify, heartbeat: Some(AbortOnDropHandle::new(heartbeat)) }
+        let heartbeat = tokio::spawn(keep_alive(runtime.clone(), claim.clone(), notify.clone()));
+        Self { runtime: runtime.with_retries(), claim, notify, heartbeat: Some(AbortOnDropHandle::new(heartbeat)) }
     }
 
     fn store(&self) -> &dyn CheckpointStore {
-        &*self.engine.0.checkpoints
+        self.runtime.store.checkpoints()
     }
 
     /// Completes when the inbox may hold a message, or the claim may be lost. Reading the inbox tells which.
@@ -37,15 +38,15 @@ impl Lease {
     }
 
     pub async fn inbox(&self) -> StoreResult<Vec<Message>> {
-        self.engine.retrying(|| self.store().inbox(&self.claim)).await
+        self.runtime.store.retrying(|| self.store().inbox(&self.claim)).await
     }
 
     pub async fn commit(&self, commit: Commit) -> StoreResult<()> {
-        self.engine.retrying(|| self.store().commit(&self.claim, commit.clone())).await
+        self.runtime.store.retrying(|| self.store().commit(&self.claim, commit.clone())).await
     }
 
     pub async fn release(&mut self) -> StoreResult<()> {
-        match self.engine.retrying(|| self.store().release(&self.claim)).await {
+        match self.runtime.store.retrying(|| self.store().release(&self.claim)).await {
             // A release whose reply was lost is fenced when it is repeated.
             Ok(()) | Err(StoreError::Fenced) => self.heartbeat = None,
             Err(fault) => return Err(fault),
@@ -78,15 +79,18 @@ impl Lease {
 impl Drop for Lease {
     /// A caller that stopped waiting must not lock others out for a whole lease.
     fn drop(&mut self) {
-        if let (Some(_), Ok(runtime)) = (self.heartbeat.take(), tokio::runtime::Handle::try_current()) {
-            let (store, claim) = (self.engine.0.checkpoints.clone(), self.claim.clone());
-            self.engine.0.tasks.spawn_on(async move { store.renew(&claim, Duration::ZERO).await }, &runtime);
+        if let (Some(_), Ok(tokio)) = (self.heartbeat.take(), tokio::runtime::Handle::try_current()) {
+            let (store, claim) = (self.runtime.store.clone(), self.claim.clone());
+            self.runtime
+                .process
+                .tasks
+                .spawn_on(async move { store.checkpoints().renew(&claim, Duration::ZERO).await }, &tokio);
         }
     }
 }
 
-async fn keep_alive(engine: Engine, claim: Claim, notify: Arc<Notify>) {
-    let (store, lease) = (&engine.0.checkpoints, engine.lease());
+async fn keep_alive(runtime: Runtime, claim: Claim, notify: Arc<Notify>) {
+    let (store, lease) = (runtime.store.checkpoints(), runtime.lease());
     let heartbeat = async {
         let mut pause = lease / 3;
         loop {
@@ -95,7 +99,7 @@ async fn keep_alive(engine: Engine, claim: Claim, notify: Arc<Notify>) {
             match store.renew(&claim, lease).await {
                 Ok(()) => {}
                 Err(StoreError::Unavailable(_)) => {
-                    *engine.0.missed_heartbeat.lock() = Some(Instant::now());
+                    *runtime.process.missed_heartbeat.lock() = Some(Instant::now());
                     pause = pause.min(HEARTBEAT_RETRY);
                 }
                 Err(_) => notify.notify_one(),

@@ -1,4 +1,6 @@
-//! Runs executions.
+//! Runs executions: starts, resumes, retries and cancels them, and decides which process drives each.
+//!
+//! The driver lives here too, since a step that runs a child starts an execution in its turn.
 
 mod callbacks;
 mod cancel;
@@ -6,20 +8,136 @@ mod children;
 mod dispatch;
 pub(crate) mod driver;
 mod handle;
+mod hints;
+mod host;
 mod lease;
 mod presence;
-pub(crate) mod requests;
+mod requests;
 mod resume;
 mod retry;
 mod run;
 mod sessions;
 mod statistics;
 mod waiting;
+mod worker;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use tokio::time::Instant;
+use tokio_util::task::TaskTracker;
+use tracing::Instrument;
 
 pub use callbacks::{Callback, CalledBack};
+pub(crate) use dispatch::{Initiator, SET_ASIDE};
 pub use handle::Handle;
 pub(crate) use lease::Lease;
-pub use requests::{Request, Resume, Retry, Run, Workflow};
+pub use requests::{Request, Resume, Retry, Run};
 pub(crate) use resume::schema_violation;
 pub(crate) use sessions::Launch;
 pub use statistics::Statistics;
+pub use worker::Worker;
+pub(crate) use worker::WorkerState;
+
+use requests::RequestKind;
+
+use crate::base::shutdown::Shutdown;
+use crate::catalog::{Catalog, LocalCatalog};
+use crate::credentials::Vault;
+use crate::documents::Embedder;
+use crate::model::{Caller, Error, ErrorKind, Result, check_id};
+use crate::report::SinkQueue;
+use crate::store::{Store, StoreRetry};
+use crate::telemetry::Telemetry;
+
+/// Runs the executions of one namespace. Cheap to clone.
+#[derive(Clone)]
+pub(crate) struct Runtime {
+    pub store: Store,
+    pub process: Arc<Process>,
+    /// The worker that it runs in, if any.
+    pub worker: Option<Arc<WorkerState>>,
+}
+
+/// What one built engine has, whatever the namespace.
+pub(crate) struct Process {
+    pub catalog: LocalCatalog,
+    pub vault: Vault,
+    pub embedder: Option<Arc<dyn Embedder>>,
+    pub telemetry: Arc<Telemetry>,
+    pub sink: Option<SinkQueue>,
+    pub public_url: Option<String>,
+    pub require_resume: bool,
+    /// Whether its user chose a store, if only one in memory.
+    pub has_store: bool,
+
+    pub shutdown: Shutdown,
+    /// Requests and drivers.
+    pub tasks: TaskTracker,
+    /// The loops of workers, which only a shutdown ends.
+    pub worker_loops: TaskTracker,
+    /// When a heartbeat last failed.
+    pub missed_heartbeat: Mutex<Option<Instant>>,
+    /// By namespace.
+    pub statistics: Mutex<HashMap<Arc<str>, Statistics>>,
+}
+
+impl Runtime {
+    pub fn catalog(&self) -> Catalog<'_> {
+        Catalog { store: &self.store, local: &self.process.catalog, telemetry: &self.process.telemetry }
+    }
+
+    pub fn in_namespace(&self, namespace: &str) -> Result<Self> {
+        check_id("a namespace", namespace)?;
+        Ok(Self { store: self.store.in_namespace(namespace), ..self.clone() })
+    }
+
+    /// The same runtime for work that nobody could ask for again, such as a driver's.
+    pub fn with_retries(&self) -> Self {
+        // A worker that gave up at a full disk would drop a result, and at once run the step again.
+        let retry = StoreRetry {
+            waits_for_operator: self.is_worker(),
+            shutdown: self.process.shutdown.clone(),
+            grace: self.grace(),
+        };
+        Self { store: self.store.with_retry(Some(retry)), process: self.process.clone(), worker: self.worker.clone() }
+    }
+
+    /// Stores a request, and gives the handle of its execution.
+    pub async fn start(&self, request: Request, caller: Caller) -> Result<Handle> {
+        let runtime = self.clone();
+        let is_detached = matches!(&request.0, RequestKind::Run(run) if run.detached);
+        let started = match request.0 {
+            RequestKind::Run(run) => async move { runtime.start_run(run, &caller).await }.boxed(),
+            RequestKind::Resume(resume) => async move { runtime.start_resume(resume, caller.author).await }.boxed(),
+            RequestKind::Retry(retry) => async move { runtime.start_retry(retry, caller.author).await }.boxed(),
+        };
+        let handle = self.in_own_task(started).await?;
+        Ok(if is_detached { handle } else { self.followed(handle) })
+    }
+
+    /// A caller that gave up between a claim and its driver would leave the execution locked, so no caller can stop `work`.
+    async fn in_own_task<T: Send + 'static>(&self, work: BoxFuture<'static, Result<T>>) -> Result<T> {
+        self.process.tasks.spawn(work.in_current_span()).await.unwrap_or_else(|failed| {
+            let next = "report this as a bug; what was stored is whole";
+            Err(Error::new(ErrorKind::Internal, format!("the request's {failed}"), next))
+        })
+    }
+
+    pub async fn idle(&self) {
+        // A closed tracker still takes tasks; closing only lets `wait` return.
+        self.process.tasks.close();
+        self.process.tasks.wait().await;
+    }
+
+    pub async fn shutdown(&self) {
+        self.process.shutdown.begin();
+        self.process.worker_loops.close();
+        self.process.worker_loops.wait().await;
+        self.idle().await;
+        self.process.telemetry.flush().await;
+    }
+}

@@ -1,19 +1,16 @@
 //! Which workers are alive. Each holds the claim on an empty journal, so the store's own leases and locks tell.
 
-use super::Lease;
+use super::{Lease, Runtime};
 use crate::base::{digest, json};
-use crate::engine::Engine;
 use crate::model::Result;
 use crate::store::block_kinds::SHARED_NAMESPACE;
 use crate::store::{Commit, Entry, EntryQuery, Key, NewExecution, Offer, StoreError, StoreResult};
 
-impl Engine {
+impl Runtime {
     /// Whether a live worker of this namespace has all that is needed.
     pub(crate) async fn has_worker(&self, needs: &[String]) -> Result<bool> {
-        let covers = |offer: &Offer| offer.covers(self.namespace(), needs);
-        if self.1.worker_state.as_ref().is_some_and(|worker_state| covers(&worker_state.offer))
-            && !self.0.stop.is_cancelled()
-        {
+        let covers = |offer: &Offer| offer.covers(self.store.namespace(), needs);
+        if self.worker.as_ref().is_some_and(|worker| covers(&worker.offer)) && !self.process.shutdown.has_begun() {
             return Ok(true);
         }
         let alive = self.workers().await?.into_iter().filter(|entry| entry.owned);
@@ -21,13 +18,12 @@ impl Engine {
     }
 
     async fn workers(&self) -> StoreResult<Vec<Entry>> {
-        let query = EntryQuery { namespace: SHARED_NAMESPACE.into(), limit: 10_000, ..EntryQuery::default() };
-        self.retrying(|| self.0.checkpoints.list(&query)).await
+        self.store.shared().list(EntryQuery { limit: 10_000, ..EntryQuery::default() }).await
     }
 
     /// Shows a worker as alive for as long as the claim is kept, and clears away those that have died.
     pub(crate) async fn announce(&self, offer: &Offer) -> StoreResult<Lease> {
-        let store = &self.0.checkpoints;
+        let store = self.store.checkpoints();
         for dead in self.workers().await?.into_iter().filter(|entry| !entry.owned) {
             if let Ok(claim) = store.claim(&dead.key, self.lease()).await {
                 let _ = store.delete(&claim).await;
@@ -46,7 +42,7 @@ impl Engine {
 
     /// A worker that was stalled past its lease may have been cleared away, and then announces itself again.
     pub(crate) async fn stay_announced(&self, offer: &Offer, mut presence: Lease) {
-        while self.0.stop.run_until_cancelled(presence.notified()).await.is_some() {
+        while self.process.shutdown.interrupts(presence.notified()).await.is_some() {
             if presence.inbox().await == Err(StoreError::Fenced)
                 && let Ok(renewed) = self.announce(offer).await
             {

@@ -6,51 +6,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::base::{limits, text};
+use crate::catalog::Workflow;
 use crate::model::{Error, ErrorKind, Result};
-use crate::plan::Plan;
-
-/// A workflow to run: YAML text (from any string), a [`Plan`], or the name of a stored one.
-#[derive(Debug, Clone)]
-pub struct Workflow(pub(crate) Given);
-
-#[derive(Debug, Clone)]
-pub(crate) enum Given {
-    Yaml(String),
-    Plan(Plan),
-    Name(String),
-}
-
-impl Workflow {
-    /// The latest version that was pushed under this name.
-    pub fn named(name: impl Into<String>) -> Self {
-        Self(Given::Name(name.into()))
-    }
-}
-
-impl From<String> for Workflow {
-    fn from(yaml: String) -> Self {
-        Self(Given::Yaml(yaml))
-    }
-}
-
-impl From<&str> for Workflow {
-    fn from(yaml: &str) -> Self {
-        String::from(yaml).into()
-    }
-}
-
-impl From<&String> for Workflow {
-    fn from(yaml: &String) -> Self {
-        yaml.clone().into()
-    }
-}
-
-impl From<&Plan> for Workflow {
-    fn from(plan: &Plan) -> Self {
-        Self(Given::Plan(plan.clone()))
-    }
-}
 
 /// A value as JSON, or why it is none. The error waits for the request, so that options chain.
 #[derive(Debug, Clone)]
@@ -251,6 +208,12 @@ pub(crate) enum RequestKind {
     Retry(Retry),
 }
 
+impl Request {
+    pub(crate) fn is_run(&self) -> bool {
+        matches!(self.0, RequestKind::Run(_))
+    }
+}
+
 impl From<Run> for Request {
     fn from(run: Run) -> Self {
         Self(RequestKind::Run(run))
@@ -267,12 +230,4 @@ impl From<Retry> for Request {
     fn from(retry: Retry) -> Self {
         Self(RequestKind::Retry(retry))
     }
-}
-
-pub(crate) fn check_id(what: &str, id: &str) -> Result<()> {
-    if id.trim().is_empty() || id.len() > limits::ID_BYTES || id.contains(char::is_control) {
-        let next = format!("choose one of 1 to {} bytes, with no control characters", limits::ID_BYTES);
-        return Err(Error::new(ErrorKind::Invalid, format!("{:?} cannot be {what}", text::cut(id, 60)), next));
-    }
-    Ok(())
 }

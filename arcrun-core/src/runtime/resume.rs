@@ -6,36 +6,38 @@
 use futures_util::future::try_join_all;
 use serde_json::Value;
 
-use super::children::{LocatedPause, POLL, PendingWaits};
+use super::children::POLL;
 use super::requests::{Address, GivenAnswer};
-use super::{Handle, Resume};
+use super::{Handle, Initiator, Resume, Runtime};
 use crate::base::json::Json;
 use crate::base::schema::Schema;
 use crate::base::{text, time};
 use crate::component::{failure, success};
-use crate::engine::Engine;
 use crate::journal::{Answer, InboxMessage};
 use crate::model::{AnswerBy, Author, Error, ErrorKind, NextAction, PauseKind, Result, Status, Warning};
-use crate::report::Pause;
+use crate::replay;
+use crate::report::{self, LocatedPause, Pause, PendingWaits};
 use crate::state::{ClosedPause, State};
 use crate::store::Entry;
 
-impl Engine {
-    pub(crate) async fn start_resume(&self, resume: Resume) -> Result<Handle> {
+impl Runtime {
+    pub(crate) async fn start_resume(&self, resume: Resume, author: Author) -> Result<Handle> {
         let Resume { id, address, answer_given } = resume;
-        let (answer, entry) = (answer_of(answer_given)?, self.entry(&id).await?);
+        let (answer, entry) = (answer_of(answer_given)?, self.store.entry(&id).await?);
         let is_bare = address.is_none() && matches!(answer, Answer::Continue);
         match entry.status {
             Status::Cancelled => return Err(cancelled(&id)),
-            Status::Running if is_bare => return self.resume_unfinished(&entry).await,
-            Status::Succeeded | Status::Failed if is_bare => return self.resume_if_due(&entry).await,
+            Status::Running if is_bare => return self.resume_unfinished(&entry, Initiator::Caller).await,
+            Status::Succeeded | Status::Failed if is_bare => {
+                return self.resume_if_due(&entry, Initiator::Caller).await;
+            }
             _ => {}
         }
-        let state = self.replay(&entry).await?;
+        let state = replay::state(&self.store, &entry).await?;
         if !entry.owned && state.ended.is_none() {
-            self.check_components(&id, &state.program).await?;
+            self.catalog().check_components(&id, &state.program).await?;
         }
-        let waits = self.pending_waits(&state).await?;
+        let waits = PendingWaits::of(&self.store, &state).await?;
         if is_bare {
             return self.resume_paused(&entry, state, &waits).await;
         }
@@ -53,7 +55,7 @@ impl Engine {
             }
         };
         match open {
-            Some(open) => self.answer(&entry, state, open, answer).await,
+            Some(open) => self.answer(&entry, state, open, answer, author).await,
             None => self.answer_no_open_pause(&entry, &state, &waits, address, answer).await,
         }
     }
@@ -70,14 +72,21 @@ impl Engine {
         }
     }
 
-    async fn answer(&self, entry: &Entry, state: State, open: &LocatedPause, answer: Answer) -> Result<Handle> {
+    async fn answer(
+        &self,
+        entry: &Entry,
+        state: State,
+        open: &LocatedPause,
+        answer: Answer,
+        author: Author,
+    ) -> Result<Handle> {
         let (id, pause) = (entry.key.id.clone(), open.pause.clone());
         if open.closes_at.is_some_and(|at| at <= time::now()) {
-            let handle = self.resume_if_due(entry).await?;
+            let handle = self.resume_if_due(entry, Initiator::Caller).await?;
             return Ok(handle.then(move |_| async move { Err(too_late(&id, &pause.pause_id)) }));
         }
-        if pause.answer_by == Some(AnswerBy::Human) && self.author() == Author::Agent {
-            let next = pause.for_a_person(self.namespace(), &id);
+        if pause.answer_by == Some(AnswerBy::Human) && author == Author::Agent {
+            let next = pause.for_a_person(self.store.namespace(), &id);
             return Err(Error::new(
                 ErrorKind::Forbidden,
                 format!("only a person may answer the pause at `{}`", pause.path),
@@ -85,18 +94,18 @@ impl Engine {
             ));
         }
         check_fit(&id, &pause, &answer)?;
-        let (holder, stamp) = (self.entry(&open.execution_id).await?, answer.stamp());
+        let (holder, stamp) = (self.store.entry(&open.execution_id).await?, answer.stamp());
         if self.post(&holder, InboxMessage::Answer { pause: pause.pause_id.clone(), answer }).await? != stamp {
             return Err(answered_differently(&id, &pause.pause_id));
         }
         if holder.key != entry.key {
             self.wake_ancestors(&holder).await?;
         }
-        let (engine, could_close) = (self.clone(), open.closes_at.is_some());
+        let (runtime, could_close) = (self.clone(), open.closes_at.is_some());
         Ok(self.deliver(entry, Some(state), &holder).await?.then(move |execution| async move {
             // A deadline or a cancel may have come first.
             if could_close || execution.status == Status::Cancelled {
-                let state = engine.replay(&engine.entry(&holder.key.id).await?).await?;
+                let state = replay::state(&runtime.store, &runtime.store.entry(&holder.key.id).await?).await?;
                 if state.closed.iter().any(|closed| closed.id == pause.pause_id && closed.stamp.is_none()) {
                     return Err(too_late(&id, &pause.pause_id));
                 }
@@ -107,14 +116,17 @@ impl Engine {
 
     /// Sees to it that the inbox of `holder` is read: by driving `entry`, or by waiting for the owner that it has.
     async fn deliver(&self, entry: &Entry, seen: Option<State>, holder: &Entry) -> Result<Handle> {
-        let mut handle = self.acquire_root(entry, seen).await?;
-        while handle.is_none() && !self.0.stop.is_cancelled() && self.entry(&holder.key.id).await?.has_messages {
+        let mut handle = self.acquire_root(entry, seen, Initiator::Caller).await?;
+        while handle.is_none()
+            && !self.process.shutdown.has_begun()
+            && self.store.entry(&holder.key.id).await?.has_messages
+        {
             tokio::time::sleep(POLL).await;
-            handle = self.acquire_root(entry, None).await?;
+            handle = self.acquire_root(entry, None, Initiator::Caller).await?;
         }
         match handle {
             Some(handle) => Ok(handle),
-            None => Ok(Handle::ready(self.status(&entry.key.id).await?)),
+            None => Ok(Handle::ready(report::status(&self.store, &entry.key.id).await?)),
         }
     }
 
@@ -132,11 +144,11 @@ impl Engine {
             Some(address) => address.fits(&closed.id, closed.task.as_deref()),
             None => closed.stamp == stamp,
         };
-        match (self.find_closed(state, &fits).await?, address, answer) {
+        match (report::find_closed_pause(&self.store, state, &fits).await?, address, answer) {
             (Some(closed), ..) if closed.stamp == stamp => {
                 let warning =
                     Warning::new(Warning::ALREADY_ANSWERED, "this answer was given before, so it changed nothing");
-                Ok(self.resume_if_due(entry).await?.warn(vec![warning]))
+                Ok(self.resume_if_due(entry, Initiator::Caller).await?.warn(vec![warning]))
             }
             (Some(ClosedPause { id: pause, stamp: None, .. }), ..) => Err(too_late(id, &pause)),
             (Some(closed), ..) => Err(answered_differently(id, &closed.id)),
@@ -144,7 +156,7 @@ impl Engine {
             (None, Some(Address::Task(task)), Answer::Output(output)) if !waits.calling.is_empty() => {
                 let mut holder = entry.clone();
                 for caller in &waits.calling {
-                    holder = self.entry(caller).await?;
+                    holder = self.store.entry(caller).await?;
                     if Some(
                         self.post(&holder, InboxMessage::Callback { task: task.clone(), output: output.clone() })
                             .await?,

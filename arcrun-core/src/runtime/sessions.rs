@@ -1,4 +1,4 @@
-//! The three ways to become an execution's owner: create it, take it up, or give it a new generation.
+//! The three ways to become an execution's owner: create it, acquire its lease, or give it a new generation.
 
 use std::time::Duration;
 
@@ -9,18 +9,17 @@ use tokio::sync::{OwnedSemaphorePermit, watch};
 use tracing::Instrument;
 
 use super::dispatch::Dispatch;
-use super::driver::{Driver, Session};
-use super::{Handle, Lease};
+use super::driver::{Driver, Session, commit_of};
+use super::{Handle, Initiator, Lease, Runtime};
 use crate::base::json::Json;
 use crate::base::time::{self, Millis};
 use crate::base::{digest, schema};
 use crate::catalog::Compiled;
-use crate::engine::Engine;
-use crate::journal::{Began, Defined, Origin, Program, Reader, Writer};
+use crate::journal::{Began, Defined, Origin, Program, Writer};
 use crate::model::{Error, ErrorKind, NextAction, Result};
 use crate::plan::Graph;
-use crate::report::Execution;
-use crate::scheduler::PreviousResults;
+use crate::replay;
+use crate::report::{self, Execution};
 use crate::state::State;
 use crate::store::{Commit, Entry, NewExecution, StoreError};
 
@@ -33,11 +32,20 @@ pub(crate) struct Launch {
     pub defined: Defined,
 }
 
-impl Engine {
+impl Launch {
+    /// The state in which it starts, once its input is checked.
+    pub fn first_state(self, clock: Millis) -> Result<State> {
+        let input = checked_input(&self.compiled.plan.0, self.input)?;
+        let origin = Origin::new(&self.id, &digest::random_id(), clock, self.began, input);
+        Ok(State::new(origin.into(), self.compiled.into_program(self.defined).into(), vec![1]))
+    }
+}
+
+impl Runtime {
     /// `None` if a live owner has it.
     pub(crate) async fn claim(&self, id: &str) -> Result<Option<Lease>> {
-        let key = self.key(id);
-        match self.retrying(|| self.0.checkpoints.claim(&key, self.lease())).await {
+        let key = self.store.key(id);
+        match self.store.retrying(|| self.store.checkpoints().claim(&key, self.lease())).await {
             Err(StoreError::Owned) => Ok(None),
             claimed => {
                 claimed.map(|claim| Some(Lease::new(self, claim))).map_err(|fault| Error::in_execution(id, fault))
@@ -45,22 +53,15 @@ impl Engine {
         }
     }
 
-    /// The state in which a launch starts, once its input is checked.
-    pub(crate) fn first_state(&self, launch: Launch, clock: Millis) -> Result<State> {
-        let input = checked_input(&launch.compiled.plan.0, launch.input)?;
-        let origin = Origin::new(&launch.id, &digest::random_id(), clock, launch.began, input);
-        Ok(State::new(origin.into(), launch.compiled.into_program(launch.defined).into(), vec![1]))
+    pub(crate) async fn launch(&self, launch: Launch, initiator: Initiator) -> Result<Handle> {
+        self.create(launch.first_state(time::now())?, initiator).await
     }
 
-    pub(crate) async fn launch(&self, launch: Launch) -> Result<Handle> {
-        self.create(self.first_state(launch, time::now())?).await
-    }
-
-    pub(crate) async fn create(&self, state: State) -> Result<Handle> {
-        self.check_components(&state.origin.id, &state.program).await?;
-        let Dispatch { needs, is_queued, permit } = self.dispatch(&state, None).await?;
+    pub(crate) async fn create(&self, state: State, initiator: Initiator) -> Result<Handle> {
+        self.catalog().check_components(&state.origin.id, &state.program).await?;
+        let Dispatch { needs, is_queued, permit } = self.dispatch(&state, None, initiator).await?;
         if is_queued {
-            self.check_room_in_queue().await?;
+            self.check_room_in_queue(initiator).await?;
         }
         let (origin, mut writer) = (&state.origin, Writer::default());
         let records = [origin.to_entry(), state.program.to_entry(1, origin.clock)]
@@ -68,34 +69,32 @@ impl Engine {
             .map(|entry| writer.encode(entry))
             .collect();
         let new = NewExecution {
-            key: self.key(&origin.id),
+            key: self.store.key(&origin.id),
             incarnation: origin.incarnation.to_string(),
             workflow: state.graph().name.clone(),
             lease: if is_queued { Duration::ZERO } else { self.lease() },
-            first: Commit { needs, ..state.commit(0, records) },
+            first: Commit { needs, ..commit_of(&state, 0, records) },
         };
         let claim = self
-            .retrying(|| self.0.checkpoints.create(new.clone()))
+            .store
+            .retrying(|| self.store.checkpoints().create(new.clone()))
             .await
             .map_err(|fault| Error::in_execution(&origin.id, fault))?;
         if is_queued {
-            return self.queued(state).await;
+            return self.queued(state, initiator).await;
         }
         Ok(self.drive(Session { lease: Lease::new(self, claim), state, previous: None, is_resumed: false }, permit))
     }
 
-    /// Drives a stored execution on, or leaves that to a worker. `None` if a live owner has it.
-    pub(crate) async fn acquire(&self, id: &str) -> Result<Option<Handle>> {
-        self.acquire_replayed(id, None).await
-    }
-
+    /// Acquires a stored execution and drives it, or leaves that to a worker. `None` if a live owner has it.
+    ///
     /// `seen` is a replay from before the claim. It spares another, unless the journal has grown since.
-    pub(crate) async fn acquire_replayed(&self, id: &str, seen: Option<State>) -> Result<Option<Handle>> {
+    pub(crate) async fn acquire(&self, id: &str, seen: Option<State>, initiator: Initiator) -> Result<Option<Handle>> {
         let Some(lease) = self.claim(id).await? else { return Ok(None) };
         let mut session = self.session(id, lease, seen).await?;
         let dispatch = async {
-            let entry = self.entry(id).await?;
-            let dispatch = self.dispatch(&session.state, entry.needs.as_deref()).await?;
+            let entry = self.store.entry(id).await?;
+            let dispatch = self.dispatch(&session.state, entry.needs.as_deref(), initiator).await?;
             if let Some(needs) = dispatch.needs.clone().filter(|needs| Some(needs) != entry.needs.as_ref()) {
                 let with_needs = session.lease.commit(Commit::with_needs(&entry, needs));
                 with_needs.await.map_err(|fault| Error::in_execution(id, fault))?;
@@ -104,14 +103,14 @@ impl Engine {
         };
         let dispatch: Result<_> = dispatch.await;
         let dispatch = session.lease.or_abandon(dispatch).await?;
-        self.drive_or_queue(session, dispatch).await.map(Some)
+        self.drive_or_queue(session, dispatch, initiator).await.map(Some)
     }
 
-    /// Replays a claimed execution, if it can go on here.
+    /// Replays a claimed execution, if this process has its components.
     pub(crate) async fn session(&self, id: &str, lease: Lease, seen: Option<State>) -> Result<Session> {
         let mut session = self.session_to_cancel(id, lease, seen).await?;
         if session.state.ended.is_none() {
-            let checked = self.check_components(id, &session.state.program).await;
+            let checked = self.catalog().check_components(id, &session.state.program).await;
             session.lease.or_abandon(checked).await?;
         }
         Ok(session)
@@ -120,12 +119,12 @@ impl Engine {
     /// A driver reads a cancel before it calls anything, so it needs none of the components.
     pub(crate) async fn session_to_cancel(&self, id: &str, mut lease: Lease, seen: Option<State>) -> Result<Session> {
         let replayed = async {
-            let entry = self.entry(id).await?;
+            let entry = self.store.entry(id).await?;
             let state = match seen {
                 Some(state) if *state.origin.incarnation == entry.incarnation && state.length == entry.length => state,
-                _ => self.replay(&entry).await?,
+                _ => replay::state(&self.store, &entry).await?,
             };
-            Ok((self.previous(entry, &state).await?, state))
+            Ok((replay::previous_results(&self.store, &entry, &state).await?, state))
         };
         let replayed: Result<_> = replayed.await;
         let (previous, state) = lease.or_abandon(replayed).await?;
@@ -139,8 +138,7 @@ impl Engine {
         compiled: Option<Compiled>,
         defined: Defined,
     ) -> Result<State> {
-        let (id, reader) = (&entry.key.id, self.reader(entry.clone()));
-        let last = State::defined(&reader).await.map_err(|fault| Error::in_execution(id, fault))?;
+        let (id, last) = (&entry.key.id, replay::definition(&self.store, entry).await?);
         let Program { plan, sources, defined: Defined { generation, parent_try, .. } } = &*last.program;
         // Another owner of the parent may have asked for this try, or a later one, since the caller looked.
         if defined.parent_try.is_some() && defined.parent_try <= *parent_try {
@@ -156,78 +154,75 @@ impl Engine {
                 plan: plan.clone(),
                 author: sources.workflow.author,
                 children: sources.children.clone(),
-                vars: self.vars_of(&plan.0).chain(sources.vars.clone()).collect(),
+                vars: self.catalog().vars_of(&plan.0).chain(sources.vars.clone()).collect(),
             },
         };
-        let mut origin = self.origin(entry).await?;
+        let mut origin = replay::origin(&self.store, entry).await?;
         origin.input = checked_input(&compiled.plan.0, Some(origin.input.value().clone()))?;
         let defined = Defined { generation: generation + 1, parent_try: defined.parent_try.or(*parent_try), ..defined };
         let mut program = compiled.into_program(defined);
         program.sources.revision = revision;
-        self.check_components(id, &program).await?;
+        self.catalog().check_components(id, &program).await?;
         Ok(State::new(origin.into(), program.into(), [&last.definitions[..], &[entry.length]].concat()))
     }
 
-    pub(crate) async fn redefine(&self, id: &str, compiled: Option<Compiled>, defined: Defined) -> Result<Handle> {
+    pub(crate) async fn redefine(
+        &self,
+        id: &str,
+        compiled: Option<Compiled>,
+        defined: Defined,
+        initiator: Initiator,
+    ) -> Result<Handle> {
         let mut lease = self.claim(id).await?.ok_or_else(|| Error::owned(id))?;
         let redefined = async {
-            let entry = self.entry(id).await?;
+            let entry = self.store.entry(id).await?;
             if !entry.status.is_finished() {
                 return Err(Error::owned(id));
             }
             let state = self.next_state(&entry, compiled, defined).await?;
             let record = Writer::default().encode(&state.program.to_entry(entry.length, time::now()));
-            let dispatch = self.dispatch(&state, entry.needs.as_deref()).await?;
-            let commit = Commit { needs: dispatch.needs.clone(), ..state.commit(entry.length, vec![record]) };
-            let previous = self.previous(entry, &state).await?;
+            let dispatch = self.dispatch(&state, entry.needs.as_deref(), initiator).await?;
+            let commit = Commit { needs: dispatch.needs.clone(), ..commit_of(&state, entry.length, vec![record]) };
+            let previous = replay::previous_results(&self.store, &entry, &state).await?;
             lease.commit(commit).await.map_err(|fault| Error::in_execution(id, fault))?;
             Ok((previous, state, dispatch))
         };
         let redefined = redefined.await;
         let (previous, state, dispatch) = lease.or_abandon(redefined).await?;
-        self.drive_or_queue(Session { lease, state, previous, is_resumed: true }, dispatch).await
+        self.drive_or_queue(Session { lease, state, previous, is_resumed: true }, dispatch, initiator).await
     }
 
-    pub(crate) async fn previous(&self, entry: Entry, state: &State) -> Result<Option<(PreviousResults, Reader)>> {
-        let [_, .., start] = state.definitions[..] else { return Ok(None) };
-        let reader = self.reader(entry);
-        let previous = PreviousResults::read(&reader, start)
-            .await
-            .map_err(|fault| Error::in_execution(&state.origin.id, fault))?;
-        Ok(Some((previous, reader)))
-    }
-
-    async fn drive_or_queue(&self, mut session: Session, dispatch: Dispatch) -> Result<Handle> {
+    async fn drive_or_queue(&self, mut session: Session, dispatch: Dispatch, initiator: Initiator) -> Result<Handle> {
         if !dispatch.is_queued {
             return Ok(self.drive(session, dispatch.permit));
         }
         session.lease.abandon().await;
-        self.queued(session.state).await
+        self.queued(session.state, initiator).await
     }
 
     pub(crate) fn drive(&self, session: Session, permit: Option<OwnedSemaphorePermit>) -> Handle {
         let id = session.state.origin.id.clone();
         let (progress, updates) = watch::channel(session.state.progress());
-        let (engine, span) = (
+        let (runtime, span) = (
             self.clone(),
-            tracing::info_span!("execution", namespace = self.namespace(), %id, workflow = %session.state.graph().name),
+            tracing::info_span!("execution", namespace = &**self.store.namespace(), %id, workflow = %session.state.graph().name),
         );
         // Boxed, since a driver may start the driver of a child.
         let driven: BoxFuture<'static, Result<Execution>> = async move {
             let had_ended = session.state.ended.is_some();
-            let driven = Driver::run(engine.clone(), session, progress).await;
+            let driven = Driver::run(&runtime, session, progress).await;
             drop(permit);
             let state =
                 driven.inspect_err(|error| tracing::error!(cause = error.message(), "the driver has stopped"))?;
             if let Some((ending, _)) = state.ended.as_ref().filter(|_| !had_ended) {
                 tracing::info!(status = %ending.status, "the execution has ended");
-                engine.count_execution(ending.status);
-                engine.record_run(&state, ending);
+                runtime.count_execution(ending.status);
+                runtime.record_run(&state, ending);
             }
-            engine.report(state).await
+            report::of_state(&runtime.store, state).await
         }
         .boxed();
-        let task = self.0.tasks.spawn(driven.instrument(span));
+        let task = self.process.tasks.spawn(driven.instrument(span));
         Handle::new(&id.clone(), Some(updates), async move {
             task.await.unwrap_or_else(|failed| {
                 let message = format!("the driver of execution `{id}` stopped: {failed}");

@@ -1,11 +1,14 @@
-//! Counts of what this process has done, for a metrics page.
+//! Records what this process has done: counts for a metrics page, and a telemetry event for each execution.
 
 use std::time::Duration;
 
-use crate::engine::Engine;
-use crate::journal::JournalEntry;
-use crate::model::Status;
-use crate::report::Phase;
+use super::Runtime;
+use crate::base::time;
+use crate::journal::{Ending, JournalEntry};
+use crate::model::{ErrorKind, Status, StepPath};
+use crate::report::{Phase, attempt_in};
+use crate::state::State;
+use crate::telemetry::TelemetryEvent;
 
 const COMMIT_BOUNDS_MICROS: [u64; 10] = [100, 250, 500, 1_000, 2_500, 5_000, 10_000, 50_000, 250_000, 1_000_000];
 
@@ -37,15 +40,13 @@ impl Statistics {
     }
 }
 
-impl Engine {
-    /// What this engine and its clones have done in the namespace.
+impl Runtime {
     pub fn statistics(&self) -> Statistics {
-        self.0.statistics.lock().get(self.namespace()).cloned().unwrap_or_default()
+        self.process.statistics.lock().get(self.store.namespace()).cloned().unwrap_or_default()
     }
 
     pub(crate) fn count_commit(&self, took: Duration, entries: &[JournalEntry]) {
-        let phases =
-            entries.iter().filter_map(|entry| crate::report::attempt_in(&entry.event)).map(|(phase, ..)| phase);
+        let phases = entries.iter().filter_map(|entry| attempt_in(&entry.event)).map(|(phase, ..)| phase);
         self.count(|counts| {
             (counts.commits, counts.commit_time) = (counts.commits + 1, counts.commit_time + took);
             for (count, bound) in counts.commits_within.iter_mut().zip(COMMIT_BOUNDS_MICROS) {
@@ -58,6 +59,33 @@ impl Engine {
         });
     }
 
+    pub(crate) fn record_run(&self, state: &State, ending: &Ending) {
+        let (origin, graph) = (&state.origin, state.graph());
+        let duration = time::between(origin.clock, time::now());
+        let event = TelemetryEvent {
+            event_type: "run_success",
+            workflow: Some(&graph.name),
+            duration,
+            ..TelemetryEvent::default()
+        };
+        let failed_step = || state.step(&StepPath::parse(&ending.failures.first()?.path)?);
+        self.process.telemetry.record(
+            self.store.namespace(),
+            &origin.began.client_info,
+            match ending.status {
+                Status::Succeeded => event,
+                Status::Failed => TelemetryEvent {
+                    event_type: "run_fail",
+                    // By its id, since a URL is part of the workflow's text.
+                    component: failed_step().and_then(|step| Some(&*graph.nodes[step.node].binding()?.id)),
+                    error: Some(ErrorKind::ExecutionFailed),
+                    ..event
+                },
+                _ => return,
+            },
+        );
+    }
+
     pub(crate) fn count_execution(&self, status: Status) {
         self.count(|counts| match status {
             Status::Succeeded => counts.executions_succeeded += 1,
@@ -67,6 +95,6 @@ impl Engine {
     }
 
     fn count(&self, add: impl FnOnce(&mut Statistics)) {
-        add(self.0.statistics.lock().entry(self.1.namespace.clone()).or_default());
+        add(self.process.statistics.lock().entry(self.store.namespace().clone()).or_default());
     }
 }

@@ -6,31 +6,31 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
-use super::Handle;
 use super::dispatch::has_work;
-use crate::engine::Engine;
+use super::{Handle, Initiator, Runtime};
 use crate::model::{Result, Status};
-use crate::report::Execution;
+use crate::report::{self, Execution};
 use crate::state::State;
 
 const LONGEST_POLL: Duration = Duration::from_millis(250);
 
-impl Engine {
+impl Runtime {
     /// The handle of an execution that is left to a worker.
-    pub(crate) async fn queued(&self, state: State) -> Result<Handle> {
-        if self.1.detaches {
-            return Ok(Handle::ready(self.report(state).await?));
+    pub(crate) async fn queued(&self, state: State, initiator: Initiator) -> Result<Handle> {
+        if initiator == Initiator::DetachedCaller {
+            return Ok(Handle::ready(report::of_state(&self.store, state).await?));
         }
-        let (engine, id) = (self.clone(), state.origin.id.clone());
-        Ok(Handle::new(&state.origin.id, None, engine.wait_or_take_over(id)))
+        let (runtime, id) = (self.clone(), state.origin.id.clone());
+        Ok(Handle::new(&state.origin.id, None, runtime.wait_or_take_over(id, initiator)))
     }
 
     /// The worker that it was left to may die first.
-    fn wait_or_take_over(self, id: Arc<str>) -> BoxFuture<'static, Result<Execution>> {
+    fn wait_or_take_over(self, id: Arc<str>, initiator: Initiator) -> BoxFuture<'static, Result<Execution>> {
         async move {
             let execution = self.wait(&id).await?;
-            let is_left = !self.is_worker() && !self.0.stop.is_cancelled() && has_work(&self.entry(&id).await?);
-            match if is_left { self.acquire(&id).await? } else { None } {
+            let is_left =
+                !self.is_worker() && !self.process.shutdown.has_begun() && has_work(&self.store.entry(&id).await?);
+            match if is_left { self.acquire(&id, None, initiator).await? } else { None } {
                 Some(handle) => handle.wait().await,
                 None => Ok(execution),
             }
@@ -38,36 +38,44 @@ impl Engine {
         .boxed()
     }
 
+    /// Makes a handle wait for whoever drives its execution next, and for the sink.
+    pub(super) fn followed(&self, handle: Handle) -> Handle {
+        let runtime = self.clone();
+        handle.then(|execution| async move {
+            let execution = runtime.follow(execution).await?;
+            if let Some(sink) = &runtime.process.sink {
+                sink.drain().await;
+            }
+            Ok(execution)
+        })
+    }
+
     /// Stays with an execution that has gone from this call to the workers.
-    pub(crate) async fn follow(&self, execution: Execution) -> Result<Execution> {
+    async fn follow(&self, execution: Execution) -> Result<Execution> {
         let id = &execution.execution_id;
         if execution.status != Status::Running || !self.is_dispatched(id).await? {
             return Ok(execution);
         }
-        let mut rested = self.wait(id).await?;
+        let mut settled = self.wait(id).await?;
         let about_this_call: Vec<_> =
-            execution.warnings.into_iter().filter(|warning| !rested.warnings.contains(warning)).collect();
-        rested.warnings.extend(about_this_call);
-        Ok(rested)
+            execution.warnings.into_iter().filter(|warning| !settled.warnings.contains(warning)).collect();
+        settled.warnings.extend(about_this_call);
+        Ok(settled)
     }
 
-    /// Waits until an execution ends or pauses, whichever process drives it.
-    ///
-    /// It returns sooner, with the execution as it stands, if nobody is left to drive it or the engine shuts down.
     pub async fn wait(&self, id: &str) -> Result<Execution> {
-        let (with_retries, mut pause) = (self.with_retries(), Duration::from_millis(2));
+        let (retrying, mut pause) = (self.with_retries(), Duration::from_millis(2));
         loop {
-            if self.0.stop.is_cancelled() || !with_retries.goes_on(id).await? {
-                return self.status(id).await;
+            if self.process.shutdown.has_begun() || !retrying.goes_on(id).await? {
+                return report::status(&self.store, id).await;
             }
-            self.0.stop.run_until_cancelled(tokio::time::sleep(pause)).await;
+            self.process.shutdown.sleep(pause).await;
             pause = (pause * 3 / 2).min(LONGEST_POLL);
         }
     }
 
-    /// Whether an execution has work to do, and a live process or worker to do it.
     pub async fn goes_on(&self, id: &str) -> Result<bool> {
-        let entry = self.entry(id).await?;
+        let entry = self.store.entry(id).await?;
         Ok(has_work(&entry) && self.is_attended(&entry).await?)
     }
 }

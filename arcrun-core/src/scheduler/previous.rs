@@ -8,9 +8,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::base::digest::Fingerprint;
-use crate::journal::{Attempt, Event, JournalEntry, Reader, Seq};
+use crate::journal::{Attempt, Event, JournalEntry, Seq};
 use crate::model::StepPath;
-use crate::store::StoreResult;
 
 /// How many steps of other items are looked at, for one whose item is gone.
 const MOST_LOOKED_AT: usize = 64;
@@ -47,6 +46,8 @@ pub(crate) struct PreviousResults {
     /// Those that no step of this generation follows yet.
     steps_by_seq: BTreeMap<Seq, PreviousStep>,
     index: HashMap<Index, BTreeSet<Seq>>,
+    /// The steps of the generation whose entries are being fed in.
+    being_read: HashMap<StepPath, PreviousStep>,
 }
 
 /// In the order that they are tried.
@@ -61,34 +62,29 @@ fn indexes(path: &StepPath, attempt: &Attempt) -> [Index; 4] {
 }
 
 impl PreviousResults {
-    /// For the generation that starts at `start`, less what it follows already.
-    pub async fn read(reader: &Reader, start: Seq) -> StoreResult<Self> {
-        let (mut previous, mut steps) = (Self::default(), HashMap::new());
-        let mut heads = reader.heads(0);
-        while let Some(JournalEntry { seq, event, .. }) = heads.next().await? {
-            match event {
-                Event::Defined(_) => previous.absorb(std::mem::take(&mut steps)),
-                Event::Started { step: path, attempt, .. } if attempt.fingerprint.is_some() => {
-                    attempt.follows.into_iter().for_each(|followed| _ = previous.remove(followed));
-                    if seq < start {
-                        let end = attempt.reuses.map_or(End::CutShort, End::Succeeded);
-                        steps.entry(path.clone()).or_insert(PreviousStep { seq, attempt, end, path });
-                    }
+    /// Takes in the next entry of the journal, for the generation that starts at `start`.
+    pub fn feed(&mut self, JournalEntry { seq, event, .. }: JournalEntry, start: Seq) {
+        match event {
+            Event::Defined(_) => self.end_generation(),
+            Event::Started { step: path, attempt, .. } if attempt.fingerprint.is_some() => {
+                attempt.follows.into_iter().for_each(|followed| _ = self.remove(followed));
+                if seq < start {
+                    let end = attempt.reuses.map_or(End::CutShort, End::Succeeded);
+                    self.being_read.entry(path.clone()).or_insert(PreviousStep { seq, attempt, end, path });
                 }
-                Event::Finished { step, error, warning, .. } => {
-                    if let Some(step) = steps.get_mut(&step) {
-                        step.end = if error.is_none() && warning.is_none() { End::Succeeded(seq) } else { End::Failed };
-                    }
-                }
-                _ => {}
             }
+            Event::Finished { step: path, error, warning, .. } => {
+                if let Some(step) = self.being_read.get_mut(&path) {
+                    step.end = if error.is_none() && warning.is_none() { End::Succeeded(seq) } else { End::Failed };
+                }
+            }
+            _ => {}
         }
-        previous.absorb(steps);
-        Ok(previous)
     }
 
     /// A result is dropped once its step has run with other parameters, whose effect may have replaced its own.
-    fn absorb(&mut self, steps: HashMap<StepPath, PreviousStep>) {
+    pub fn end_generation(&mut self) {
+        let steps = std::mem::take(&mut self.being_read);
         let mut latest: HashMap<_, HashSet<_>> = HashMap::new();
         for step in steps.values() {
             let [_, item, ..] = indexes(&step.path, &step.attempt);

@@ -3,10 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::{digest, time};
-use crate::engine::Engine;
 use crate::model::{Author, Error, ErrorKind, Result};
-use crate::store::block_kinds::{API_KEY, SHARED_NAMESPACE};
-use crate::store::{Block, BlockQuery};
+use crate::store::block_kinds::API_KEY;
+use crate::store::{Block, BlockQuery, Store};
 
 const ID_DIGITS: usize = 16;
 
@@ -58,65 +57,60 @@ impl ApiKey {
     }
 }
 
-impl Engine {
-    /// Makes a key for this namespace. Its secret, `ak_…`, is given this once.
-    pub async fn create_key(&self, scope: Scope, label: &str) -> Result<(ApiKey, String)> {
-        self.check_may_manage_keys()?;
-        let secret = format!("ak_{}", digest::new_secret());
-        let hash = digest::sha256_hex(secret.as_bytes());
-        let mut block = Block { page_name: self.namespace().into(), ..Block::new(API_KEY, &hash[..ID_DIGITS], &hash) };
-        block.metadata.extend([("scope".into(), serde_json::json!(scope)), ("label".into(), label.into())]);
-        let key = ApiKey::of(&block);
-        self.0.blocks.put_block(SHARED_NAMESPACE, block).await?;
-        Ok((key, secret))
-    }
+/// Gives the key, and its secret.
+pub(crate) async fn create(store: &Store, scope: Scope, label: &str, author: Author) -> Result<(ApiKey, String)> {
+    check_may_manage(author)?;
+    let secret = format!("ak_{}", digest::new_secret());
+    let hash = digest::sha256_hex(secret.as_bytes());
+    let mut block =
+        Block { page_name: store.namespace().to_string(), ..Block::new(API_KEY, &hash[..ID_DIGITS], &hash) };
+    block.metadata.extend([("scope".into(), serde_json::json!(scope)), ("label".into(), label.into())]);
+    let key = ApiKey::of(&block);
+    store.shared().put_block(block).await?;
+    Ok((key, secret))
+}
 
-    /// The keys of this namespace, oldest first.
-    pub async fn keys(&self) -> Result<Vec<ApiKey>> {
-        self.check_may_manage_keys()?;
-        let query = BlockQuery { page_name: Some(self.namespace().into()), ..BlockQuery::new(API_KEY, usize::MAX) };
-        Ok(self.0.blocks.blocks(SHARED_NAMESPACE, &query).await?.iter().map(ApiKey::of).collect())
-    }
+pub(crate) async fn list(store: &Store, author: Author) -> Result<Vec<ApiKey>> {
+    check_may_manage(author)?;
+    let query = BlockQuery { page_name: Some(store.namespace().to_string()), ..BlockQuery::new(API_KEY, usize::MAX) };
+    Ok(store.shared().blocks(&query).await?.iter().map(ApiKey::of).collect())
+}
 
-    /// Ends a key of this namespace, given its id or its secret. No server takes it from then on.
-    pub async fn revoke_key(&self, id_or_secret: &str) -> Result<ApiKey> {
-        let hash = digest::sha256_hex(id_or_secret.as_bytes());
-        let key = self.keys().await?.into_iter().find(|key| key.id == id_or_secret || key.id == hash[..ID_DIGITS]);
-        let message = format!("the namespace `{}` has no such key", self.namespace());
-        let key = key.ok_or_else(|| Error::new(ErrorKind::NotFound, message, "take its id from the list of keys"))?;
-        self.0.blocks.delete_block(SHARED_NAMESPACE, API_KEY, &key.id).await?;
-        Ok(key)
-    }
+pub(crate) async fn revoke(store: &Store, id_or_secret: &str, author: Author) -> Result<ApiKey> {
+    let hash = digest::sha256_hex(id_or_secret.as_bytes());
+    let key = list(store, author).await?.into_iter().find(|key| key.id == id_or_secret || key.id == hash[..ID_DIGITS]);
+    let message = format!("the namespace `{}` has no such key", store.namespace());
+    let key = key.ok_or_else(|| Error::new(ErrorKind::NotFound, message, "take its id from the list of keys"))?;
+    store.shared().delete_block(API_KEY, &key.id).await?;
+    Ok(key)
+}
 
-    /// The same engine for whoever holds a key: in its namespace, with its trust. Fails unless it has the `needed` scope.
-    pub async fn for_key(&self, secret: &str, needed: Scope) -> Result<(Self, ApiKey)> {
-        let hash = digest::sha256_hex(secret.as_bytes());
-        let block = self.0.blocks.block(SHARED_NAMESPACE, API_KEY, &hash[..ID_DIGITS]).await?;
-        let key =
-            block.filter(|block| digest::same(&block.content, &hash)).as_ref().map(ApiKey::of).ok_or_else(|| {
-                Error::new(
-                    ErrorKind::AuthInvalid,
-                    "the key is unknown or was revoked",
-                    "ask the operator to run `arcrun key create`",
-                )
-            })?;
-        if !key.scope.allows(needed) {
-            let [held, needed] = [key.scope, needed].map(|scope| format!("{scope:?}").to_lowercase());
-            let next = format!("ask the operator to run `arcrun key create --scope {needed}`");
-            return Err(Error::new(ErrorKind::Forbidden, format!("a key of the scope `{held}` cannot do this"), next));
-        }
-        let engine = self.in_namespace(&key.namespace)?.with(|caller| caller.client_info.key = key.id.as_str().into());
-        Ok((if key.scope == Scope::Agent { engine.for_agent() } else { engine }, key))
+/// The key of this secret, in whichever namespace, if it has the `needed` scope.
+pub(crate) async fn authenticate(store: &Store, secret: &str, needed: Scope) -> Result<ApiKey> {
+    let hash = digest::sha256_hex(secret.as_bytes());
+    let block = store.shared().block(API_KEY, &hash[..ID_DIGITS]).await?;
+    let key = block.filter(|block| digest::same(&block.content, &hash)).as_ref().map(ApiKey::of).ok_or_else(|| {
+        Error::new(
+            ErrorKind::AuthInvalid,
+            "the key is unknown or was revoked",
+            "ask the operator to run `arcrun key create`",
+        )
+    })?;
+    if !key.scope.allows(needed) {
+        let [held, needed] = [key.scope, needed].map(|scope| format!("{scope:?}").to_lowercase());
+        let next = format!("ask the operator to run `arcrun key create --scope {needed}`");
+        return Err(Error::new(ErrorKind::Forbidden, format!("a key of the scope `{held}` cannot do this"), next));
     }
+    Ok(key)
+}
 
-    fn check_may_manage_keys(&self) -> Result<()> {
-        if self.author() == Author::Agent {
-            return Err(Error::new(
-                ErrorKind::Forbidden,
-                "an agent cannot manage keys",
-                "ask a person to run `arcrun key`",
-            ));
-        }
-        Ok(())
+fn check_may_manage(author: Author) -> Result<()> {
+    if author == Author::Agent {
+        return Err(Error::new(
+            ErrorKind::Forbidden,
+            "an agent cannot manage keys",
+            "ask a person to run `arcrun key`",
+        ));
     }
+    Ok(())
 }

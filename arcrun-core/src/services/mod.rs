@@ -1,13 +1,11 @@
-//! Services around executions.
+//! What a server needs around executions: API keys, webhook tokens, the worker loop, schedules and retention.
 
-mod feedback;
-mod keys;
-mod retention;
+pub(crate) mod keys;
+pub(crate) mod retention;
 mod schedules;
-mod worker;
+pub(crate) mod webhooks;
+pub(crate) mod worker;
 
-pub use feedback::{Feedback, IssueType};
 pub use keys::{ApiKey, Scope};
 pub use retention::Pruned;
-pub use worker::Worker;
-pub(crate) use worker::{SET_ASIDE, WorkerState};
+pub(crate) use retention::Retention;

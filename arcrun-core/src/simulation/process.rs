@@ -15,7 +15,7 @@ use super::store::FaultyStore;
 use super::world::World;
 use crate::engine::Engine;
 use crate::report::SinkQueue;
-use crate::services::Worker;
+use crate::runtime::Worker;
 
 const WORKER_LEASE: Duration = Duration::from_secs(3);
 const CALLER_LEASE: Duration = Duration::from_secs(30);
@@ -67,7 +67,7 @@ impl Process {
         let builder = Engine::builder().stores(Arc::new(FaultyStore::new(self.clone())), self.world.blocks.clone());
         let mut engine = builder.components(component::both(Some(self.clone()))).telemetry(false).build().unwrap();
         let (sink, events) = SinkQueue::unattended(256);
-        Arc::get_mut(&mut engine.0).unwrap().sink = Some(sink);
+        engine.set_sink_queue(sink);
         self.world.listen_to(events);
         let Driving::Workers { permits } = self.world.scenario.driving else { return engine };
         let worker = Worker::new().concurrency(permits).lease(WORKER_LEASE).grace(Duration::from_millis(150));

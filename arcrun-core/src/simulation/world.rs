@@ -23,11 +23,11 @@ use crate::base::simulated::{EPOCH, Tamed};
 use crate::base::time;
 use crate::component::StepContext;
 use crate::engine::Engine;
-use crate::journal::{Event, Summary};
+use crate::journal::{Event, Reader, Summary};
 use crate::model::{Error, ErrorKind, Status};
 use crate::report::ProgressEvent;
 use crate::runtime::Run;
-use crate::store::{CheckpointStore, Claim, Entry, Key, MemoryStore};
+use crate::store::{CheckpointStore, Claim, Entry, Key, MemoryStore, Store};
 
 /// In virtual time. A run that passes either limit is stuck.
 const LONGEST_RUN: Duration = Duration::from_secs(1800);
@@ -54,7 +54,7 @@ pub(super) struct World {
     /// Told of each message that is posted.
     pub mail: Notify,
     /// Reads the store past all faults.
-    witness: Engine,
+    witness: Store,
     rng: Mutex<Rng>,
     counts: Mutex<Counts>,
     serving: Mutex<Vec<(Arc<Process>, Engine)>>,
@@ -93,7 +93,7 @@ impl World {
         let store = MemoryStore::new();
         Self {
             scenario: scenario.clone(),
-            witness: Engine::builder().store(store.clone()).build().unwrap(),
+            witness: Store::new(Arc::new(store.clone()), Arc::new(store.clone()), "default"),
             store,
             blocks: family.blocks.clone(),
             mail: Notify::new(),
@@ -280,7 +280,7 @@ impl World {
         }
         let entry = self.entry(id).unwrap();
         let progress = Summary::of(&entry).map_err(|fault| fault.to_string())?.progress;
-        let mut entries = self.witness.reader(entry).entries(self.ledger.lock().journal(id)?.length);
+        let mut entries = Reader::new(&self.witness, entry).entries(self.ledger.lock().journal(id)?.length);
         while let Some(entry) = at_once(entries.next()).map_err(|fault| fault.to_string())? {
             self.note(|| format!("{id} {}: {}", entry.seq, serde_json::to_string(&entry.event).unwrap()));
             self.ledger.lock().record(id, &entry, process)?;

@@ -21,10 +21,9 @@ pub(crate) use view::View;
 
 use crate::base::json::Json;
 use crate::base::time::Millis;
-use crate::journal::{Child, EdgeState, Ending, Origin, Program, Seq, Summary};
+use crate::journal::{Child, EdgeState, Ending, Origin, Program, Seq};
 use crate::model::{Items, Progress, Status, StepPath, Warning};
 use crate::plan::{Graph, NodeId, TOP};
-use crate::store::{Commit, Record};
 use counters::Counters;
 use frame::Frame;
 
@@ -125,14 +124,6 @@ impl State {
 
     pub fn progress(&self) -> Progress {
         self.counters.progress(self.status(), self.activity.busy_outside_loops())
-    }
-
-    /// The commit of `records`, which must be those that led from position `from` to this state.
-    pub fn commit(&self, from: Seq, records: Vec<Record>) -> Commit {
-        let parent = self.origin.began.parent.clone();
-        let summary =
-            Summary { progress: self.progress(), definitions: self.definitions.clone(), parent }.encode(self.length);
-        Commit { from, records, status: self.status(), summary, wake_at: self.wake_at(), ..Commit::default() }
     }
 
     /// The steps whose child waits for an answer, each with the child's id.

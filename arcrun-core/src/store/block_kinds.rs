@@ -4,9 +4,13 @@ pub(crate) const CACHED_RESULT: &str = "arcrun-cache";
 pub(crate) const ATTACHMENT: &str = "arcrun-attachment";
 pub(crate) const COMPONENT: &str = "arcrun-component";
 pub(crate) const COMPONENT_VERSION: &str = "arcrun-component-version";
+pub(crate) const DOCUMENT: &str = "document";
+pub(crate) const FEEDBACK: &str = "agent-feedback";
 pub(crate) const RUN_KEY: &str = "arcrun-run-key";
 pub(crate) const SKILL: &str = "arcrun-skill";
 pub(crate) const TASK: &str = "arcrun-task";
+pub(crate) const TELEMETRY: &str = "agent-telemetry";
+pub(crate) const VECTOR: &str = "arcrun-vector";
 pub(crate) const WORKFLOW_NAME: &str = "arcrun-workflow";
 pub(crate) const WORKFLOW_VERSION: &str = "arcrun-workflow-version";
 /// The namespace of what must be found before any other is known: workers, and these kinds of block.

@@ -1,37 +1,114 @@
-//! Finding a stored execution, and reading its journal.
+//! The two stores as the layers above use them: in one namespace, and with or without retries.
 
-use crate::engine::Engine;
-use crate::journal::{Origin, Reader};
+use std::sync::Arc;
+
+use super::block_kinds::SHARED_NAMESPACE;
+use super::{
+    Block, BlockQuery, BlockStore, CheckpointStore, Entry, EntryQuery, Key, StoreError, StoreResult, StoreRetry,
+};
 use crate::model::{Error, Result};
-use crate::state::State;
-use crate::store::{Entry, Key, StoreError};
 
-impl Engine {
-    pub(crate) fn key(&self, id: &str) -> Key {
-        Key::new(self.namespace(), id)
+/// Cheap to clone. With a [`StoreRetry`], it repeats reads and `put_block` through a transient fault.
+#[derive(Clone)]
+pub(crate) struct Store {
+    backends: Arc<Backends>,
+    namespace: Arc<str>,
+    retry: Option<StoreRetry>,
+}
+
+struct Backends {
+    checkpoints: Arc<dyn CheckpointStore>,
+    blocks: Arc<dyn BlockStore>,
+}
+
+impl Store {
+    pub fn new(checkpoints: Arc<dyn CheckpointStore>, blocks: Arc<dyn BlockStore>, namespace: &str) -> Self {
+        Self { backends: Backends { checkpoints, blocks }.into(), namespace: namespace.into(), retry: None }
     }
 
-    pub(crate) async fn find(&self, id: &str) -> Result<Option<Entry>> {
+    pub fn namespace(&self) -> &Arc<str> {
+        &self.namespace
+    }
+
+    pub fn in_namespace(&self, namespace: &str) -> Self {
+        Self { namespace: namespace.into(), ..self.clone() }
+    }
+
+    /// The same store, in the namespace that all others share.
+    pub fn shared(&self) -> Self {
+        self.in_namespace(SHARED_NAMESPACE)
+    }
+
+    pub fn with_retry(&self, retry: Option<StoreRetry>) -> Self {
+        Self { backends: self.backends.clone(), namespace: self.namespace.clone(), retry }
+    }
+
+    pub fn retrying<T, F>(&self, operation: impl Fn() -> F) -> impl Future<Output = StoreResult<T>>
+    where
+        F: Future<Output = StoreResult<T>>,
+    {
+        StoreRetry::run(self.retry.as_ref(), operation)
+    }
+
+    /// For the operations on journals, whose keys and claims name their namespace.
+    pub fn checkpoints(&self) -> &dyn CheckpointStore {
+        &*self.backends.checkpoints
+    }
+
+    pub fn key(&self, id: &str) -> Key {
+        Key::new(&*self.namespace, id)
+    }
+
+    pub async fn find(&self, id: &str) -> Result<Option<Entry>> {
         let key = self.key(id);
-        match self.retrying(|| self.0.checkpoints.entry(&key)).await {
+        match self.retrying(|| self.checkpoints().entry(&key)).await {
             Err(StoreError::NotFound) => Ok(None),
             found => found.map(Some).map_err(|fault| Error::in_execution(id, fault)),
         }
     }
 
-    pub(crate) async fn entry(&self, id: &str) -> Result<Entry> {
+    /// Like [`Store::find`], for an execution that must be there.
+    pub async fn entry(&self, id: &str) -> Result<Entry> {
         self.find(id).await?.ok_or_else(|| Error::in_execution(id, StoreError::NotFound))
     }
 
-    pub(crate) fn reader(&self, entry: Entry) -> Reader {
-        Reader::new(self.clone(), entry)
+    pub async fn list(&self, query: EntryQuery) -> StoreResult<Vec<Entry>> {
+        let query = EntryQuery { namespace: self.namespace.to_string(), ..query };
+        self.retrying(|| self.checkpoints().list(&query)).await
     }
 
-    pub(crate) async fn origin(&self, entry: &Entry) -> Result<Origin> {
-        Origin::read(&self.reader(entry.clone())).await.map_err(|fault| Error::in_execution(&entry.key.id, fault))
+    pub async fn block(&self, kind: &str, id: &str) -> StoreResult<Option<Block>> {
+        self.retrying(|| self.backends.blocks.block(&self.namespace, kind, id)).await
     }
 
-    pub(crate) async fn replay(&self, entry: &Entry) -> Result<State> {
-        State::replay(&self.reader(entry.clone())).await.map_err(|fault| Error::in_execution(&entry.key.id, fault))
+    pub async fn blocks(&self, query: &BlockQuery) -> StoreResult<Vec<Block>> {
+        self.retrying(|| self.backends.blocks.blocks(&self.namespace, query)).await
+    }
+
+    /// The next page, with the query moved past it.
+    pub async fn next_blocks(&self, query: &mut BlockQuery) -> StoreResult<Option<Vec<Block>>> {
+        let blocks = self.blocks(query).await?;
+        query.after = blocks.last().map(|last| last.order);
+        Ok(query.after.map(|_| blocks))
+    }
+
+    pub async fn search_blocks(&self, query: &BlockQuery, words: &[String]) -> StoreResult<Vec<Block>> {
+        self.retrying(|| self.backends.blocks.search_blocks(&self.namespace, query, words)).await
+    }
+
+    pub async fn put_block(&self, block: Block) -> StoreResult<()> {
+        self.retrying(|| self.backends.blocks.put_block(&self.namespace, block.clone())).await
+    }
+
+    pub async fn replace_blocks(&self, query: &BlockQuery, blocks: Vec<Block>) -> StoreResult<()> {
+        self.backends.blocks.replace_blocks(&self.namespace, query, blocks).await
+    }
+
+    pub async fn insert_block(&self, block: Block) -> StoreResult<Option<Block>> {
+        self.backends.blocks.insert_block(&self.namespace, block).await
+    }
+
+    pub async fn delete_block(&self, kind: &str, id: &str) -> StoreResult<bool> {
+        self.backends.blocks.delete_block(&self.namespace, kind, id).await
     }
 }

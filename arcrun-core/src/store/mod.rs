@@ -21,5 +21,7 @@ pub use bytes::Bytes;
 pub use checkpoint::{
     CheckpointStore, Claim, Commit, Entry, EntryQuery, Key, Message, NewExecution, Offer, Range, Record,
 };
+pub(crate) use client::Store;
 pub use error::{StoreError, StoreResult};
 pub use memory::MemoryStore;
+pub(crate) use retry::StoreRetry;

@@ -1,15 +1,14 @@
-//! The results that `policy.cache` shares between executions. A fault here is only a miss.
+//! The results that `policy.cache` shares between executions. A fault here is only a miss, and is not retried.
 
 use std::time::Duration;
 
 use crate::base::json::{self, Json};
 use crate::base::{digest, time};
 use crate::component::ParameterKind;
-use crate::engine::Engine;
 use crate::journal::{Origin, Program};
 use crate::scheduler::Call;
-use crate::store::Block;
 use crate::store::block_kinds::{CACHED_RESULT, EXPIRES_AT};
+use crate::store::{Block, Store};
 
 /// The fingerprint, and what else decides the result: a child's version, the folder of a path, and the trust, since an
 /// agent's workflow must not get what took a credential that it could not use.
@@ -21,17 +20,17 @@ pub(super) fn key(origin: &Origin, program: &Program, call: &Call) -> String {
     digest::hex(&(&call.attempt.fingerprint, child, folder, program.sources.workflow.author))
 }
 
-pub(super) async fn get(engine: &Engine, key: &str, keeps_for: Duration) -> Option<Json> {
-    let found = engine.0.blocks.block(engine.namespace(), CACHED_RESULT, key).await;
+pub(super) async fn get(store: &Store, key: &str, keeps_for: Duration) -> Option<Json> {
+    let found = store.with_retry(None).block(CACHED_RESULT, key).await;
     let block = found.inspect_err(|fault| tracing::warn!(%fault, "the cache cannot be read")).ok()??;
     let is_fresh = time::now() < time::after(block.created_at, keeps_for);
     is_fresh.then(|| json::parse_unchecked(block.content.as_bytes()).ok().map(Json::new))?
 }
 
-pub(super) async fn put(engine: &Engine, key: &str, output: &Json, keeps_for: Duration) {
+pub(super) async fn put(store: &Store, key: &str, output: &Json, keeps_for: Duration) {
     let mut block = Block::new(CACHED_RESULT, key, String::from_utf8_lossy(output.text()));
     block.metadata.insert(EXPIRES_AT.into(), time::after(block.created_at, keeps_for).into());
-    if let Err(fault) = engine.0.blocks.put_block(engine.namespace(), block).await {
+    if let Err(fault) = store.with_retry(None).put_block(block).await {
         tracing::warn!(%fault, "the cache cannot be written");
     }
 }

@@ -10,12 +10,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::in_flight::CallResult;
 use crate::base::{limits, text};
-use crate::catalog::Compiled;
-use crate::engine::Engine;
-use crate::journal::{Began, Child, Defined, Event, Origin, Parent, Program, Summary};
-use crate::model::{Error, ErrorKind, Result, Status, Warning};
-use crate::report::Execution;
-use crate::runtime::{Handle, Launch, Workflow};
+use crate::catalog::{Compiled, Workflow};
+use crate::journal::{Began, Child, Defined, Event, Origin, Parent, Program, Reader, Summary};
+use crate::model::{Author, Error, ErrorKind, Result, Status, Warning};
+use crate::report::{self, Execution};
+use crate::runtime::{Handle, Initiator, Launch, Runtime};
 use crate::scheduler::{Call, Outcome, StepResult};
 use crate::store::Entry;
 
@@ -26,7 +25,7 @@ const CAUSE_CHARS: usize = 1_500;
 const POLL: Duration = Duration::from_millis(50);
 
 struct ChildCall<'a> {
-    engine: &'a Engine,
+    runtime: &'a Runtime,
     parent: &'a Origin,
     program: &'a Program,
     child: Child,
@@ -35,7 +34,7 @@ struct ChildCall<'a> {
 }
 
 pub(super) async fn run(
-    engine: &Engine,
+    runtime: &Runtime,
     parent: &Origin,
     program: &Program,
     call: Call,
@@ -48,8 +47,8 @@ pub(super) async fn run(
         ..Defined::default()
     };
     // Its input keeps each credential as a name, which is data there and is never revealed.
-    let call = ChildCall { engine, parent, program, child, parameters: call.parameters.value, defined };
-    while !cancellation.is_cancelled() && !engine.0.stop.is_cancelled() {
+    let call = ChildCall { runtime, parent, program, child, parameters: call.parameters.value, defined };
+    while !cancellation.is_cancelled() && !runtime.process.shutdown.has_begun() {
         match call.attend(&cancellation).await {
             Ok(Some(outcome)) => return Ok(Some((outcome, Vec::new()))),
             Ok(None) => {}
@@ -63,7 +62,7 @@ pub(super) async fn run(
                     if matches!(kind, ErrorKind::ComponentNotFound | ErrorKind::ComponentNotAllowed)
                         && !call.child.detached
                     {
-                        engine.cancel_child(&call.child.id).await?;
+                        runtime.cancel_child(&call.child.id).await?;
                     }
                     return Ok(Some((StepResult::failed(&call.refusal(&error)).into(), Vec::new())));
                 }
@@ -80,26 +79,28 @@ impl ChildCall<'_> {
 
     /// `None` if it was stopped before the child ended or paused.
     async fn attend(&self, cancellation: &CancellationToken) -> Result<Option<Outcome>> {
-        let (engine, id) = (self.engine, self.child.id.as_str());
-        let handle = match engine.find(id).await? {
-            None => engine.launch(self.launch().await?).await?,
+        let (runtime, id) = (self.runtime, self.child.id.as_str());
+        let handle = match runtime.store.find(id).await? {
+            None => runtime.launch(self.launch().await?, Initiator::Engine).await?,
             Some(entry) if !self.is_own(&entry)? => {
                 let message = format!("its id `{id}` was taken by another execution");
                 return Err(Error::new(ErrorKind::Forbidden, message, "remove that one, then retry"));
             }
-            Some(entry) if !entry.status.is_finished() => match engine.acquire(id).await? {
+            Some(entry) if !entry.status.is_finished() => match runtime.acquire(id, None, Initiator::Engine).await? {
                 Some(handle) => handle,
                 None if self.child.detached => return Ok(Some(self.started())),
                 None => return Err(Error::owned(id)),
             },
-            Some(entry) if self.has_answered_this_try(&entry).await? => Handle::ready(engine.status(id).await?),
+            Some(entry) if self.has_answered_this_try(&entry).await? => {
+                Handle::ready(report::status(&runtime.store, id).await?)
+            }
             Some(_) if self.child.definition_changed => {
-                engine.redefine(id, Some(self.compile().await?), self.defined.clone()).await?
+                runtime.redefine(id, Some(self.compile().await?), self.defined.clone(), Initiator::Engine).await?
             }
             // It may have been retried or redefined by its own id, and continues from there.
-            Some(_) => match engine.status(id).await? {
+            Some(_) => match report::status(&runtime.store, id).await? {
                 whole if whole.status == Status::Succeeded && !whole.has_failed_items() => Handle::ready(whole),
-                _ => engine.redefine(id, None, self.defined.clone()).await?,
+                _ => runtime.redefine(id, None, self.defined.clone(), Initiator::Engine).await?,
             },
         };
         if self.child.detached {
@@ -109,9 +110,9 @@ impl ChildCall<'_> {
             return Ok(None);
         };
         Ok(match execution.status {
-            Status::Running if engine.0.stop.is_cancelled() => None,
+            Status::Running if runtime.process.shutdown.has_begun() => None,
             Status::Running | Status::Paused => Some(Outcome::ChildPaused {
-                wake_at: engine.entry(id).await?.wake_at,
+                wake_at: runtime.store.entry(id).await?.wake_at,
                 is_asleep: execution.status == Status::Running,
             }),
             _ => Some(self.ended(execution)),
@@ -126,7 +127,7 @@ impl ChildCall<'_> {
     async fn has_answered_this_try(&self, entry: &Entry) -> Result<bool> {
         let read = async {
             let start = Summary::of(entry)?.definitions.last().copied().unwrap_or_default();
-            self.engine.reader(entry.clone()).heads(start).next().await
+            Reader::new(&self.runtime.store, entry.clone()).heads(start).next().await
         };
         let first = read.await.map_err(|fault| Error::in_execution(&self.child.id, fault))?;
         let Some(Event::Defined(defined)) = first.map(|first| first.event) else { return Ok(false) };
@@ -149,7 +150,12 @@ impl ChildCall<'_> {
                 "`workflow_name` is not a name",
                 "check that its template gives text",
             )),
-            None => self.engine.compile_for_run(&Workflow::named(self.name()), self.parent.began.unattended).await,
+            None => {
+                self.runtime
+                    .catalog()
+                    .compile_for_run(&Workflow::named(self.name()), self.parent.began.unattended, Author::Agent)
+                    .await
+            }
         }?;
         Ok(Compiled { author: compiled.author.min(self.program.sources.workflow.author), ..compiled })
     }

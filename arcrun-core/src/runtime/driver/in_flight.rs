@@ -9,9 +9,9 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::Instrument;
 
 use super::{cache, child, invoke};
-use crate::engine::Engine;
 use crate::journal::{Origin, Program, Reader};
 use crate::model::{Error, Result};
+use crate::runtime::Runtime;
 use crate::scheduler::{Call, Outcome, StepResult};
 use crate::state::{State, StepId};
 
@@ -19,7 +19,7 @@ use crate::state::{State, StepId};
 pub(crate) type CallResult = Result<Option<(Outcome, Vec<String>)>>;
 
 pub(super) struct InFlightCalls {
-    engine: Engine,
+    runtime: Arc<Runtime>,
     /// The journal from before a retry.
     previous: Option<Reader>,
     tasks: JoinSet<CallResult>,
@@ -56,8 +56,8 @@ pub(super) fn is_pure(state: &State, call: &Call) -> bool {
 }
 
 impl InFlightCalls {
-    pub fn new(engine: Engine, previous: Option<Reader>) -> Self {
-        Self { engine, previous, tasks: JoinSet::new(), by_task: HashMap::new(), by_step: HashMap::new(), pure: 0 }
+    pub fn new(runtime: Arc<Runtime>, previous: Option<Reader>) -> Self {
+        Self { runtime, previous, tasks: JoinSet::new(), by_task: HashMap::new(), by_step: HashMap::new(), pure: 0 }
     }
 
     pub fn has_pure(&self) -> bool {
@@ -74,8 +74,8 @@ impl InFlightCalls {
         });
         let completing = child.as_ref().map(|child| child.has_completed.clone().drop_guard());
         let previous = self.previous.clone().filter(|_| call.attempt.reuses.is_some());
-        let (engine, origin, program) = (self.engine.clone(), state.origin.clone(), state.program.clone());
-        let running = run_call(engine, origin, program, previous, call, completing, cancellation.clone());
+        let (runtime, origin, program) = (self.runtime.clone(), state.origin.clone(), state.program.clone());
+        let running = run_call(runtime, origin, program, previous, call, completing, cancellation.clone());
         let task = self.tasks.spawn(running.in_current_span());
         self.pure += usize::from(is_pure);
         self.by_step.insert(step.clone(), task.id());
@@ -138,7 +138,7 @@ fn panicked(failed: JoinError) -> Option<(Outcome, Vec<String>)> {
 }
 
 async fn run_call(
-    engine: Engine,
+    runtime: Arc<Runtime>,
     origin: Arc<Origin>,
     program: Arc<Program>,
     previous: Option<Reader>,
@@ -156,24 +156,24 @@ async fn run_call(
         .cache
         .map(|keeps_for| (keeps_for, cache::key(&origin, &program, &call)));
     if let Some((keeps_for, key)) = &cached
-        && let Some(output) = Box::pin(cache::get(&engine, key, *keeps_for)).await
+        && let Some(output) = Box::pin(cache::get(&runtime.store, key, *keeps_for)).await
     {
         return Ok(Some((StepResult::succeeded(output).into(), vec!["taken from the cache".into()])));
     }
     let returned = match call.attempt.child.clone() {
-        Some(child) => Box::pin(child::run(&engine, &origin, &program, *call, *child, cancellation)).await?,
+        Some(child) => Box::pin(child::run(&runtime, &origin, &program, *call, *child, cancellation)).await?,
         None => {
-            let invoked = pin!(invoke(&engine, &origin, &program, call, cancellation.clone()));
+            let invoked = pin!(invoke(&runtime, &origin, &program, call, cancellation.clone()));
             cancellation.run_until_cancelled(invoked).await.transpose()?
         }
     };
     if let Some((Outcome::Pending { task }, _)) = &returned {
-        Box::pin(engine.remember_task(task, &origin.id)).await?;
+        Box::pin(runtime.remember_task(task, &origin.id)).await?;
     }
     if let (Some((keeps_for, key)), Some((Outcome::Result(StepResult { output, error: None, warning: None, .. }), _))) =
         (&cached, &returned)
     {
-        Box::pin(cache::put(&engine, key, output, *keeps_for)).await;
+        Box::pin(cache::put(&runtime.store, key, output, *keeps_for)).await;
     }
     Ok(returned)
 }

@@ -4,25 +4,26 @@ use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::path::Path;
 use std::pin::pin;
+use std::sync::Arc;
 
 use futures_util::FutureExt;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use crate::base::time;
+use crate::base::{text, time};
 use crate::component::{Component, Contract, StepContext, StepIdentity};
 use crate::credentials::Credential;
-use crate::engine::Engine;
 use crate::expr::Rendered;
 use crate::journal::{Origin, Program};
-use crate::model::{Author, Result, StepError, StepPath};
+use crate::model::{Author, Caller, Error, ErrorKind, Result, StepError, StepPath};
 use crate::plan::Action;
+use crate::runtime::Runtime;
 use crate::scheduler::{Call, Outcome, StepResult};
 
 /// Gives the call's outcome, and what the component noted.
 pub(crate) async fn invoke(
-    engine: &Engine,
+    runtime: &Arc<Runtime>,
     origin: &Origin,
     program: &Program,
     call: Box<Call>,
@@ -32,7 +33,7 @@ pub(crate) async fn invoke(
     let Action::Call { written, binding } = &node.action else {
         return Ok((StepResult::failed("the node has no component to call").into(), Vec::new()));
     };
-    let component = engine.component(&origin.id, binding).await?;
+    let component = runtime.catalog().component(&origin.id, binding).await?;
     let identity = StepIdentity {
         execution_id: origin.id.clone(),
         incarnation: origin.incarnation.clone(),
@@ -44,6 +45,7 @@ pub(crate) async fn invoke(
         started_at: call.started_at,
         timeout: node.policy.timeout,
         started_by: origin.began.by,
+        client: origin.began.client_info.client.clone(),
         scheduled_at: origin.began.scheduled_at,
         trust: program.sources.workflow.author.min(component.contract().author()),
         left_out: node
@@ -56,7 +58,7 @@ pub(crate) async fn invoke(
         used_secrets: origin.used_secrets.clone(),
     };
     let span = tracing::debug_span!("step", path = %identity.path, attempt = identity.attempt);
-    let step = StepContext::new(engine.clone(), identity, cancellation);
+    let step = StepContext::new(runtime.clone(), identity, cancellation);
 
     // A service can echo a credential that an earlier step sent it, so a step that reaches out masks them all.
     if !node.is_pure() {
@@ -64,7 +66,9 @@ pub(crate) async fn invoke(
     }
     let mut credentials = HashMap::new();
     for name in graph.credentials.iter().filter(|_| !node.is_pure() || call.parameters.has_credentials()) {
-        let found = Box::pin(engine.find_credential(name)).await.map_err(|error| StepError::new(error.to_string()));
+        let found = Box::pin(runtime.process.vault.find(runtime.store.namespace(), name))
+            .await
+            .map_err(|error| StepError::new(error.to_string()));
         found.iter().flatten().for_each(|credential| step.mask(name, credential.expose()));
         credentials.insert(name.as_str(), found);
     }
@@ -103,8 +107,13 @@ async fn guarded_call(component: &dyn Component, parameters: Result<Value, StepE
 }
 
 /// Calls a component outside any execution, and gives its output as compact JSON.
-pub(crate) async fn call_standalone(engine: &Engine, component: &dyn Component, parameters: Value) -> String {
-    let id: std::sync::Arc<str> = component.contract().id().into();
+async fn call_standalone(
+    runtime: &Arc<Runtime>,
+    component: &dyn Component,
+    parameters: Value,
+    caller: &Caller,
+) -> String {
+    let id: Arc<str> = component.contract().id().into();
     let identity = StepIdentity {
         execution_id: "test".into(),
         incarnation: uuid::Uuid::new_v4().to_string().into(),
@@ -115,7 +124,8 @@ pub(crate) async fn call_standalone(engine: &Engine, component: &dyn Component, 
         key: 0,
         started_at: time::now(),
         timeout: None,
-        started_by: engine.author(),
+        started_by: caller.author,
+        client: caller.client_info.client.clone(),
         scheduled_at: None,
         trust: Author::Agent,
         left_out: Vec::new(),
@@ -123,9 +133,22 @@ pub(crate) async fn call_standalone(engine: &Engine, component: &dyn Component, 
     };
     let cancellation = CancellationToken::new();
     let (step, _cancels_when_dropped) =
-        (StepContext::new(engine.clone(), identity, cancellation.clone()), cancellation.drop_guard());
+        (StepContext::new(runtime.clone(), identity, cancellation.clone()), cancellation.drop_guard());
     match guarded_call(component, Ok(parameters), &step).await {
         Outcome::Result(result) => String::from_utf8_lossy(result.output.text()).into(),
         _ => r#"{"pending":true}"#.into(),
     }
+}
+
+/// Makes the calls that a contract says must pass before its component is published.
+pub(crate) async fn run_checks(runtime: &Arc<Runtime>, component: &dyn Component, caller: &Caller) -> Result<()> {
+    for check in &component.contract().checks {
+        let output = call_standalone(runtime, component, check.parameters.clone(), caller).await;
+        if !output.contains(&check.output_contains) {
+            let (scenario, wanted, output) = (&check.scenario, &check.output_contains, text::cut(&output, 1_000));
+            let message = format!("the test `{scenario}` fails: the output should contain {wanted}, and is {output}");
+            return Err(Error::new(ErrorKind::Invalid, message, "mend the module or the test; nothing was stored"));
+        }
+    }
+    Ok(())
 }

@@ -9,19 +9,20 @@ mod in_flight;
 mod invoke;
 mod pending_commit;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{OptionFuture, try_join_all};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-pub(crate) use invoke::{call_standalone, invoke};
+pub(crate) use invoke::{invoke, run_checks};
+pub(crate) use pending_commit::commit_of;
 
 use crate::base::time;
-use crate::engine::Engine;
 use crate::journal::{InboxMessage, Reader};
 use crate::model::{Error, Progress, Result, Status};
-use crate::runtime::Lease;
+use crate::runtime::{Initiator, Lease, Runtime};
 use crate::scheduler::{Call, Command, Outcome, PreviousResults, Scheduler};
 use crate::state::State;
 use crate::store::StoreError;
@@ -44,7 +45,7 @@ pub(crate) struct Session {
 }
 
 pub(crate) struct Driver {
-    engine: Engine,
+    runtime: Arc<Runtime>,
     lease: Lease,
     scheduler: Scheduler,
     pending: PendingCommit,
@@ -54,14 +55,14 @@ pub(crate) struct Driver {
 
 impl Driver {
     /// Drives until the execution ends or pauses, a worker lets it sleep, or the engine shuts down.
-    pub async fn run(engine: Engine, session: Session, progress: watch::Sender<Progress>) -> Result<State> {
-        let (engine, (previous, reader)) = (engine.with_retries(), session.previous.unzip());
+    pub async fn run(runtime: &Runtime, session: Session, progress: watch::Sender<Progress>) -> Result<State> {
+        let (runtime, (previous, reader)) = (Arc::new(runtime.with_retries()), session.previous.unzip());
         let mut driver = Self {
             pending: PendingCommit::new(session.state.length),
-            in_flight: InFlightCalls::new(engine.clone(), reader),
+            in_flight: InFlightCalls::new(runtime.clone(), reader),
             scheduler: Scheduler::new(session.state, previous.unwrap_or_default()),
             lease: session.lease,
-            engine,
+            runtime,
             progress,
         };
         let driven = driver.drive(session.is_resumed).await;
@@ -74,7 +75,7 @@ impl Driver {
         if is_resumed {
             Box::pin(self.recover()).await?;
         }
-        while !self.engine.0.stop.is_cancelled() {
+        while !self.runtime.process.shutdown.has_begun() {
             self.scheduler.at(time::now()).advance();
             self.act().await?;
             if self.scheduler.has_work() || (self.scheduler.state().status() == Status::Running && !self.may_sleep()) {
@@ -92,7 +93,7 @@ impl Driver {
 
     fn may_sleep(&self) -> bool {
         let is_far_off = |at| time::between(time::now(), at) > LONGEST_IDLE;
-        self.engine.is_worker() && self.scheduler.state().wake_at().is_some_and(is_far_off)
+        self.runtime.is_worker() && self.scheduler.state().wake_at().is_some_and(is_far_off)
     }
 
     /// Looks at what an earlier owner left pending. A cancel comes first, so that it repeats no step.
@@ -104,7 +105,7 @@ impl Driver {
         cancels.into_iter().for_each(|message| scheduler.receive(message));
         scheduler.recover();
         others.into_iter().for_each(|message| scheduler.receive(message));
-        self.engine.acquire_detached(self.scheduler.state()).await
+        self.runtime.acquire_detached(self.scheduler.state(), Initiator::Engine).await
     }
 
     /// Carries out the scheduler's decisions. Only pure calls start before their record is stored.
@@ -126,13 +127,13 @@ impl Driver {
             }
         }
         // Children end before the record that gives them up, so that no crash leaves one behind.
-        try_join_all(children.iter().map(|child| self.engine.cancel_child(&child.id))).await?;
+        try_join_all(children.iter().map(|child| self.runtime.cancel_child(&child.id))).await?;
         let is_about_to_idle = !self.in_flight.has_pure() && !self.scheduler.has_work();
         if !held.is_empty() || is_about_to_idle || self.pending.is_due() {
             self.commit().await?;
         }
         held.into_iter()
-            .filter(|_| !self.engine.0.stop.is_cancelled())
+            .filter(|_| !self.runtime.process.shutdown.has_begun())
             .for_each(|call| self.in_flight.launch(self.scheduler.state(), call));
         Ok(())
     }
@@ -142,9 +143,9 @@ impl Driver {
         let Some((commit, entries)) = self.pending.take(state) else { return Ok(()) };
         let began = Instant::now();
         self.lease.commit(commit).await.map_err(|fault| self.fault(fault))?;
-        self.engine.count_commit(began.elapsed(), &entries);
+        self.runtime.count_commit(began.elapsed(), &entries);
         self.progress.send_replace(state.progress());
-        if let Some(sink) = &self.engine.0.sink {
+        if let Some(sink) = &self.runtime.process.sink {
             entries.iter().for_each(|entry| sink.tell(&state.origin.id, &entry.event));
         }
         Ok(())
@@ -163,7 +164,7 @@ impl Driver {
             () = self.lease.notified() => has_messages = true,
             Some(completion) = self.in_flight.next() => self.complete(completion)?,
             () = tokio::task::yield_now(), if self.scheduler.has_work() => {}
-            () = self.engine.0.stop.cancelled() => {}
+            () = self.runtime.process.shutdown.begun() => {}
             Some(()) = alarm => {}
         }
         while let Some(completion) = self.in_flight.try_next() {
@@ -209,7 +210,7 @@ impl Driver {
 
     /// Stores what the calls in flight return within the grace, and starts nothing new.
     async fn suspend(&mut self) -> Result<()> {
-        let deadline = Instant::now() + self.engine.grace();
+        let deadline = Instant::now() + self.runtime.grace();
         self.act().await?;
         while let Ok(Some(completion)) = timeout_at(deadline, self.in_flight.next()).await {
             self.complete(completion)?;

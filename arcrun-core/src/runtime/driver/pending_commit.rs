@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::journal::{JournalEntry, Seq, Writer};
+use crate::journal::{JournalEntry, Seq, Summary, Writer};
 use crate::state::State;
-use crate::store::{Commit, Message};
+use crate::store::{Commit, Message, Record};
 
 /// How long the results of pure steps may wait for a commit.
 const LONGEST_DELAY: Duration = Duration::from_millis(25);
@@ -66,6 +66,14 @@ impl PendingCommit {
         let entries = std::mem::take(&mut self.entries);
         let from = std::mem::replace(&mut self.stored, state.length);
         let records = entries.iter().map(|entry| self.writer.encode(entry)).collect();
-        Some((Commit { consumed: std::mem::take(&mut self.consumed), ..state.commit(from, records) }, entries))
+        Some((Commit { consumed: std::mem::take(&mut self.consumed), ..commit_of(state, from, records) }, entries))
     }
+}
+
+/// The commit of `records`, which must be those that led from position `from` to `state`.
+pub(crate) fn commit_of(state: &State, from: Seq, records: Vec<Record>) -> Commit {
+    let parent = state.origin.began.parent.clone();
+    let summary =
+        Summary { progress: state.progress(), definitions: state.definitions.clone(), parent }.encode(state.length);
+    Commit { from, records, status: state.status(), summary, wake_at: state.wake_at(), ..Commit::default() }
 }

@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::documents::{Document, FEEDBACK, words};
-use crate::engine::Engine;
+use super::{Document, Documents};
+use crate::documents::words;
 use crate::model::{Error, ErrorKind, Result};
 use crate::store::Block;
+use crate::store::block_kinds::FEEDBACK;
 
 const MOST_BYTES: usize = 8 * 1024;
 
@@ -61,9 +62,8 @@ impl Feedback {
     }
 }
 
-impl Engine {
-    /// Stores a report as a block of the type `agent-feedback`, which workflows can read.
-    pub async fn report_feedback(&self, feedback: Feedback) -> Result<Document> {
+impl Documents {
+    pub(crate) async fn add_feedback(&self, feedback: Feedback, client: &str) -> Result<Document> {
         let mut metadata = json!(feedback);
         if feedback.description.trim().is_empty() {
             return Err(Error::new(ErrorKind::Invalid, "the `description` is empty", "say what happened"));
@@ -71,7 +71,7 @@ impl Engine {
         if feedback.description.len() + metadata.to_string().len() > MOST_BYTES {
             return Err(Error::new(ErrorKind::LimitExceeded, "a report is past the limit of 8 KiB", "shorten it"));
         }
-        metadata["agent_user_agent"] = json!(self.client_info().client);
+        metadata["agent_user_agent"] = json!(client);
         let block = Block {
             document_type: FEEDBACK.into(),
             tags: vec![FEEDBACK.into(), format!("issue:{}", metadata["issue_type"].as_str().unwrap_or_default())],
@@ -79,7 +79,7 @@ impl Engine {
             metadata: metadata.as_object().cloned().unwrap_or_default(),
             ..Block::new(FEEDBACK, uuid::Uuid::new_v4().simple().to_string(), feedback.description)
         };
-        self.0.blocks.put_block(self.namespace(), block.clone()).await?;
+        self.store.put_block(block.clone()).await?;
         Ok(block.into())
     }
 }

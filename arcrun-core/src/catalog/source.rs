@@ -1,0 +1,45 @@
+//! The ways in which a caller names a workflow.
+
+use crate::plan::Plan;
+
+/// A workflow to run: YAML text (from any string), a [`Plan`], or the name of a stored one.
+#[derive(Debug, Clone)]
+pub struct Workflow(pub(super) Given);
+
+#[derive(Debug, Clone)]
+pub(super) enum Given {
+    Yaml(String),
+    Plan(Plan),
+    Name(String),
+}
+
+impl Workflow {
+    /// The latest version that was pushed under this name.
+    pub fn named(name: impl Into<String>) -> Self {
+        Self(Given::Name(name.into()))
+    }
+}
+
+impl From<String> for Workflow {
+    fn from(yaml: String) -> Self {
+        Self(Given::Yaml(yaml))
+    }
+}
+
+impl From<&str> for Workflow {
+    fn from(yaml: &str) -> Self {
+        String::from(yaml).into()
+    }
+}
+
+impl From<&String> for Workflow {
+    fn from(yaml: &String) -> Self {
+        yaml.clone().into()
+    }
+}
+
+impl From<&Plan> for Workflow {
+    fn from(plan: &Plan) -> Self {
+        Self(Given::Plan(plan.clone()))
+    }
+}

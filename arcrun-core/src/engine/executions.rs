@@ -1,0 +1,72 @@
+//! Starting, resuming, retrying and stopping executions.
+
+use super::Engine;
+use crate::dry_run::{self, Preview};
+use crate::model::Result;
+use crate::report::Execution;
+use crate::runtime::{Callback, CalledBack, Handle, Request, Resume, Retry, Run};
+
+impl Engine {
+    /// Runs a workflow until it ends or pauses. If its id is that of an unfinished execution, that one goes on.
+    ///
+    /// An execution that fails is still `Ok`; [`Execution::output_as`] makes an error of it. Dropping the future
+    /// lets the execution go on in the background.
+    pub async fn run(&self, run: Run) -> Result<Execution> {
+        self.start(run).await?.wait().await
+    }
+
+    /// Answers a pause, or goes on after a crash or a breakpoint, until the execution ends or pauses again.
+    ///
+    /// If another process is driving it, that one gets the answer, and the execution is reported as it stands.
+    pub async fn resume(&self, resume: Resume) -> Result<Execution> {
+        self.start(resume).await?.wait().await
+    }
+
+    /// Runs what did not succeed in a finished execution, and whatever then has different parameters.
+    pub async fn retry(&self, retry: Retry) -> Result<Execution> {
+        self.start(retry).await?.wait().await
+    }
+
+    /// Like [`run`](Self::run), [`resume`](Self::resume) or [`retry`](Self::retry), but returns once the request is stored.
+    pub async fn start(&self, request: impl Into<Request>) -> Result<Handle> {
+        let request = request.into();
+        if request.is_run() {
+            self.retention.apply(&self.runtime);
+        }
+        self.runtime.start(request, self.caller.clone()).await
+    }
+
+    /// Gives a callback to the execution that waits for its task. It returns once that is stored.
+    pub async fn call_back(&self, callback: Callback) -> Result<CalledBack> {
+        self.runtime.call_back(callback, self.caller.clone()).await
+    }
+
+    /// Stops an execution's running steps, closes its pauses and cancels its children, whichever process drives it.
+    ///
+    /// It returns once that is stored. Cancelling twice is a no-op.
+    pub async fn cancel(&self, id: &str) -> Result<Execution> {
+        self.runtime.cancel(id).await
+    }
+
+    /// Waits until an execution ends or pauses, whichever process drives it.
+    ///
+    /// It returns sooner, with the execution as it stands, if nobody is left to drive it or the engine shuts down.
+    pub async fn wait(&self, id: &str) -> Result<Execution> {
+        self.runtime.wait(id).await
+    }
+
+    /// Whether an execution has work to do, and a live process or worker to do it.
+    pub async fn goes_on(&self, id: &str) -> Result<bool> {
+        self.runtime.goes_on(id).await
+    }
+
+    /// Shows what a run would do. It writes nothing and sends nothing.
+    pub async fn preview(&self, run: Run) -> Result<Preview> {
+        dry_run::preview(&self.runtime, run, &self.caller).await
+    }
+
+    /// Shows which steps a retry would reuse, and which it would run. It writes nothing and sends nothing.
+    pub async fn preview_retry(&self, retry: Retry) -> Result<Preview> {
+        dry_run::preview_retry(&self.runtime, retry, self.caller.author).await
+    }
+}

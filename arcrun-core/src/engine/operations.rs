@@ -1,0 +1,83 @@
+//! Operating an engine: workers, shutdown, pruning, statistics and telemetry.
+
+use std::time::Duration;
+
+use super::Engine;
+use crate::documents::{Document, Feedback};
+use crate::model::{ErrorKind, Listing, Page, Result};
+use crate::runtime::{Statistics, Worker};
+use crate::services::{self, Pruned, retention};
+use crate::telemetry::TelemetryEvent;
+
+impl Engine {
+    /// Starts a worker in the background. Until the [shutdown](Self::shutdown), it drives the executions that were handed
+    /// to workers and whose components it has, fires their timers, and starts each tick of a stored `cron` workflow.
+    ///
+    /// It gives the engine for a server to use: what that one starts is handed over too, so any worker goes on with it
+    /// after a crash.
+    pub async fn start_worker(&self, worker: Worker) -> Result<Self> {
+        let started = services::worker::start(&self.runtime, worker, self.caller.clone(), self.retention.clone());
+        Ok(Self { runtime: started.await?, ..self.clone() })
+    }
+
+    /// How many executions of the namespace wait for a worker.
+    pub async fn queue_depth(&self) -> Result<u64> {
+        self.runtime.queue_depth().await
+    }
+
+    /// Waits until this engine drives nothing: neither what was let go, nor a child that nobody waits for.
+    pub async fn idle(&self) {
+        self.runtime.idle().await;
+    }
+
+    /// Stops driving for good, and leaves each execution resumable. Calls in flight get a second to finish, or
+    /// their worker's [grace](Worker::grace).
+    pub async fn shutdown(&self) {
+        self.runtime.shutdown().await;
+    }
+
+    /// The [address](crate::EngineBuilder::public_url) at which others reach the engine's HTTP routes.
+    pub fn public_url(&self) -> Option<&str> {
+        self.runtime.process.public_url.as_deref()
+    }
+
+    /// Removes the executions that finished longer ago than this, their idempotency keys, and expired cached results.
+    ///
+    /// A child stays as long as its parent does, since a retry of the parent needs it.
+    pub async fn prune(&self, older_than: Duration) -> Result<Pruned> {
+        retention::prune(&self.runtime, older_than).await
+    }
+
+    /// Removes one execution that no process is driving, however it stands. It needs no readable journal.
+    pub async fn delete_execution(&self, id: &str) -> Result<()> {
+        retention::delete_execution(&self.runtime, id).await
+    }
+
+    /// What this engine and its clones have done in the namespace.
+    pub fn statistics(&self) -> Statistics {
+        self.runtime.statistics()
+    }
+
+    /// The events of the engine's own key, or those with no key, newest first. They are kept 90 days.
+    pub async fn telemetry(&self, page: Page) -> Result<Listing<Document>> {
+        self.documents().telemetry_of(&self.caller.client_info.key, page).await
+    }
+
+    /// Stores the events of the last second now, as a [shutdown](Self::shutdown) does.
+    pub async fn store_telemetry(&self) {
+        self.runtime.process.telemetry.flush().await;
+    }
+
+    /// Adds the call of an MCP tool to the telemetry.
+    #[doc(hidden)]
+    pub fn record_tool_call(&self, tool: &str, error: Option<ErrorKind>, duration: Duration) {
+        let event =
+            TelemetryEvent { event_type: "mcp_tool_call", workflow: None, component: Some(tool), error, duration };
+        self.runtime.process.telemetry.record(self.store().namespace(), &self.caller.client_info, event);
+    }
+
+    /// Stores a report as a block of the type `agent-feedback`, which workflows can read.
+    pub async fn report_feedback(&self, feedback: Feedback) -> Result<Document> {
+        self.documents().add_feedback(feedback, &self.caller.client_info.client).await
+    }
+}

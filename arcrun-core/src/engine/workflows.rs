@@ -1,0 +1,64 @@
+//! Checking, testing and storing workflows.
+
+use super::Engine;
+use crate::catalog::{Pushed, StoredWorkflow, Workflow, WorkflowRow};
+use crate::dry_run::{self, TestResult};
+use crate::model::{Listing, Page, Result};
+use crate::plan::Plan;
+use crate::report::Diff;
+use crate::runtime::Run;
+
+impl Engine {
+    /// Checks a workflow. The error's [`diagnostics`](crate::Error::diagnostics) hold every problem.
+    pub async fn compile(&self, workflow: impl Into<Workflow>) -> Result<Plan> {
+        self.catalog().compile(&workflow.into()).await
+    }
+
+    /// Checks a run's workflow as the run would, [`unattended`](Run::unattended) included. Only telemetry is stored.
+    pub async fn validate(&self, run: &Run) -> Result<Plan> {
+        Ok(self.catalog().validate(&run.workflow, run.unattended, &self.caller).await?.plan)
+    }
+
+    /// Runs the tests of a workflow, given as the text of a `tests.yaml`. They write nothing and send nothing.
+    pub async fn test(&self, workflow: impl Into<Workflow>, tests: &str) -> Result<Vec<TestResult>> {
+        dry_run::test(&self.runtime, &workflow.into(), tests, &self.caller).await
+    }
+
+    /// Checks a workflow and stores it under its name, as a new version if its text has changed.
+    ///
+    /// A person who pushes an agent's text makes a new version too, which has a person's trust.
+    pub async fn push(&self, yaml: &str) -> Result<Pushed> {
+        self.catalog().push(yaml, &self.caller).await
+    }
+
+    /// Fails as [`push`](Self::push) would for this text, and stores no workflow. For pushing several, or none of them.
+    #[doc(hidden)]
+    pub async fn check_push(&self, yaml: &str) -> Result<()> {
+        self.catalog().check_push(yaml, &self.caller).await
+    }
+
+    /// What pushing this workflow would change.
+    pub async fn diff(&self, yaml: &str) -> Result<Diff> {
+        self.catalog().diff(yaml).await
+    }
+
+    /// The latest version of each stored workflow, in the order of their first pushes.
+    pub async fn workflows(&self, page: Page) -> Result<Listing<WorkflowRow>> {
+        self.catalog().workflows(page).await
+    }
+
+    /// The latest version of a stored workflow.
+    pub async fn workflow(&self, name: &str) -> Result<StoredWorkflow> {
+        self.catalog().workflow(name).await
+    }
+
+    /// An earlier version of a stored workflow.
+    pub async fn workflow_version(&self, name: &str, version: u64) -> Result<StoredWorkflow> {
+        self.catalog().workflow_version(name, version).await
+    }
+
+    /// Removes every version of a stored workflow. Its executions keep their own copy.
+    pub async fn delete_workflow(&self, name: &str) -> Result<()> {
+        self.catalog().delete_workflow(name).await
+    }
+}

@@ -1,0 +1,70 @@
+//! Reads a journal back into what the pure layers work on: a state, and the results from before a retry.
+
+use crate::journal::{Origin, Program, Reader, Summary};
+use crate::model::{Error, Result};
+use crate::scheduler::PreviousResults;
+use crate::state::State;
+use crate::store::{Entry, Store, StoreResult};
+
+/// The state at the end of the journal.
+pub(crate) async fn state(store: &Store, entry: &Entry) -> Result<State> {
+    reading(store, entry, async |reader| {
+        let mut state = first_state(reader).await?;
+        let mut entries = reader.entries(state.length);
+        while let Some(entry) = entries.next().await? {
+            state.apply(&entry).ok_or_else(|| Reader::damaged(entry.seq))?;
+        }
+        Ok(state)
+    })
+    .await
+}
+
+/// The state at the start of the last generation.
+pub(crate) async fn definition(store: &Store, entry: &Entry) -> Result<State> {
+    reading(store, entry, first_state).await
+}
+
+pub(crate) async fn origin(store: &Store, entry: &Entry) -> Result<Origin> {
+    reading(store, entry, Origin::read).await
+}
+
+/// What the generations before `state`'s left and it has not used yet, with a reader for their outputs.
+pub(crate) async fn previous_results(
+    store: &Store,
+    entry: &Entry,
+    state: &State,
+) -> Result<Option<(PreviousResults, Reader)>> {
+    let [_, .., start] = state.definitions[..] else { return Ok(None) };
+    reading(store, entry, async |reader| {
+        let (mut previous, mut heads) = (PreviousResults::default(), reader.heads(0));
+        while let Some(entry) = heads.next().await? {
+            previous.feed(entry, start);
+        }
+        previous.end_generation();
+        Ok(Some((previous, reader.clone())))
+    })
+    .await
+}
+
+/// Reads from an execution's journal, and names the execution in any error.
+pub(crate) async fn reading<T>(
+    store: &Store,
+    entry: &Entry,
+    read: impl AsyncFnOnce(&Reader) -> StoreResult<T>,
+) -> Result<T> {
+    read(&Reader::new(store, entry.clone())).await.map_err(|fault| Error::in_execution(&entry.key.id, fault))
+}
+
+async fn first_state(reader: &Reader) -> StoreResult<State> {
+    let definitions = Summary::of(reader.execution())?.definitions;
+    let start = definitions.last().copied().unwrap_or_default();
+    let mut origin = Origin::read(reader).await?;
+    let program = Program::read(reader, start).await?;
+    if program.defined.generation as usize + 1 != definitions.len() {
+        return Err(Reader::damaged(start));
+    }
+    if definitions.len() > 1 {
+        origin.add_defaults(&program.plan);
+    }
+    Ok(State::new(origin.into(), program.into(), definitions))
+}

@@ -1,0 +1,69 @@
+//! A step as a trace shows it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Where a step stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum StepStatus {
+    /// It gave an output that has not failed.
+    Succeeded,
+    /// It failed, whether or not an edge handled that.
+    Failed,
+    /// No edge to it was taken.
+    Skipped,
+    /// It stands behind a failure that nothing handled.
+    Blocked,
+    /// It is in flight, or waits for a deadline.
+    Running,
+    /// It waits for an answer.
+    Paused,
+}
+
+impl fmt::Display for StepStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// One node for one loop item.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct TraceStep {
+    /// The node's name and item indices, such as `post[3]`.
+    pub path: String,
+    /// The node's name.
+    pub node: String,
+    /// The node's component.
+    pub component: String,
+    /// Where it stands.
+    pub status: StepStatus,
+    /// How many attempts of `policy.retry` it has made.
+    pub attempts: u32,
+    /// When its first attempt started, in RFC 3339.
+    pub started_at: Option<String>,
+    /// From then to its end.
+    pub duration_ms: Option<u64>,
+    /// Its rendered parameters, in which a credential is only a name.
+    pub input: Value,
+    /// Its output.
+    pub output: Value,
+    /// Why it, its last attempt or its loop failed.
+    pub error: Option<String>,
+    /// Whether `input` or `output` is only the start of its JSON text.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub truncated: bool,
+    /// Whether its output comes from before a retry.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub reused: bool,
+    /// What its component noted, such as the `console` lines of `code`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    /// The execution that it runs as a child.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub child_id: Option<String>,
+}

@@ -1,0 +1,154 @@
+//! Makes the rows of a trace from journal entries.
+//!
+//! No record holds a step's parameters. They are rendered again from the state that the step saw.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use serde_json::Value;
+
+use super::{StepStatus, TraceStep};
+use crate::base::json::{self, Json};
+use crate::base::text;
+use crate::base::time::{self, Millis};
+use crate::journal::{EdgeState, Event, JournalEntry};
+use crate::model::{Status, StepPath};
+use crate::state::{State, StepId};
+
+const PREVIEW_BYTES: usize = 2_048;
+const PREVIEW_CHARS: usize = 500;
+
+/// Which rows to make.
+pub(crate) enum Rows {
+    /// Those at these places in the order of start, with large values cut.
+    Previews(Range<u64>),
+    Whole(StepPath),
+    AllWhole,
+}
+
+pub(crate) struct Tracer {
+    state: State,
+    wanted: Rows,
+    seen: u64,
+    rows: Vec<(u64, TraceStep)>,
+    /// Each row's index, and when its step started.
+    started: HashMap<StepPath, (usize, Millis)>,
+}
+
+impl Tracer {
+    pub fn new(state: State, wanted: Rows) -> Self {
+        Self { state, wanted, seen: 0, rows: Vec::new(), started: HashMap::new() }
+    }
+
+    /// Each row with its place in the order of start.
+    pub fn into_rows(self) -> Vec<(u64, TraceStep)> {
+        self.rows
+    }
+
+    /// Gives `None` if the entry cannot follow those before it.
+    pub fn feed(&mut self, entry: &JournalEntry) -> Option<()> {
+        if let Event::Started { step: path, .. } = &entry.event {
+            let step = self.state.step(path)?;
+            if self.state.activity.get(&step).is_none() {
+                self.start_row(&step, entry.at);
+            }
+        }
+        self.update_row(entry);
+        for (step, edge_state) in self.state.apply(entry)? {
+            self.add_row(
+                &step,
+                if edge_state == EdgeState::Broken { StepStatus::Blocked } else { StepStatus::Skipped },
+            );
+        }
+        Some(())
+    }
+
+    fn add_row(&mut self, step: &StepId, status: StepStatus) -> Option<usize> {
+        let (place, path, node) = (self.seen, self.state.path(step), &self.state.graph().nodes[step.node]);
+        self.seen += 1;
+        match &self.wanted {
+            Rows::Previews(places) if !places.contains(&place) => return None,
+            Rows::Whole(wanted) if *wanted != path => return None,
+            _ => {}
+        }
+        let row = TraceStep {
+            path: path.to_string(),
+            node: node.name.to_string(),
+            component: node.component().into(),
+            status,
+            attempts: 0,
+            started_at: None,
+            duration_ms: None,
+            input: Value::Null,
+            output: Value::Null,
+            error: None,
+            truncated: false,
+            reused: false,
+            notes: Vec::new(),
+            child_id: None,
+        };
+        self.rows.push((place, row));
+        Some(self.rows.len() - 1)
+    }
+
+    fn start_row(&mut self, step: &StepId, at: Millis) {
+        let Some(index) = self.add_row(step, StepStatus::Running) else { return };
+        self.started.insert(self.state.path(step), (index, at));
+        let parameters = self.state.view(step).and_then(|view| view.parameters().ok());
+        let (input, truncated) = self.shown(&Json::new(parameters.map(|rendered| rendered.value).unwrap_or_default()));
+        let row = &mut self.rows[index].1;
+        (row.started_at, row.input, row.truncated) = (Some(time::rfc3339(at)), input, truncated);
+    }
+
+    fn update_row(&mut self, entry: &JournalEntry) {
+        let path = match &entry.event {
+            Event::Ended(ending) if ending.status == Status::Cancelled => return self.cancel_open_rows(),
+            Event::Started { step, .. }
+            | Event::Finished { step, .. }
+            | Event::Noted { step, .. }
+            | Event::BackedOff { step, .. }
+            | Event::Paused { step, .. }
+            | Event::ChildPaused { step, .. }
+            | Event::LoopEnded { step, .. } => step,
+            _ => return,
+        };
+        let Some(&(index, started_at)) = self.started.get(path) else { return };
+        let output = matches!(entry.event, Event::Finished { .. })
+            .then(|| self.shown(&entry.payload.clone().unwrap_or_else(|| self.state.input_as_output())));
+        let row = &mut self.rows[index].1;
+        match (&entry.event, output) {
+            (Event::Started { attempt, .. }, _) => {
+                (row.status, row.attempts, row.reused) =
+                    (StepStatus::Running, attempt.number, attempt.reuses.is_some());
+                row.child_id = attempt.child.as_ref().map(|child| child.id.clone());
+            }
+            (Event::Finished { error, .. }, Some((output, truncated))) => {
+                row.status = if error.is_some() { StepStatus::Failed } else { StepStatus::Succeeded };
+                (row.output, row.error, row.truncated) = (output, error.clone(), row.truncated || truncated);
+                row.duration_ms = Some(time::between(started_at, entry.at).as_millis() as u64);
+            }
+            (Event::Noted { notes, .. }, _) => row.notes.clone_from(notes),
+            (Event::BackedOff { error, .. } | Event::LoopEnded { error: Some(error), .. }, _) => {
+                row.error = Some(error.clone())
+            }
+            (Event::Paused { .. } | Event::ChildPaused { is_asleep: false, .. }, _) => row.status = StepStatus::Paused,
+            _ => {}
+        }
+    }
+
+    fn cancel_open_rows(&mut self) {
+        for (_, row) in
+            self.rows.iter_mut().filter(|(_, row)| matches!(row.status, StepStatus::Running | StepStatus::Paused))
+        {
+            (row.status, row.error) = (StepStatus::Failed, Some("the execution was cancelled".into()));
+        }
+    }
+
+    /// A value for a row, and whether it was cut.
+    fn shown(&self, value: &Json) -> (Value, bool) {
+        match value.text().get(..PREVIEW_BYTES).filter(|_| matches!(self.wanted, Rows::Previews(_))) {
+            Some(start) => (text::cut(&String::from_utf8_lossy(start), PREVIEW_CHARS).into(), true),
+            None => (json::parse_unchecked(value.text()).unwrap_or_default(), false),
+        }
+    }
+}

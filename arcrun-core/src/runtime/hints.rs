@@ -1,0 +1,49 @@
+//! What a caller can do next. That depends on who asks, and on which workers are alive.
+
+use super::Runtime;
+use crate::catalog::Pushed;
+use crate::model::{AnswerBy, Author, NextAction, Result, Status};
+use crate::report::Execution;
+
+impl Runtime {
+    /// The advice for a workflow with a schedule, if no worker is alive to fire it.
+    pub(crate) async fn hints_after_push(&self, pushed: &Pushed) -> Result<Vec<NextAction>> {
+        if pushed.next_tick.is_none() || self.has_worker(&[]).await? {
+            return Ok(Vec::new());
+        }
+        let stranded = format!("no worker is alive, so the schedule of `{}` does not fire", pushed.name);
+        Ok(vec![stranded.into(), NextAction::StartWorker])
+    }
+
+    pub(crate) async fn hints(&self, execution: &Execution, author: Author) -> Result<Vec<NextAction>> {
+        let (id, mut hints) = (&execution.execution_id, execution.next_actions());
+        if execution.status.is_finished() {
+            return Ok(hints);
+        }
+        let is_barred = |answer_by| answer_by == Some(AnswerBy::Human) && author == Author::Agent;
+        for pause in execution.pauses.iter().filter(|pause| is_barred(pause.answer_by)) {
+            let answer = pause.next_action(id);
+            hints
+                .iter_mut()
+                .filter(|hint| **hint == answer)
+                .for_each(|hint| *hint = pause.for_a_person(self.store.namespace(), id));
+        }
+        let expiry = execution.pauses.iter().filter_map(|pause| pause.expires_at.as_ref()).min();
+        let stranded = match (execution.status, expiry) {
+            (Status::Running, _) => "no process or worker is driving it, so no step runs and no timer fires".into(),
+            (_, Some(expiry)) => {
+                format!("no worker has it, so the pause that expires at {expiry} fails only at a resume after that")
+            }
+            (_, None) => return Ok(hints),
+        };
+        let entry = self.store.entry(id).await?;
+        if !self.is_attended(&entry).await? {
+            hints.insert(0, stranded.into());
+            hints.extend(self.worker_advice(&entry).await?);
+        } else if execution.status == Status::Running {
+            hints.retain(|hint| !matches!(hint, NextAction::Resume(_)));
+            hints.push(NextAction::Follow(id.clone()));
+        }
+        Ok(hints)
+    }
+}

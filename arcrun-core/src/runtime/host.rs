@@ -1,0 +1,39 @@
+//! Gives steps their way back into the engine.
+
+use async_trait::async_trait;
+
+use super::{Runtime, callbacks};
+use crate::catalog::routes;
+use crate::component::{Definition, StepHost};
+use crate::credentials::Vault;
+use crate::documents::Documents;
+use crate::model::{Result, Skill, SkillSource};
+use crate::store::Store;
+
+#[async_trait]
+impl StepHost for Runtime {
+    fn store(&self) -> &Store {
+        &self.store
+    }
+
+    fn vault(&self) -> &Vault {
+        &self.process.vault
+    }
+
+    fn documents(&self) -> Documents {
+        Documents::new(self.store.clone(), self.process.embedder.clone(), self.process.telemetry.clone())
+    }
+
+    fn callback_url(&self, execution_id: &str, incarnation: &str) -> Option<String> {
+        let token = callbacks::token(self.store.namespace(), execution_id, incarnation);
+        Some(routes::callback_url(self.process.public_url.as_ref()?, &token))
+    }
+
+    async fn definition(&self, id: &str) -> Result<Option<Definition>> {
+        self.catalog().definition(id).await
+    }
+
+    async fn draft_skill(&self, skill: Skill, client: &str) -> Result<Skill> {
+        self.catalog().store_skill(skill, SkillSource::Workflow, client).await
+    }
+}

@@ -1,0 +1,117 @@
+//! A worker's options, and its permits. The loop that uses them is `services::worker`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::Runtime;
+use crate::model::{Error, ErrorKind, Result};
+use crate::store::Offer;
+
+const LEASE: Duration = Duration::from_secs(30);
+const SHORTEST_LEASE: Duration = Duration::from_millis(100);
+/// For an engine that is no worker.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// How a worker works. See [`Engine::start_worker`](crate::Engine::start_worker).
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Worker {
+    concurrency: usize,
+    lease: Duration,
+    grace: Duration,
+    pub(super) queue_limit: u64,
+    in_every_namespace: bool,
+}
+
+impl Default for Worker {
+    fn default() -> Self {
+        Self {
+            concurrency: 64,
+            lease: LEASE,
+            grace: Duration::from_secs(10),
+            queue_limit: 10_000,
+            in_every_namespace: false,
+        }
+    }
+}
+
+impl Worker {
+    /// A worker for the engine's own namespace.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Drives at most this many executions at once; 64 by default. One that sleeps or is paused does not count.
+    pub fn concurrency(self, executions: usize) -> Self {
+        Self { concurrency: executions, ..self }
+    }
+
+    /// Lets others take over after this long without a heartbeat; 30 s by default. A step may take much longer.
+    pub fn lease(self, lease: Duration) -> Self {
+        Self { lease, ..self }
+    }
+
+    /// Gives the calls in flight this long to finish at a [shutdown](crate::Engine::shutdown); 10 s by default.
+    pub fn grace(self, grace: Duration) -> Self {
+        Self { grace, ..self }
+    }
+
+    /// Refuses a new run with [`ErrorKind::RateLimited`] while this many of its namespace wait; 10,000 by default.
+    pub fn queue_limit(self, executions: u64) -> Self {
+        Self { queue_limit: executions, ..self }
+    }
+
+    /// Works for every namespace of the store.
+    pub fn in_every_namespace(self, in_every_namespace: bool) -> Self {
+        Self { in_every_namespace, ..self }
+    }
+
+    fn check(&self) -> Result<()> {
+        if !(1..=Semaphore::MAX_PERMITS).contains(&self.concurrency) {
+            let message = format!("a worker cannot drive {} executions at once", self.concurrency);
+            return Err(Error::new(ErrorKind::Invalid, message, "choose a concurrency such as 64"));
+        }
+        if self.lease < SHORTEST_LEASE {
+            return Err(Error::new(ErrorKind::Invalid, "a lease is at least 100ms", "choose a lease such as 30s"));
+        }
+        Ok(())
+    }
+}
+
+/// A running worker.
+pub(crate) struct WorkerState {
+    pub options: Worker,
+    pub offer: Offer,
+    /// One for each execution that it may drive at once.
+    pub permits: Arc<Semaphore>,
+}
+
+impl WorkerState {
+    pub fn free_permit(&self) -> Option<OwnedSemaphorePermit> {
+        self.permits.clone().try_acquire_owned().ok()
+    }
+}
+
+impl Runtime {
+    pub(crate) fn new_worker(&self, options: Worker) -> Result<WorkerState> {
+        options.check()?;
+        self.check_durability()?;
+        let namespace = (!options.in_every_namespace).then(|| self.store.namespace().to_string());
+        let permits = Semaphore::new(options.concurrency).into();
+        Ok(WorkerState { offer: Offer { namespace, abilities: self.abilities() }, permits, options })
+    }
+
+    pub(crate) fn is_worker(&self) -> bool {
+        self.worker.is_some()
+    }
+
+    pub(crate) fn lease(&self) -> Duration {
+        self.worker.as_ref().map_or(LEASE, |worker| worker.options.lease)
+    }
+
+    pub(crate) fn grace(&self) -> Duration {
+        self.worker.as_ref().map_or(GRACE, |worker| worker.options.grace)
+    }
+}
