@@ -6,9 +6,10 @@ use arcrun_core::async_trait;
 use arcrun_core::store::{Block, BlockQuery, BlockStore, StoreResult};
 use serde_json::Value;
 
-use super::call::{nothing, optional, rows, value};
+use super::call::{Call, Row, nothing, optional, rows, value};
+use super::fault::Fault;
 use super::scripts::{self, Script};
-use super::{Call, Fault, RedisStore, Row};
+use super::store::RedisStore;
 
 #[async_trait]
 impl BlockStore for RedisStore {
@@ -50,7 +51,7 @@ impl BlockStore for RedisStore {
 
 impl RedisStore {
     fn among_blocks(&self, script: &'static Script, namespace: &str) -> Call {
-        Call::new(script, self.0.shards.of_blocks(namespace)).with(namespace)
+        Call::new(script, self.shards().of_blocks(namespace)).with(namespace)
     }
 }
 

@@ -6,8 +6,10 @@ use arcrun_core::store::{Claim, Key};
 use redis::{FromRedisValue, RedisResult, ToRedisArgs, Value};
 use uuid::Uuid;
 
+use super::fault::Fault;
+use super::link::Link;
 use super::scripts::Script;
-use super::{Fault, Link, Shard};
+use super::shards::Shard;
 
 /// Lua's numbers are exact up to 2^53, which must hold this and the time.
 const LONGEST_LEASE_MILLIS: u64 = 1 << 52;
@@ -108,4 +110,9 @@ pub(super) fn optional<T>(reply: Value, read: impl FnOnce(Row) -> Result<T, Faul
 
 pub(super) fn rows<T>(reply: Value, read: impl Fn(Row) -> Result<T, Fault>) -> Result<Vec<T>, Fault> {
     Row::of(reply)?.0.map(|row| read(Row::of(row)?)).collect()
+}
+
+pub(super) fn read_claim(mut row: Row) -> Result<Claim, Fault> {
+    let key = Key::new(row.take::<String>()?, row.take::<String>()?);
+    Ok(Claim::new(key, row.take::<String>()?, row.take()?))
 }

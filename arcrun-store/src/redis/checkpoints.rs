@@ -11,9 +11,11 @@ use arcrun_core::store::{
 use futures_util::future::try_join_all;
 use serde_json::Value;
 
-use super::call::{nothing, rows, value};
+use super::call::{Call, Row, nothing, read_claim, rows, value};
+use super::fault::Fault;
 use super::scripts::{self, Script};
-use super::{Call, Fault, RedisStore, Row, Shard};
+use super::shards::Shard;
+use super::store::RedisStore;
 
 #[async_trait]
 impl CheckpointStore for RedisStore {
@@ -23,7 +25,7 @@ impl CheckpointStore for RedisStore {
 
     async fn create(&self, new: NewExecution) -> StoreResult<Claim> {
         // One counter orders all executions, and a script reaches it only from the counter's own shard.
-        let order: Option<u64> = match self.0.shards.of_execution(&new.key) {
+        let order: Option<u64> = match self.shards().of_execution(&new.key) {
             Shard::FIRST => None,
             _ => Some(self.run(Call::new(&scripts::NEXT_ORDER, Shard::FIRST), value).await?),
         };
@@ -47,7 +49,7 @@ impl CheckpointStore for RedisStore {
                 .with(query.limit);
             self.run(call, |reply| rows(reply, |row| read_entry(&query.namespace, row)))
         };
-        let mut entries: Vec<_> = try_join_all(self.0.shards.all().map(list)).await?.into_iter().flatten().collect();
+        let mut entries: Vec<_> = try_join_all(self.shards().all().map(list)).await?.into_iter().flatten().collect();
         entries.sort_by_key(|entry| Reverse(entry.order));
         entries.truncate(query.limit);
         Ok(entries)
@@ -74,7 +76,7 @@ impl CheckpointStore for RedisStore {
 
     async fn count_due(&self, namespace: &str) -> StoreResult<u64> {
         let count = |shard| self.run(Call::new(&scripts::COUNT_DUE, shard).with(namespace), value::<u64>);
-        Ok(try_join_all(self.0.shards.all().map(count)).await?.into_iter().sum())
+        Ok(try_join_all(self.shards().all().map(count)).await?.into_iter().sum())
     }
 
     async fn renew(&self, claim: &Claim, lease: Duration) -> StoreResult<()> {
@@ -101,7 +103,7 @@ impl CheckpointStore for RedisStore {
 
     async fn wait_for_messages(&self, claim: &Claim) -> StoreResult<()> {
         // Before looking, so that nothing falls between the two.
-        let mut doorbell = self.0.news.of_mail(&claim.key);
+        let mut doorbell = self.news().of_mail(&claim.key);
         loop {
             match self.run(self.under(&scripts::PEEK_INBOX, claim), value).await {
                 // The bell also rings when Redis is back.
@@ -118,11 +120,11 @@ impl CheckpointStore for RedisStore {
 
 impl RedisStore {
     fn about(&self, script: &'static Script, key: &Key) -> Call {
-        Call::new(script, self.0.shards.of_execution(key)).with_key(key)
+        Call::new(script, self.shards().of_execution(key)).with_key(key)
     }
 
     fn under(&self, script: &'static Script, claim: &Claim) -> Call {
-        Call::new(script, self.0.shards.of_execution(&claim.key)).with_claim(claim)
+        Call::new(script, self.shards().of_execution(&claim.key)).with_claim(claim)
     }
 }
 
@@ -143,11 +145,6 @@ fn with_commit(call: Call, commit: Commit) -> Call {
         }
     }
     call
-}
-
-pub(super) fn read_claim(mut row: Row) -> Result<Claim, Fault> {
-    let key = Key::new(row.take::<String>()?, row.take::<String>()?);
-    Ok(Claim::new(key, row.take::<String>()?, row.take()?))
 }
 
 fn read_entry(namespace: &str, mut row: Row) -> Result<Entry, Fault> {

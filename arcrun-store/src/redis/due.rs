@@ -6,10 +6,12 @@ use arcrun_core::store::{Claim, Offer, StoreError, StoreResult};
 use futures_util::future::join_all;
 use tokio::time::{Instant, timeout_at};
 
-use super::call::optional;
-use super::checkpoints::read_claim;
+use super::call::{Call, Row, optional, read_claim};
+use super::fault::Fault;
 use super::news::{SAFETY_POLL, WorkNews};
-use super::{Call, Fault, RedisStore, Row, Shard, scripts};
+use super::scripts;
+use super::shards::Shard;
+use super::store::RedisStore;
 
 /// The execution that a shard would give next. The least comes first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -26,13 +28,13 @@ impl RedisStore {
     pub(super) async fn claim_first_due(&self, offer: &Offer, lease: Duration) -> StoreResult<Option<Claim>> {
         let claim_in = |shard| with_offer(Call::new(&scripts::CLAIM_DUE, shard).with_lease(lease), offer);
         let read = |reply| optional(reply, read_claim);
-        if self.0.shards.is_single() {
+        if self.shards().is_single() {
             return self.run_or_resume(claim_in(Shard::FIRST), read).await;
         }
         // A shard that is out of reach does not stop the others.
         let (heads, mut fault) = self.survey(offer).await;
         // A claim whose reply was lost is no longer due, so no survey finds it.
-        let mut shards: Vec<_> = self.0.shards.all().filter(|shard| self.is_unanswered(&claim_in(*shard))).collect();
+        let mut shards: Vec<_> = self.shards().all().filter(|shard| self.is_unanswered(&claim_in(*shard))).collect();
         shards.extend(heads.into_iter().filter(|(head, _)| head.due_in.is_zero()).map(|(_, shard)| shard));
         for shard in shards {
             match self.run_or_resume(claim_in(shard), read).await {
@@ -46,7 +48,7 @@ impl RedisStore {
 
     pub(super) async fn wait_until_due(&self, offer: &Offer) -> StoreResult<()> {
         // Before looking, so that nothing falls between the two.
-        let mut news = self.0.news.of_work();
+        let mut news = self.news().of_work();
         let mut deadline = self.next_look(offer).await?;
         while Instant::now() < deadline
             && let Ok(heard) = timeout_at(deadline, news.recv()).await
@@ -72,7 +74,7 @@ impl RedisStore {
         let peek =
             |shard| self.run(with_offer(Call::new(&scripts::PEEK_DUE, shard), offer), |r| optional(r, read_head));
         let (mut heads, mut fault) = (Vec::new(), None);
-        for (head, shard) in join_all(self.0.shards.all().map(peek)).await.into_iter().zip(self.0.shards.all()) {
+        for (head, shard) in join_all(self.shards().all().map(peek)).await.into_iter().zip(self.shards().all()) {
             match head {
                 Ok(head) => heads.extend(head.map(|head| (head, shard))),
                 Err(error) => fault = Some(error),

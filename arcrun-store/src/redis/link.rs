@@ -13,7 +13,8 @@ use rustls::pki_types::pem::PemObject;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 
-use super::{Address, Fault};
+use super::address::Address;
+use super::fault::Fault;
 
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// Long enough for a large commit that waits behind others.

@@ -3,8 +3,12 @@
 use redis::Value;
 use uuid::Uuid;
 
-use super::call::value;
-use super::{Address, Call, Fault, Link, Row, Seeds, Shard, Shards, scripts};
+use super::address::Address;
+use super::call::{Call, Row, value};
+use super::fault::Fault;
+use super::link::{Link, Seeds};
+use super::scripts;
+use super::shards::{Shard, Shards};
 
 const FORMAT: u32 = 1;
 /// Script flags came with this one.

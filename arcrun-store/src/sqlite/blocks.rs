@@ -6,7 +6,9 @@ use rusqlite::types::{FromSqlError, Value as Sql};
 use rusqlite::{Row, params, params_from_iter};
 use serde_json::Value;
 
-use super::{Db, Fault, SqliteStore, signed};
+use super::db::{Db, signed};
+use super::fault::Fault;
+use super::store::SqliteStore;
 
 const COLUMNS: &str = "kind, id, content, document_type, page_name, created_at, place, tags, metadata";
 

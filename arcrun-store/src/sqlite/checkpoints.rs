@@ -10,7 +10,9 @@ use arcrun_core::store::{
 use rusqlite::types::ToSql;
 use rusqlite::{Row, params};
 
-use super::{Db, Fault, SqliteStore, signed};
+use super::db::{Db, signed};
+use super::fault::Fault;
+use super::store::SqliteStore;
 
 /// The places of one execution's records, less one.
 const LAST_POSITION: i64 = u32::MAX as i64;
@@ -46,7 +48,7 @@ impl CheckpointStore for SqliteStore {
             db.commit(db.sql.last_insert_rowid(), 0, new.first).map(|()| claim)
         })
         .await
-        .inspect(|_| self.0.news.tell_of_lease(lease))
+        .inspect(|_| self.news().tell_of_lease(lease))
     }
 
     async fn entry(&self, key: &Key) -> StoreResult<Entry> {
@@ -146,7 +148,7 @@ impl CheckpointStore for SqliteStore {
             db.execute("UPDATE executions SET lease_until = ? WHERE key = ?", [lease_end(lease), row])
         })
         .await
-        .inspect(|()| self.0.news.tell_of_lease(lease))
+        .inspect(|()| self.news().tell_of_lease(lease))
     }
 
     async fn release(&self, claim: &Claim) -> StoreResult<()> {
@@ -170,7 +172,7 @@ impl CheckpointStore for SqliteStore {
             Ok(first.unwrap_or(message.stamp))
         })
         .await
-        .inspect(|_| self.0.news.tell_of_mail())
+        .inspect(|_| self.news().tell_of_mail())
     }
 
     async fn inbox(&self, claim: &Claim) -> StoreResult<Vec<Message>> {
@@ -185,11 +187,11 @@ impl CheckpointStore for SqliteStore {
     async fn wait_for_messages(&self, claim: &Claim) -> StoreResult<()> {
         let select = "SELECT DISTINCT namespace, executions.id FROM inbox JOIN executions ON key = execution WHERE body IS NOT NULL";
         let key = |row: &Row<'_>| row.try_into().map(|(namespace, id): (String, String)| Key::new(namespace, id));
-        self.0.news.wait_for_mail(&claim.key, || self.read(move |db| db.all(select, [], key))).await
+        self.news().wait_for_mail(&claim.key, || self.read(move |db| db.all(select, [], key))).await
     }
 
     async fn wait_for_work(&self, _: &Offer) -> StoreResult<()> {
-        self.0.news.wait_for_work().await;
+        self.news().wait_for_work().await;
         Ok(())
     }
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 
-use super::{Fault, Owners};
+use super::fault::Fault;
+use super::owners::Owners;
 
 pub(super) struct Db {
     pub sql: Connection,

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use arcrun_core::store::StoreError;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
-use super::{Durability, Fault};
+use super::durability::Durability;
+use super::fault::Fault;
 
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"arcr");
 const FORMAT: i32 = 1;

@@ -7,7 +7,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-pub(super) const SUFFIX: &str = "-owners";
+use super::paths;
 
 pub(super) struct Owners {
     folder: PathBuf,
@@ -18,7 +18,7 @@ pub(super) struct Owners {
 impl Owners {
     pub fn beside(database: &Path) -> Self {
         let own_name = uuid::Uuid::new_v4().simple().to_string();
-        Self { folder: super::with_suffix(database, SUFFIX), own_name, own_lock: OnceLock::new() }
+        Self { folder: paths::owners_folder(database), own_name, own_lock: OnceLock::new() }
     }
 
     /// This store's name as an owner. The first call takes its lock, and clears away the files of dead owners.

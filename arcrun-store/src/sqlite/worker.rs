@@ -9,7 +9,9 @@ use std::time::{Duration, Instant};
 use arcrun_core::store::{StoreError, StoreResult};
 use tokio::sync::oneshot;
 
-use super::{Db, Durability, Fault};
+use super::db::Db;
+use super::durability::Durability;
+use super::fault::Fault;
 
 const LARGEST_GROUP: usize = 512;
 /// Waking a thread takes as long as a commit that waits for no disk. So the thread stays awake this long for its next job,
