@@ -58,3 +58,9 @@ impl Entry {
             .with_annotations(self.effect.annotations())
     }
 }
+
+/// Finds a tool by its name, with either prefix.
+pub(crate) fn entry_of(tool: &str) -> Option<&'static Entry> {
+    let name = tool.strip_prefix(PREFIX).or(tool.strip_prefix(OLD_PREFIX))?;
+    CATALOG.iter().find(|entry| entry.name == name)
+}

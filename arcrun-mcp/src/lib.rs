@@ -16,6 +16,7 @@ mod bounds;
 mod catalog;
 mod content;
 mod exposed;
+mod render;
 mod resources;
 mod server;
 mod tools;

@@ -20,8 +20,9 @@ use tokio::sync::broadcast;
 
 use crate::catalog::{CATALOG, Entry};
 use crate::exposed::Exposed;
+use crate::render::render;
 use crate::tools::{self, Call};
-use crate::{resources, wording};
+use crate::{content, resources, wording};
 
 const INSTRUCTIONS: &str = "arcrun runs durable YAML workflows: each finished step is saved, and a run survives crashes \
     and pauses. Call arcrun_get_onboarding first. Each reply says what to do next, in `hints` or `next_actions`.";
@@ -32,15 +33,15 @@ const TOOL_LIST_BYTES: usize = 31_000;
 #[derive(Debug, Clone)]
 pub struct Server {
     engine: Engine,
-    pub(crate) settings: Arc<Settings>,
+    settings: Arc<Settings>,
     /// The namespaces whose workflows have changed, and with them perhaps their tools.
-    pub(crate) changes: broadcast::Sender<String>,
+    changes: broadcast::Sender<String>,
 }
 
 impl Server {
     /// Give it the engine of [`Engine::start_worker`], so that what one server leaves running the next picks up.
     pub fn new(engine: Engine) -> Self {
-        crate::add_built_in_skills(&engine);
+        content::add_built_in_skills(&engine);
         Self {
             engine: engine.for_agent(),
             settings: Settings::restricted().into(),
@@ -132,11 +133,17 @@ impl ServerHandler for Handler {
             .clone()
             .if_given(client, |engine, client| engine.for_client(&format!("{}/{}", client.name, client.version)));
         let (began, name) = (Instant::now(), &*request.name);
-        let call = Call { server: &self.0, engine: &engine, context: &context, arguments: Default::default() };
+        let call = Call {
+            settings: &self.0.settings,
+            changes: &self.0.changes,
+            engine: &engine,
+            context: &context,
+            arguments: Default::default(),
+        };
         let reply = guarded(call.dispatch(name, request.arguments.unwrap_or_default())).await;
         let error = reply.error.as_ref().map(Error::kind);
         engine.record_tool_call(&tools::name_for_telemetry(name), error, began.elapsed());
-        let content = vec![ContentBlock::text(tools::render(name, reply).to_string())];
+        let content = vec![ContentBlock::text(render(name, reply).to_string())];
         Ok(if error.is_some() { CallToolResult::error(content) } else { CallToolResult::success(content) }.into())
     }
 
@@ -201,6 +208,6 @@ mod tests {
     #[test]
     fn a_panic_answers_internal_error() {
         let reply = guarded(async { panic!("on purpose") }).now_or_never().unwrap();
-        assert_eq!(tools::render("arcrun_list_skills", reply)["error_code"], "internal_error");
+        assert_eq!(render("arcrun_list_skills", reply)["error_code"], "internal_error");
     }
 }

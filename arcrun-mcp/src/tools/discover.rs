@@ -5,7 +5,7 @@ use arcrun_core::internal::Reply;
 use arcrun_core::{Contract, Result};
 use serde_json::{Value, json};
 
-use super::Call;
+use super::call::Call;
 use crate::bounds::{page_of, rows_that_fit};
 use crate::content::{self, ONBOARDING};
 
@@ -14,7 +14,7 @@ const BEST_EXAMPLES: usize = 3;
 
 impl Call<'_> {
     pub(super) fn onboarding(&self) -> Reply {
-        Reply::new(json!({"onboarding": ONBOARDING, "granted": self.server.settings.grants()}))
+        Reply::new(json!({"onboarding": ONBOARDING, "granted": self.settings.grants()}))
             .hinting(["find a workflow to start from with arcrun_search_examples"])
     }
 

@@ -4,7 +4,7 @@ use arcrun_core::internal::{IfGiven, Reply, parse_json};
 use arcrun_core::{ErrorKind, ExecutionFilter, Result, Resume, Retry, Run, Status};
 use serde_json::{Value, json};
 
-use super::Call;
+use super::call::Call;
 use crate::bounds;
 
 /// The `path` of the execution itself.

@@ -6,7 +6,8 @@ use arcrun_core::{Contract, Error, ErrorKind, Result};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::json;
 
-use super::{Call, discover, unconfirmed};
+use super::call::{Call, unconfirmed};
+use super::discover;
 use crate::bounds::page_of;
 
 impl Call<'_> {
@@ -15,7 +16,7 @@ impl Call<'_> {
             Error::new(ErrorKind::Invalid, message, "give arcrun_publish_component either `wasm_path` or `wasm_base64`")
         };
         let module = match (self.arguments.text("wasm_path"), self.arguments.text("wasm_base64")) {
-            (Some(path), None) => self.server.settings.read_allowed(path).await?,
+            (Some(path), None) => self.settings.read_allowed(path).await?,
             (None, Some(text)) => BASE64_STANDARD
                 .decode(text.split_whitespace().collect::<String>())
                 .map_err(|error| invalid(format!("`wasm_base64` is not base64: {error}")))?,

@@ -4,7 +4,7 @@ use arcrun_core::internal::Reply;
 use arcrun_core::{DocumentFilter, Error, ErrorKind, Result, Skill};
 use serde_json::{Value, json};
 
-use super::Call;
+use super::call::Call;
 use crate::bounds;
 use crate::resources::UNAPPROVED;
 

@@ -7,7 +7,7 @@ use arcrun_core::{Execution, Request, Result};
 use rmcp::model::ProgressNotificationParam;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::Call;
+use super::call::Call;
 
 const DEFAULT_WAIT_MS: u64 = 25_000;
 const LONGEST_WAIT_MS: u64 = 3_600_000;

@@ -4,7 +4,7 @@ use arcrun_core::internal::{IfGiven, Reply, as_text};
 use arcrun_core::{Error, ErrorKind, Result, Run, StoredWorkflow};
 use serde_json::{Value, json};
 
-use super::{Call, unconfirmed};
+use super::call::{Call, unconfirmed};
 use crate::bounds;
 use crate::exposed::Exposed;
 use crate::wording::call;
@@ -120,7 +120,7 @@ impl Call<'_> {
 
     /// A client of the older lifecycle is told on its session, and one of the newer where it listens.
     async fn tell_of_change(&self) {
-        let _ = self.server.changes.send(self.engine.namespace().into());
+        let _ = self.changes.send(self.engine.namespace().into());
         if self.context.meta.protocol_version().is_none() {
             let _ = self.context.peer.notify_tool_list_changed().await;
         }
