@@ -13,7 +13,7 @@ use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::App;
+use crate::app::App;
 use crate::limits::Room;
 
 const DEFAULT_ROWS: u64 = 100;

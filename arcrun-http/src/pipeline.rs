@@ -13,8 +13,8 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::any;
 use futures_util::FutureExt;
 
-use crate::App;
 use crate::access::{Access, Caller};
+use crate::app::App;
 use crate::call::{Call, Head};
 use crate::respond::{Outcome, Refusal};
 use crate::routes::{ROUTES, Route};

@@ -7,7 +7,7 @@ use axum::response::IntoResponse;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::rested;
+use super::waiting::rested;
 use crate::call::Call;
 use crate::respond::{Outcome, reply};
 

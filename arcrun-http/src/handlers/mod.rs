@@ -5,14 +5,5 @@ pub(crate) mod executions;
 pub(crate) mod mcp;
 pub(crate) mod service;
 pub(crate) mod triggers;
+mod waiting;
 pub(crate) mod workflows;
-
-use std::time::Duration;
-
-use arcrun_core::{Execution, Handle, Result};
-
-/// The execution once it has ended or paused; `None` if the caller does not wait that long. It goes on either way.
-async fn rested(handle: Handle, patience: Option<Duration>) -> Result<Option<Execution>> {
-    let Some(patience) = patience else { return Ok(None) };
-    tokio::time::timeout(patience, handle.wait()).await.ok().transpose()
-}

@@ -14,8 +14,8 @@ use crate::respond::{Outcome, reply};
 
 const HEALTH_PATIENCE: Duration = Duration::from_secs(3);
 
-pub(crate) async fn openapi(_: Call) -> Outcome {
-    Ok(([(CONTENT_TYPE, "application/json")], crate::openapi::DOCUMENT.as_str()).into_response())
+pub(crate) async fn openapi(call: Call) -> Outcome {
+    Ok(([(CONTENT_TYPE, "application/json")], call.app.openapi.as_str()).into_response())
 }
 
 /// Anyone may ask, so the cause of a fault goes only to the log.

@@ -9,7 +9,7 @@ use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use super::rested;
+use super::waiting::rested;
 use crate::call::{Call, invalid};
 use crate::form::typed;
 use crate::respond::{self, Outcome};

@@ -1,0 +1,11 @@
+//! Waiting for an execution on behalf of a request.
+
+use std::time::Duration;
+
+use arcrun_core::{Execution, Handle, Result};
+
+/// The execution once it has ended or paused; `None` if the caller does not wait that long. It goes on either way.
+pub(super) async fn rested(handle: Handle, patience: Option<Duration>) -> Result<Option<Execution>> {
+    let Some(patience) = patience else { return Ok(None) };
+    tokio::time::timeout(patience, handle.wait()).await.ok().transpose()
+}
