@@ -76,7 +76,8 @@ impl Config {
     /// Relative paths in the file start from its own folder.
     fn read(path: &Path) -> Result<Self, Refusal> {
         let file = SourceFile::read(path)?;
-        let mut config: Self = from_yaml("the config file", &file.text).map_err(|error| file.blame(error))?;
+        let mut config: Self =
+            from_yaml("the config file", &file.text).map_err(|error| Refusal::in_file(error, Some(&file)))?;
         config.store_base = path.parent().map(Into::into).unwrap_or_default();
         config.credentials.key_file = config.credentials.key_file.map(|file| config.store_base.join(file));
         if let Some(model) = config.embedding_model.as_mut().filter(|model| model.starts_with('.')) {

@@ -4,11 +4,11 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use arcrun_core::internal::{VALUE_BYTES, WORKFLOW_BYTES, parse_json};
-use arcrun_core::{Error, ErrorKind, Result, Workflow};
+use arcrun_core::internal::{IfGiven, VALUE_BYTES, WORKFLOW_BYTES, parse_json};
+use arcrun_core::{Error, ErrorKind, Result, Run, Workflow};
 use serde_json::Value;
 
-use crate::output::Refusal;
+use crate::arguments::Target;
 
 /// The name of the workflow in a folder.
 pub const WORKFLOW_FILE: &str = "workflow.yaml";
@@ -30,11 +30,6 @@ impl SourceFile {
     pub fn of_workflow(path: &Path) -> Result<Self> {
         if path.is_dir() { Self::read(&path.join(WORKFLOW_FILE)) } else { Self::read(path) }
     }
-
-    /// An error whose diagnostics are about this file.
-    pub fn blame(&self, error: Error) -> Refusal {
-        Refusal::from(error).in_file(Some(self.clone()))
-    }
 }
 
 /// A `FILE|NAME`, with its file if it is one. A workflow's name has neither dots nor slashes.
@@ -45,6 +40,14 @@ pub fn workflow(argument: &str) -> Result<(Workflow, Option<SourceFile>)> {
     } else {
         Ok((Workflow::named(argument), None))
     }
+}
+
+/// The request for a target's workflow, input and headers, with the workflow's file if it is one.
+pub fn run_request(target: Target) -> Result<(Run, Option<SourceFile>)> {
+    let (workflow, file) = workflow(&target.workflow)?;
+    let input = target.input.map(|input| json("--input", &input)).transpose()?;
+    let run = target.header.iter().fold(Run::new(workflow), |run, (name, value)| run.header(name, value));
+    Ok((run.if_given(input, Run::input), file))
 }
 
 /// The value of a flag that takes JSON, `@FILE` or `-`.

@@ -8,10 +8,10 @@ use arcrun_core::{Contract, workflow_schema};
 use clap::CommandFactory;
 use serde_json::{Value, json};
 
-use super::{Cli, Outcome};
+use super::cli::{Cli, Outcome};
 use crate::arguments::Arguments;
 use crate::files::{self, SourceFile};
-use crate::output::{Reply, pretty, table};
+use crate::output::{Refusal, Reply, pretty, table};
 
 impl Cli<'_> {
     pub(super) async fn components(&self, need: &str, only_recipes: bool) -> Outcome {
@@ -28,13 +28,19 @@ impl Cli<'_> {
     pub(super) async fn add_wasm(&self, contract: &Path, module: &Path) -> Outcome {
         let (file, module) = (SourceFile::read(contract)?, files::bytes(module)?);
         Ok(added(
-            &arcrun_components::add_wasm(&self.engine, &file.text, module).await.map_err(|error| file.blame(error))?,
+            &arcrun_components::add_wasm(&self.engine, &file.text, module)
+                .await
+                .map_err(|error| Refusal::in_file(error, Some(&file)))?,
         ))
     }
 
     pub(super) async fn add_recipe(&self, path: &Path) -> Outcome {
         let file = SourceFile::read(path)?;
-        Ok(added(&arcrun_components::add_recipe(&self.engine, &file.text).await.map_err(|error| file.blame(error))?))
+        Ok(added(
+            &arcrun_components::add_recipe(&self.engine, &file.text)
+                .await
+                .map_err(|error| Refusal::in_file(error, Some(&file)))?,
+        ))
     }
 
     pub(super) async fn remove_component(&self, id: &str) -> Outcome {

@@ -7,7 +7,7 @@ use arcrun_core::internal::as_text;
 use arcrun_core::{Error, ErrorKind, Skill};
 use serde_json::json;
 
-use super::{Cli, Outcome};
+use super::cli::{Cli, Outcome};
 use crate::output::{Reply, harmless, table};
 
 const BEST_EXAMPLES: usize = 5;

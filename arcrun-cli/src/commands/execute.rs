@@ -5,20 +5,11 @@ use std::io::{IsTerminal, stderr, stdin};
 use arcrun_core::internal::IfGiven;
 use arcrun_core::{Error, ErrorKind, Execution, NextAction, PauseKind, Request, Result, Resume, Retry, Run, Status};
 
-use super::{Cli, Outcome};
-use crate::arguments::{ResumeArguments, RunArguments, Target};
+use super::cli::{Cli, Outcome};
+use crate::arguments::{ResumeArguments, RunArguments};
 use crate::files::{self, SourceFile};
 use crate::output::Refusal;
 use crate::terminal::{self, Signals};
-
-impl Target {
-    pub(super) fn into_run(self) -> Result<(Run, Option<SourceFile>)> {
-        let (workflow, file) = files::workflow(&self.workflow)?;
-        let input = self.input.map(|input| files::json("--input", &input)).transpose()?;
-        let run = self.header.iter().fold(Run::new(workflow), |run, (name, value)| run.header(name, value));
-        Ok((run.if_given(input, Run::input), file))
-    }
-}
 
 const SHOWN_WARNINGS: usize = 10;
 
@@ -42,7 +33,7 @@ impl Cli<'_> {
             )
             .into());
         }
-        let (mut run, file) = target.into_run()?;
+        let (mut run, file) = files::run_request(target)?;
         run = run.unattended(unattended).step(step).detached(detach).if_given(id, Run::id);
         self.attend(run.if_given(idempotency_key, Run::idempotency_key).into(), file).await
     }
@@ -69,7 +60,7 @@ impl Cli<'_> {
         let (mut signals, mut taken_up) = (Signals::listen(), TakenUp::default());
         let exit_status = tokio::select! {
             execution = self.drive(request, file.as_ref(), &mut taken_up) => {
-                let reply = self.conclude(execution.map_err(|error| Refusal::from(error).in_file(file))?).await?;
+                let reply = self.conclude(execution.map_err(|error| Refusal::in_file(error, file.as_ref()))?).await?;
                 return Ok(reply.hinting(taken_up.warnings.into_iter().filter(|_| self.printer.is_json)));
             }
             exit_status = signals.next() => exit_status,

@@ -6,8 +6,8 @@ use arcrun_core::internal::{IfGiven, as_text};
 use arcrun_core::{Execution, ExecutionFilter, LogRow, NextAction, Page, Pause, Result, Status, TraceStep};
 use serde_json::json;
 
-use super::{Cli, Outcome, counted};
-use crate::output::{Reply, harmless, inline, pretty, table};
+use super::cli::{Cli, Outcome};
+use crate::output::{Reply, counted, harmless, inline, pretty, table};
 
 const SHOWN_FAILURES: usize = 10;
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);

@@ -6,23 +6,23 @@ use arcrun_core::internal::as_text;
 use arcrun_core::{Error, ErrorKind, Preview, PreviewStep, Prospect, Retry};
 use serde_json::{Value, json};
 
-use super::{Cli, Outcome, counted};
+use super::cli::{Cli, Outcome};
 use crate::arguments::Target;
-use crate::files::{SourceFile, WORKFLOW_FILE};
-use crate::output::{Refusal, Reply, harmless, inline, table};
+use crate::files::{self, SourceFile, WORKFLOW_FILE};
+use crate::output::{Refusal, Reply, counted, harmless, inline, table};
 
 const TESTS_FILE: &str = "tests.yaml";
 const TESTS_SUFFIX: &str = ".tests.yaml";
 
 impl Cli<'_> {
     pub(super) async fn preview(&self, target: Target) -> Outcome {
-        let (run, file) = target.into_run()?;
-        let preview = self.engine.preview(run).await.map_err(|error| Refusal::from(error).in_file(file))?;
+        let (run, file) = files::run_request(target)?;
+        let preview = self.engine.preview(run).await.map_err(|error| Refusal::in_file(error, file.as_ref()))?;
         Ok(preview_reply(json!(preview), &preview))
     }
 
     pub(super) async fn dry_run(&self, retry: Retry, file: Option<SourceFile>) -> Outcome {
-        let preview = self.engine.preview_retry(retry).await.map_err(|error| Refusal::from(error).in_file(file))?;
+        let preview = self.engine.preview_retry(retry).await.map_err(|error| Refusal::in_file(error, file.as_ref()))?;
         let count = |prospect| preview.steps.iter().filter(|step| step.status == prospect).count();
         let [reused, would_run, may_run] = [Prospect::Reused, Prospect::WouldRun, Prospect::MayRun].map(count);
         let note = format!(
@@ -37,8 +37,14 @@ impl Cli<'_> {
         for path in paths {
             for (workflow, tests) in test_pairs(path)? {
                 let (workflow, tests) = (SourceFile::read(&workflow)?, SourceFile::read(&tests)?);
-                let plan = self.engine.compile(&workflow.text).await.map_err(|error| workflow.blame(error))?;
-                for result in self.engine.test(&plan, &tests.text).await.map_err(|error| tests.blame(error))? {
+                let plan = self
+                    .engine
+                    .compile(&workflow.text)
+                    .await
+                    .map_err(|error| Refusal::in_file(error, Some(&workflow)))?;
+                for result in
+                    self.engine.test(&plan, &tests.text).await.map_err(|error| Refusal::in_file(error, Some(&tests)))?
+                {
                     text +=
                         &format!("{} {}: {}\n", if result.passed { "ok  " } else { "FAIL" }, plan.name(), result.name);
                     text.extend(

@@ -4,8 +4,8 @@ use arcrun_core::internal::as_text;
 use arcrun_core::{Document, DocumentFilter};
 use serde_json::json;
 
-use super::{Cli, Outcome, counted};
-use crate::output::{Reply, harmless};
+use super::cli::{Cli, Outcome};
+use crate::output::{Reply, counted, harmless};
 
 impl Cli<'_> {
     pub(super) async fn search(&self, query: &str, document_type: Option<String>, limit: usize) -> Outcome {

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use arcrun_core::{DiagramFormat, Page, Run};
 use serde_json::json;
 
-use super::{Cli, Outcome, counted};
+use super::cli::{Cli, Outcome};
 use crate::arguments::Format;
 use crate::files::{self, SourceFile};
-use crate::output::{Refusal, Reply, table};
+use crate::output::{Refusal, Reply, counted, table};
 
 impl Cli<'_> {
     pub(super) async fn validate(&self, path: &Path, unattended: bool) -> Outcome {
@@ -17,7 +17,7 @@ impl Cli<'_> {
             .engine
             .validate(&Run::new(&file.text).unattended(unattended))
             .await
-            .map_err(|error| file.blame(error))?;
+            .map_err(|error| Refusal::in_file(error, Some(&file)))?;
         self.printer.show_diagnostics(plan.diagnostics(), Some(&file));
         let (nodes, warnings) = (counted(plan.nodes().len(), "node"), counted(plan.diagnostics().len(), "warning"));
         Ok(Reply::new(&plan, format!("{} is valid: {nodes}, {warnings}\n", plan.name())))
@@ -26,7 +26,7 @@ impl Cli<'_> {
     pub(super) async fn graph(&self, workflow: Option<String>, execution: Option<String>, format: Format) -> Outcome {
         let plan = match workflow.as_deref().map(files::workflow).transpose()? {
             Some((workflow, file)) => {
-                self.engine.compile(workflow).await.map_err(|error| Refusal::from(error).in_file(file))?
+                self.engine.compile(workflow).await.map_err(|error| Refusal::in_file(error, file.as_ref()))?
             }
             None => self.engine.plan_of(execution.as_deref().unwrap_or_default()).await?,
         };
@@ -46,11 +46,11 @@ impl Cli<'_> {
     pub(super) async fn push(&self, paths: &[PathBuf]) -> Outcome {
         let files = paths.iter().map(|path| SourceFile::of_workflow(path)).collect::<Result<Vec<_>, _>>()?;
         for file in &files {
-            self.engine.check_push(&file.text).await.map_err(|error| file.blame(error))?;
+            self.engine.check_push(&file.text).await.map_err(|error| Refusal::in_file(error, Some(file)))?;
         }
         let (mut pushed, mut text, mut hints) = (Vec::new(), String::new(), Vec::new());
         for file in &files {
-            let one = self.engine.push(&file.text).await.map_err(|error| file.blame(error))?;
+            let one = self.engine.push(&file.text).await.map_err(|error| Refusal::in_file(error, Some(file)))?;
             self.printer.show_diagnostics(&one.diagnostics, Some(file));
             text += &format!(
                 "{}: {} version {}\n",
@@ -91,7 +91,7 @@ impl Cli<'_> {
 
     pub(super) async fn diff(&self, path: &Path) -> Outcome {
         let file = SourceFile::of_workflow(path)?;
-        let diff = self.engine.diff(&file.text).await.map_err(|error| file.blame(error))?;
+        let diff = self.engine.diff(&file.text).await.map_err(|error| Refusal::in_file(error, Some(&file)))?;
         let note = match diff.stored_version {
             None => format!("`{}` is not stored yet", diff.name),
             Some(version) if diff.changed => format!("compared with version {version} of `{}`", diff.name),

@@ -1,0 +1,14 @@
+//! What every command works with, and what it gives back.
+
+use arcrun_core::Engine;
+
+use crate::output::{Printer, Refusal, Reply};
+
+pub(super) type Outcome = Result<Reply, Refusal>;
+
+/// Each command that needs an engine is a method of this.
+pub(super) struct Cli<'a> {
+    pub engine: Engine,
+    pub is_durable: bool,
+    pub printer: &'a Printer,
+}

@@ -1,0 +1,92 @@
+//! Makes the engine that a command needs, and calls the command.
+
+use std::time::Duration;
+
+use arcrun_components::Settings;
+
+use super::cli::{Cli, Outcome};
+use super::{catalog, content, servers};
+use crate::arguments::{AnyCommand, Command, ComponentCommand, CredentialCommand, Global, KeyCommand, RecipeCommand};
+use crate::config::Config;
+use crate::output::Printer;
+use crate::wiring::{self, StoreUse, Wired};
+
+/// A locked store must not hold up a command that has done its work.
+const TELEMETRY_PATIENCE: Duration = Duration::from_secs(2);
+
+pub async fn carry_out(command: AnyCommand, global: &Global, printer: &Printer) -> Outcome {
+    let config = Config::load(global)?;
+    match command {
+        AnyCommand::Once(command) => once(command, &config, printer).await,
+        AnyCommand::Server(command) => servers::run(command, config, printer).await,
+    }
+}
+
+async fn once(command: Command, config: &Config, printer: &Printer) -> Outcome {
+    let store_use = match command {
+        Command::Completions { .. } | Command::Examples { .. } | Command::Init { .. } => StoreUse::None,
+        Command::Run(_)
+        | Command::Push { .. }
+        | Command::Component(ComponentCommand::Add { .. })
+        | Command::Recipe(RecipeCommand::Add { .. })
+        | Command::Key(KeyCommand::Create { .. })
+        | Command::Credential(CredentialCommand::Set { .. }) => StoreUse::Needed,
+        _ => StoreUse::IfItExists,
+    };
+    let Wired { engine, warnings, is_durable, .. } = wiring::wire(config, store_use, Settings::personal()).await?;
+    let warnings =
+        warnings.into_iter().filter(|_| store_use == StoreUse::Needed).map(|warning| format!("warning: {warning}"));
+    let warnings: Vec<_> =
+        warnings.inspect(|warning| printer.note(warning)).filter(|_| printer.is_json).map(Into::into).collect();
+    let cli = Cli { engine, is_durable, printer };
+    let outcome = dispatch(&cli, command).await;
+    let _ = tokio::time::timeout(TELEMETRY_PATIENCE, cli.engine.store_telemetry()).await;
+    Ok(outcome?.hinting(warnings))
+}
+
+async fn dispatch(cli: &Cli<'_>, command: Command) -> Outcome {
+    match command {
+        Command::Run(arguments) => cli.run(arguments).await,
+        Command::Resume(arguments) => cli.resume(arguments).await,
+        Command::Retry { id, workflow, dry_run } => cli.retry(id, workflow, dry_run).await,
+        Command::Cancel { id } => cli.cancel(&id).await,
+        Command::Status { id } => cli.status(&id).await,
+        Command::Progress { id } => cli.progress(&id).await,
+        Command::Logs { id, follow, paging } => cli.logs(&id, follow, paging.page()).await,
+        Command::Trace { id, path: Some(path), .. } => cli.step(&id, &path).await,
+        Command::Trace { id, path: None, paging } => cli.trace(&id, paging.page()).await,
+        Command::Executions { status, workflow, paging } => cli.executions(status, workflow, paging.page()).await,
+        Command::Prune { id: Some(id), .. } => cli.remove(&id).await,
+        Command::Prune { older_than, .. } => cli.prune(older_than.unwrap_or(Duration::MAX)).await,
+        Command::Validate { file, unattended } => cli.validate(&file, unattended).await,
+        Command::Push { files } => cli.push(&files).await,
+        Command::Workflows { paging } => cli.workflows(paging.page()).await,
+        Command::Get { name, version } => cli.get(&name, version).await,
+        Command::Diff { file } => cli.diff(&file).await,
+        Command::Delete { name } => cli.delete(&name).await,
+        Command::Graph { workflow, execution, format } => cli.graph(workflow, execution, format).await,
+        Command::Preview(target) => cli.preview(target).await,
+        Command::Test { paths } => cli.test(&paths).await,
+        Command::Component(ComponentCommand::List { query }) => cli.components(&query.join(" "), false).await,
+        Command::Component(ComponentCommand::Show { id }) => cli.component(&id).await,
+        Command::Component(ComponentCommand::Add { contract, wasm }) => cli.add_wasm(&contract, &wasm).await,
+        Command::Component(ComponentCommand::Remove { id }) => cli.remove_component(&id).await,
+        Command::Recipe(RecipeCommand::List) => cli.components("", true).await,
+        Command::Recipe(RecipeCommand::Add { file }) => cli.add_recipe(&file).await,
+        Command::Credential(CredentialCommand::Set { name, host }) => cli.set_credential(name, host).await,
+        Command::Credential(CredentialCommand::List) => cli.credentials().await,
+        Command::Credential(CredentialCommand::Delete { name }) => cli.delete_credential(&name).await,
+        Command::Search { query, document_type, limit } => cli.search(&query, document_type, limit).await,
+        Command::Examples { query } => Ok(content::examples(&query.join(" "))),
+        Command::Init { example } => content::init(&example),
+        Command::Skills { slug: Some(slug), .. } => cli.skill(&slug).await,
+        Command::Skills { approve: Some(slug), .. } => cli.approve_skill(&slug).await,
+        Command::Skills { delete: Some(slug), .. } => cli.delete_skill(&slug).await,
+        Command::Skills { .. } => cli.skills().await,
+        Command::Key(KeyCommand::Create { scope, label }) => cli.create_key(scope, &label).await,
+        Command::Key(KeyCommand::List) => cli.keys().await,
+        Command::Key(KeyCommand::Revoke { id }) => cli.revoke_key(&id).await,
+        Command::Schema => cli.schema().await,
+        Command::Completions { shell } => Ok(catalog::completions(shell)),
+    }
+}

@@ -1,0 +1,96 @@
+//! Writes replies, notes and errors, each to its stream.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anstream::stderr;
+use arcrun_core::{Diagnostic, Error, NextAction};
+use clap::builder::styling::{AnsiColor, Style};
+
+use super::actions::Wording;
+use super::diagnostics;
+use super::refusal::Refusal;
+use super::reply::Reply;
+use super::text::harmless;
+use crate::arguments::Global;
+use crate::files::SourceFile;
+
+const ERROR: Style = AnsiColor::Red.on_default().bold();
+const NEXT: Style = AnsiColor::Cyan.on_default().bold();
+
+pub struct Printer {
+    pub is_json: bool,
+    wording: Wording,
+}
+
+impl Printer {
+    pub fn new(global: &Global) -> Self {
+        Self { is_json: global.json, wording: Wording::new(global) }
+    }
+
+    pub fn json() -> Self {
+        Self { is_json: true, wording: Wording::default() }
+    }
+
+    pub fn print(&self, outcome: Result<Reply, Refusal>) -> ExitCode {
+        let (reply, file) = outcome.map_or_else(Refusal::into_reply, |reply| (reply, None));
+        let exit_status = reply.exit_status();
+        let printed = match &reply.body.error {
+            _ if self.is_json => write(&format!("{}\n", reply.body.into_json(|action| self.wording.of(action)))),
+            None => self.show(&reply).inspect(|()| self.show_next(&reply.body.hints)),
+            Some(error) => self.show(&reply).inspect(|()| self.show_error(error, file.as_ref())),
+        };
+        match printed {
+            Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+                let _ = writeln!(stderr(), "{ERROR}error{ERROR:#}: cannot write the result: {error}");
+                ExitCode::FAILURE
+            }
+            _ => exit_status.into(),
+        }
+    }
+
+    /// Prints part of a result before the reply, for a person. Says whether anybody is still reading.
+    pub fn stream(&self, text: &str) -> bool {
+        self.is_json || write(text).is_ok()
+    }
+
+    /// Tells a person something on stderr. The text may come from anywhere, so it cannot steer the terminal.
+    pub fn note(&self, line: &str) {
+        if !self.is_json {
+            let _ = writeln!(stderr(), "{}", harmless(line));
+        }
+    }
+
+    pub fn show_diagnostics(&self, diagnostics: &[Diagnostic], file: Option<&SourceFile>) {
+        for diagnostic in diagnostics.iter().filter(|_| !self.is_json) {
+            let _ = writeln!(stderr(), "{}\n", diagnostics::render(diagnostic, file));
+        }
+    }
+
+    fn show(&self, reply: &Reply) -> std::io::Result<()> {
+        let written = write(&reply.text);
+        reply.notes.iter().for_each(|note| self.note(note));
+        written
+    }
+
+    fn show_error(&self, error: &Error, file: Option<&SourceFile>) {
+        self.show_diagnostics(error.diagnostics(), file);
+        // A lone diagnostic has said it all, fix included.
+        let said = usize::from(error.diagnostics().len() == 1);
+        if said == 0 {
+            let _ = writeln!(stderr(), "{ERROR}error{ERROR:#}: {}", harmless(error.message()));
+        }
+        self.show_next(&error.next_actions()[said..]);
+    }
+
+    fn show_next(&self, actions: &[NextAction]) {
+        for action in actions {
+            let _ = writeln!(stderr(), "{NEXT}next{NEXT:#}: {}", harmless(&self.wording.of(action)));
+        }
+    }
+}
+
+fn write(text: &str) -> std::io::Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
+}

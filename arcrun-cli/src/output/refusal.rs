@@ -1,0 +1,32 @@
+//! What a command gives back when it was refused.
+
+use arcrun_core::Error;
+
+use super::reply::Reply;
+use crate::files::SourceFile;
+
+pub struct Refusal {
+    error: Error,
+    /// The file that the error's diagnostics are about.
+    file: Option<SourceFile>,
+}
+
+impl Refusal {
+    /// An error whose diagnostics are about `file`, if there is one.
+    pub fn in_file(error: Error, file: Option<&SourceFile>) -> Self {
+        Self { error, file: file.cloned() }
+    }
+
+    pub(super) fn into_reply(self) -> (Reply, Option<SourceFile>) {
+        let file = self.file.filter(|_| !self.error.diagnostics().is_empty());
+        let mut body = arcrun_core::internal::Reply::from(self.error);
+        file.iter().for_each(|file| body.data["file"] = file.name.as_str().into());
+        (Reply::of(body, ""), file)
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self { error, file: None }
+    }
+}

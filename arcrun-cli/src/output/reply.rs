@@ -1,0 +1,55 @@
+//! What a command gives back when it succeeds, or when it fails with a result to show.
+
+use arcrun_core::{Error, ErrorKind, Listing, NextAction};
+use serde::Serialize;
+
+#[derive(Default)]
+pub struct Reply {
+    pub(super) body: arcrun_core::internal::Reply,
+    pub(super) text: String,
+    pub(super) notes: Vec<String>,
+    exit_status: u8,
+}
+
+impl Reply {
+    /// `data` is the result for `--json`, and `text` the same for a person.
+    pub fn new(data: impl Serialize, text: impl Into<String>) -> Self {
+        Self::of(arcrun_core::internal::Reply::new(data), text)
+    }
+
+    /// A page of rows, under the key `plural`.
+    pub fn list<T: Serialize>(plural: &str, listing: impl Into<Listing<T>>, text: String) -> Self {
+        Self::of(arcrun_core::internal::Reply::list(plural, &listing.into()), text)
+    }
+
+    pub fn of(body: arcrun_core::internal::Reply, text: impl Into<String>) -> Self {
+        Self { body, text: text.into(), ..Self::default() }
+    }
+
+    /// Adds lines for a person, which the data holds too.
+    pub fn noting(mut self, notes: impl IntoIterator<Item = String>) -> Self {
+        self.notes.extend(notes);
+        self
+    }
+
+    pub fn hinting(mut self, hints: impl IntoIterator<Item = NextAction>) -> Self {
+        self.body.hints.extend(hints);
+        self
+    }
+
+    pub fn exiting(self, exit_status: u8) -> Self {
+        Self { exit_status, ..self }
+    }
+
+    /// Makes this the `detail` of an error.
+    pub fn failing(self, error: Error) -> Self {
+        Self { body: self.body.failing(error), ..self }
+    }
+
+    pub(super) fn exit_status(&self) -> u8 {
+        let is_invalid = |error: &Error| {
+            matches!(error.kind(), ErrorKind::Invalid | ErrorKind::LimitExceeded) || !error.diagnostics().is_empty()
+        };
+        self.body.error.as_ref().map_or(self.exit_status, |error| if is_invalid(error) { 2 } else { 1 })
+    }
+}
