@@ -12,7 +12,7 @@ use candle_transformers::models::bert::{BertModel, Config};
 use tokenizers::{Tokenizer, TruncationParams};
 use tokio::sync::{OnceCell, Semaphore};
 
-use crate::blocking;
+use crate::support::blocking;
 
 const FILES: [&str; 3] = ["config.json", "tokenizer.json", "model.safetensors"];
 

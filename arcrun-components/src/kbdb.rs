@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use crate::logic::parse_moment;
 use crate::parameters::{Count, Text};
-use crate::{Components, refuse};
+use crate::support::{Components, contract, refuse};
 
 type Done = Result<Value, StepError>;
 

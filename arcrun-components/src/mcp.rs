@@ -18,7 +18,9 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::ChildStderr;
 use tokio::sync::Mutex;
 
-use crate::{McpServer, Shared, refuse, sharing};
+use crate::settings::McpServer;
+use crate::shared::Shared;
+use crate::support::{contract, refuse, sharing};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 

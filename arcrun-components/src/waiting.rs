@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use crate::logic::parse_moment;
 use crate::parameters::Count;
-use crate::{Components, refuse};
+use crate::support::{Components, contract, refuse};
 
 pub(crate) fn components() -> Components {
     vec![

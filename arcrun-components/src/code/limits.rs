@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::isolation::{Failure, STACK_BYTES};
 use crate::parameters::Count;
-use crate::settings::within;
-use crate::{Ceilings, refuse};
+use crate::settings::{Ceilings, within};
+use crate::support::refuse;
 
 const MIB: usize = 1 << 20;
 

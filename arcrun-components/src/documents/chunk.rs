@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use text_splitter::{Characters, ChunkConfig, MarkdownSplitter};
 
 use crate::parameters::{Count, Text};
-use crate::refuse;
+use crate::support::refuse;
 
 const DEFAULT_CHARS: usize = 1_000;
 const CHUNKS_IN_A_WINDOW: usize = 64;

@@ -3,106 +3,22 @@
 mod chunk;
 mod formats;
 mod html;
+mod parse;
 
-use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
-use arcrun_core::internal::parse_json;
-use arcrun_core::{StepContext, StepError, component_fn};
-use base64::prelude::{BASE64_STANDARD, Engine as _};
-use reqwest::Method;
-use serde::Deserialize;
-use serde_json::Value;
+use arcrun_core::component_fn;
 
-use crate::http::{Request, parse_url};
-use crate::isolation::Job;
-use crate::{Components, Shared, blocking, files, refuse, sharing};
+use crate::shared::Shared;
+use crate::support::{Components, blocking, contract, sharing};
 pub(crate) use formats::Unparsed;
-
-const PARSE_LIMIT: Duration = Duration::from_secs(30);
+pub(crate) use parse::parse;
 
 pub(crate) fn components(shared: &Arc<Shared>) -> Components {
     vec![
         Box::new(component_fn(contract!("chunk_text"), |chunking, step| {
             blocking(move || step.refuse_credentials().and_then(|()| chunk::chunk(chunking)))
         })),
-        sharing(contract!("parse_document"), shared, parse_document),
+        sharing(contract!("parse_document"), shared, parse::parse_document),
     ]
-}
-
-#[derive(Deserialize)]
-struct Source {
-    path: Option<String>,
-    url: Option<String>,
-}
-
-fn plain(name: &str, text: Result<String, StepError>) -> Result<Value, StepError> {
-    let unknown = || refuse(format!("`{name}` is not UTF-8 text, Markdown, HTML or PDF; save it as one of those"));
-    text.ok().filter(|text| !text.contains('\0')).map(formats::plain).ok_or_else(unknown)
-}
-
-async fn parse_document(shared: Arc<Shared>, source: Source, step: StepContext) -> Result<Value, StepError> {
-    let (name, mut data) = match source {
-        Source { path: Some(path), url: None } => {
-            let (fence, name) = (files::Fence::new(&shared.settings, step.folder()), path.clone());
-            let bytes = blocking(move || files::read_bytes(&path, &fence)).await?;
-            let extension = Path::new(&name).extension().unwrap_or_default().to_string_lossy().to_lowercase();
-            let data = match extension.as_str() {
-                "pdf" => parse(&shared, &name, Unparsed::Pdf(BASE64_STANDARD.encode(bytes)), &step).await?,
-                "html" | "htm" | "xhtml" => {
-                    parse(&shared, &name, Unparsed::Html(files::decode(&name, &bytes)?), &step).await?
-                }
-                _ => plain(&name, files::decode(&name, &bytes))?,
-            };
-            (name, data)
-        }
-        Source { path: None, url: Some(url) } => {
-            let reply = shared.client.send(Request::new(Method::GET, parse_url(&url)?), &step).await?;
-            reply.failure().map_or(Ok(()), Err)?;
-            let name = reply.url.path().to_owned();
-            // Without a charset it must be UTF-8, so that no other encoding is misread in silence.
-            let has_charset = reply.media_type().is_some_and(|kind| kind.get_param(mime::CHARSET).is_some());
-            let text = || if has_charset { Ok(reply.text()) } else { files::decode(&name, &reply.body) };
-            let data = match reply.media_type().as_ref().map(mime::Mime::essence_str) {
-                // Servers often send a PDF as bare bytes.
-                kind if kind == Some("application/pdf") || reply.body.starts_with(b"%PDF-") => {
-                    parse(&shared, &name, Unparsed::Pdf(BASE64_STANDARD.encode(&reply.body)), &step).await?
-                }
-                Some("text/html" | "application/xhtml+xml") => {
-                    parse(&shared, &name, Unparsed::Html(text()?), &step).await?
-                }
-                _ => plain(&name, text())?,
-            };
-            (name, data)
-        }
-        _ => {
-            return Err(refuse(
-                "`parse_document` needs exactly one of `path` and `url`; write one, and check that it has a value",
-            ));
-        }
-    };
-    if data["title"].is_null() {
-        data["title"] = Path::new(&name).file_stem().unwrap_or_default().to_string_lossy().into();
-    }
-    Ok(data)
-}
-
-/// Gives `{text, title}`, and `pages` for a PDF.
-pub(crate) async fn parse(
-    shared: &Shared,
-    name: &str,
-    document: Unparsed,
-    step: &StepContext,
-) -> Result<Value, StepError> {
-    let cannot = |cause: &str| {
-        refuse(format!("`{name}` cannot be parsed: {cause}; open it in a viewer and save it anew, or leave it out"))
-    };
-    match shared.isolation.run(Job::Parse(document), step.timeout().unwrap_or(PARSE_LIMIT), step).await? {
-        Some(Ok(json)) => parse_json(&json).map_err(|problem| cannot(&problem)),
-        Some(Err(failure)) => Err(cannot(&failure.message)),
-        None => Err(refuse(format!(
-            "`{name}` was not parsed in time; if it is only large, give the node a longer `policy.timeout`"
-        ))),
-    }
 }

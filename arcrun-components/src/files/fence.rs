@@ -4,7 +4,8 @@ use std::path::{Component, Path, PathBuf};
 
 use arcrun_core::StepError;
 
-use crate::{Settings, refuse};
+use crate::settings::Settings;
+use crate::support::refuse;
 
 pub(crate) struct Fence {
     working_folder: PathBuf,

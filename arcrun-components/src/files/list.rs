@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 
-use super::{Fence, cannot};
+use super::errors::cannot;
+use super::fence::Fence;
 use crate::parameters::Text;
-use crate::refuse;
+use crate::support::refuse;
 
 #[derive(Deserialize)]
 pub(super) struct Listing {

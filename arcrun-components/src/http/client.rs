@@ -4,14 +4,16 @@ use std::sync::{Arc, OnceLock};
 
 use arcrun_core::internal::{VALUE_BYTES, host_fits};
 use arcrun_core::{StepContext, StepError};
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::{self, HeaderValue};
 use reqwest::{Method, Response};
 use url::{Host, Url};
 
-use super::addresses::{self, Forbidden, GuardedResolver};
-use super::request::host_of;
-use super::{Reply, Request, place_of};
-use crate::{Settings, refuse};
+use super::reply::Reply;
+use super::request::{Request, host_of, place_of};
+use crate::addresses::{self, Forbidden};
+use crate::settings::Settings;
+use crate::support::refuse;
 
 const MOST_REDIRECTS: usize = 10;
 
@@ -107,6 +109,16 @@ impl Client {
                 StepError::from(error)
             ))
         })
+    }
+}
+
+/// Makes reqwest connect only to addresses that are allowed.
+struct GuardedResolver(Arc<Settings>);
+
+impl Resolve for GuardedResolver {
+    fn resolve(&self, name: Name) -> Resolving {
+        let settings = self.0.clone();
+        Box::pin(async move { Ok(Box::new(addresses::resolve(&settings, name.as_str()).await?.into_iter()) as Addrs) })
     }
 }
 

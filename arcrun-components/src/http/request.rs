@@ -10,7 +10,7 @@ use reqwest::{Method, StatusCode};
 use serde_json::{Map, Value};
 use url::Url;
 
-use crate::refuse;
+use crate::support::refuse;
 
 type Object = Map<String, Value>;
 

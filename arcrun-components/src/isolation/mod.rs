@@ -63,7 +63,7 @@ impl Failure {
 
 impl From<Failure> for StepError {
     fn from(failure: Failure) -> Self {
-        if failure.is_permanent { crate::refuse(failure.message) } else { Self::new(failure.message) }
+        if failure.is_permanent { crate::support::refuse(failure.message) } else { Self::new(failure.message) }
     }
 }
 

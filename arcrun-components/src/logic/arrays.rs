@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::numbers::Number;
-use super::{Computed, operation_result};
-use crate::refuse;
+use super::result::{Computed, operation_result};
+use crate::support::refuse;
 
 #[derive(Deserialize)]
 pub(super) struct ArrayOps {

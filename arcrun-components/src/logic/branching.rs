@@ -5,9 +5,9 @@ use arcrun_core::internal::{Comparison, Condition};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Computed;
+use super::result::Computed;
 use crate::parameters::Text;
-use crate::refuse;
+use crate::support::refuse;
 
 #[derive(Deserialize)]
 pub(super) struct IfControl {

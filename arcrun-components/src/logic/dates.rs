@@ -11,9 +11,10 @@ use jiff::{Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Computed, go_layout, operation_result, required};
+use super::go_layout;
+use super::result::{Computed, operation_result, required};
 use crate::parameters::Text;
-use crate::refuse;
+use crate::support::refuse;
 
 const RFC_3339: &str = "2006-01-02T15:04:05Z07:00";
 const RFC_3339_EXACT: &str = "2006-01-02T15:04:05.999999999Z07:00";

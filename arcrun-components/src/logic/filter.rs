@@ -6,8 +6,9 @@ use arcrun_core::internal::{Comparison, Path, as_text};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Computed, branching};
-use crate::refuse;
+use super::branching;
+use super::result::Computed;
+use crate::support::refuse;
 
 #[derive(Deserialize)]
 pub(super) struct Filter {

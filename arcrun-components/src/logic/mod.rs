@@ -7,18 +7,15 @@ mod filter;
 mod go_layout;
 mod numbers;
 mod objects;
+mod result;
 mod strings;
 
-use arcrun_core::{Component, Contract, StepError, component_fn};
-use serde::Serialize;
+use arcrun_core::{Component, Contract, component_fn};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
 
+use crate::support::{Components, contract};
 pub(crate) use dates::parse_moment;
-
-use crate::{Components, refuse};
-
-type Computed = Result<Value, StepError>;
+use result::Computed;
 
 pub(crate) fn components() -> Components {
     vec![
@@ -42,17 +39,4 @@ pub(crate) fn components() -> Components {
 
 fn pure<P: DeserializeOwned + Send + 'static>(contract: Contract, compute: fn(P) -> Computed) -> Box<dyn Component> {
     Box::new(component_fn(contract, move |parameters, _| async move { compute(parameters) }))
-}
-
-/// The `data` of the `*_ops` components.
-fn operation_result(operation: impl Serialize, result: impl Into<Value>) -> Computed {
-    let mut data = json!({"operation": operation});
-    data["result"] = result.into();
-    Ok(data)
-}
-
-fn required<T>(argument: Option<T>, name: &str) -> Result<T, StepError> {
-    argument.ok_or_else(|| {
-        refuse(format!("this operation needs `{name}`; write it, or check that its template has a value"))
-    })
 }

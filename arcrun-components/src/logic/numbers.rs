@@ -6,9 +6,9 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::{Computed, operation_result, required};
+use super::result::{Computed, operation_result, required};
 use crate::parameters::Count;
-use crate::refuse;
+use crate::support::refuse;
 
 const MOST_DECIMALS: usize = 100;
 

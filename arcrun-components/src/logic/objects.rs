@@ -4,9 +4,9 @@ use arcrun_core::internal::{Schema, parse_json};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::Computed;
+use super::result::Computed;
 use crate::parameters::Text;
-use crate::refuse;
+use crate::support::refuse;
 
 type Object = Map<String, Value>;
 

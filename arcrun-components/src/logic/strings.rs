@@ -5,9 +5,9 @@ use arcrun_core::internal::{VALUE_BYTES, as_text};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Computed, operation_result, required};
+use super::result::{Computed, operation_result, required};
 use crate::parameters::{Count, Text};
-use crate::refuse;
+use crate::support::refuse;
 
 #[derive(Deserialize)]
 pub(super) struct StringOps {

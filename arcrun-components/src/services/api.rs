@@ -10,7 +10,7 @@ use super::auth::Template;
 use super::signing::{Unsigned, url_of};
 use super::{RECIPE_TAG, Services, mail, outcome};
 use crate::http::{check_hosts, parse_method};
-use crate::refuse;
+use crate::support::refuse;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

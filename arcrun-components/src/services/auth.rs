@@ -10,7 +10,8 @@ use url::Url;
 use super::signing::Unsigned;
 use super::{RECIPE_TAG, Services, outcome};
 use crate::http::{parse_method, place_of};
-use crate::{Settings, refuse};
+use crate::settings::Settings;
+use crate::support::refuse;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

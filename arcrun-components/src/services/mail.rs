@@ -4,7 +4,8 @@ use arcrun_core::{StepContext, StepError};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use serde_json::Value;
 
-use crate::{Shared, http};
+use crate::http;
+use crate::shared::Shared;
 
 /// Its `text`, `subject`, `from`, `to` and `date`.
 pub(super) async fn read(

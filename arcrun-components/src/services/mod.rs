@@ -19,7 +19,7 @@ use arcrun_core::{
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::Shared;
+use crate::shared::Shared;
 use api::ApiRecipe;
 use auth::AuthRecipe;
 

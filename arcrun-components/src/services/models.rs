@@ -13,7 +13,7 @@ use super::signing::Unsigned;
 use super::{Services, outcome};
 use crate::http::parse_url;
 use crate::parameters::Count;
-use crate::{Components, refuse, sharing};
+use crate::support::{Components, contract, refuse, sharing};
 
 const DEFAULT_MODEL: &str = "claude-sonnet-5-6";
 /// A model's thinking counts towards it too.

@@ -12,7 +12,7 @@ use super::auth::AuthRecipe;
 use super::signing::url_of;
 use super::{Services, outcome};
 use crate::http::{Request, check_hosts, encode_pairs};
-use crate::refuse;
+use crate::support::refuse;
 
 const MARGIN: Duration = Duration::from_secs(60);
 

@@ -14,7 +14,7 @@ use url::Url;
 use super::auth::{AuthRecipe, Primitive, Secret, Template};
 use super::{AUTH_KIND, Services};
 use crate::http::{Reply, Request, check_hosts, encode_pairs};
-use crate::refuse;
+use crate::support::refuse;
 
 /// A call before its service's secrets are put in.
 #[derive(Clone)]

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::instance::Guest;
 use super::wasi::{Memory, Stop};
 use crate::http::{Request, parse_method, parse_url};
-use crate::refuse;
+use crate::support::refuse;
 
 /// The call names no size, and this is the buffer that modules have.
 const REPLY_BYTES: usize = 65_536;

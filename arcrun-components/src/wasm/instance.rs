@@ -15,7 +15,8 @@ use super::contract::ContractFile;
 use super::host_http;
 use super::wasi::{self, Function, Memory, Stop};
 use crate::settings::within;
-use crate::{Shared, refuse};
+use crate::shared::Shared;
+use crate::support::refuse;
 
 /// About a millisecond of work. Between slices, the clock and the cancellation are looked at.
 const FUEL_SLICE: u64 = 1_000_000;

@@ -3,53 +3,8 @@
 mod contract;
 mod host_http;
 mod instance;
+mod kind;
 mod wasi;
 
-use std::sync::Arc;
-
-use arcrun_core::internal::checked_yaml;
-use arcrun_core::{
-    Component, ComponentKind, Contract, Definition, Engine, Error, ErrorKind, Result, async_trait, output_fn,
-};
-use serde_json::Value;
-
-use crate::{Shared, blocking};
-use contract::ContractFile;
-use instance::Program;
-
-const KIND: &str = "wasm";
-
-/// Publishes a WASM module under the text of its contract file, once it has passed the contract's tests.
-pub async fn add_wasm(engine: &Engine, contract: &str, module: Vec<u8>) -> Result<Contract> {
-    engine.publish(KIND, checked_yaml::<ContractFile>("the contract", contract)?, Some(module)).await
-}
-
-pub(crate) struct Wasm(pub Arc<Shared>);
-
-#[async_trait]
-impl ComponentKind for Wasm {
-    fn name(&self) -> &str {
-        KIND
-    }
-
-    fn contract(&self, definition: &Definition) -> Result<Contract> {
-        ContractFile::of(definition)?.into_contract(definition.author)
-    }
-
-    async fn build(&self, definition: &Definition, module: Option<Vec<u8>>) -> Result<Box<dyn Component>> {
-        let (shared, file) = (self.0.clone(), ContractFile::of(definition)?);
-        let compiled = blocking(move || Program::compile(shared, &file, &module.unwrap_or_default())).await;
-        let refused = |problem| {
-            Error::new(
-                ErrorKind::Invalid,
-                format!("the module cannot be used: {problem}"),
-                "mend the module or its contract, and add it again",
-            )
-        };
-        let program = Arc::new(compiled.map_err(refused)?);
-        Ok(Box::new(output_fn(self.contract(definition)?, move |parameters: Value, step| {
-            let program = program.clone();
-            blocking(move || program.run(&parameters, &step))
-        })))
-    }
-}
+pub(crate) use kind::Wasm;
+pub use kind::add_wasm;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 use arcrun_core::StepError;
 
 use super::instance::Guest;
-use crate::refuse;
+use crate::support::refuse;
 
 const SUCCESS: i32 = 0;
 const BAD_DESCRIPTOR: i32 = 8;

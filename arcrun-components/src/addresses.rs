@@ -1,12 +1,11 @@
 //! Which addresses a workflow may reach. The rule is applied after a name is resolved, so no name gets round it.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use ipnet::IpNet;
-use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 
-use crate::Settings;
+use crate::settings::Settings;
 
 /// Link-local ranges, and the two addresses outside them at which clouds serve a machine's keys.
 static LINK_LOCAL: LazyLock<Vec<IpNet>> =
@@ -24,7 +23,7 @@ fn networks(list: &str) -> Vec<IpNet> {
 }
 
 #[derive(Debug)]
-pub(super) struct Forbidden(IpAddr);
+pub(crate) struct Forbidden(IpAddr);
 
 impl std::fmt::Display for Forbidden {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -38,12 +37,27 @@ impl std::fmt::Display for Forbidden {
 
 impl std::error::Error for Forbidden {}
 
-pub(super) fn check(settings: &Settings, address: IpAddr) -> Result<(), Forbidden> {
+pub(crate) fn check(settings: &Settings, address: IpAddr) -> Result<(), Forbidden> {
     let address = unwrap_v4(address);
     let is_in = |networks: &[IpNet]| networks.iter().any(|network| network.contains(&address));
     let is_allowed =
         is_in(&settings.networks) || (!is_in(&LINK_LOCAL) && (settings.is_personal || !is_in(&NOT_PUBLIC)));
     if is_allowed { Ok(()) } else { Err(Forbidden(address)) }
+}
+
+/// Resolves a name to those of its addresses that are allowed. If it has only others, the error is a [`Forbidden`].
+///
+/// Connect to these addresses and not to the name, which a second look-up could resolve to others.
+pub(crate) async fn resolve(
+    settings: &Settings,
+    name: &str,
+) -> Result<Vec<SocketAddr>, Box<dyn std::error::Error + Send + Sync>> {
+    let found = tokio::net::lookup_host((name, 0)).await?;
+    let (allowed, refused): (Vec<_>, Vec<_>) = found.partition(|found| check(settings, found.ip()).is_ok());
+    match refused.first().filter(|_| allowed.is_empty()) {
+        Some(refused) => Err(Forbidden(refused.ip()).into()),
+        None => Ok(allowed),
+    }
 }
 
 /// The IPv4 address that a mapped or NAT64 address leads to.
@@ -53,24 +67,6 @@ fn unwrap_v4(address: IpAddr) -> IpAddr {
             Ipv4Addr::from_bits(v6.to_bits() as u32).into()
         }
         other => other.to_canonical(),
-    }
-}
-
-/// Resolves a name to those of its addresses that are allowed.
-pub(super) struct GuardedResolver(pub Arc<Settings>);
-
-impl Resolve for GuardedResolver {
-    fn resolve(&self, name: Name) -> Resolving {
-        let settings = self.0.clone();
-        Box::pin(async move {
-            let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
-            let (allowed, refused): (Vec<SocketAddr>, Vec<_>) =
-                found.partition(|found| check(&settings, found.ip()).is_ok());
-            match refused.first().filter(|_| allowed.is_empty()) {
-                Some(refused) => Err(Forbidden(refused.ip()).into()),
-                None => Ok(Box::new(allowed.into_iter()) as Addrs),
-            }
-        })
     }
 }
 

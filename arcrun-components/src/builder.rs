@@ -1,0 +1,26 @@
+//! Puts every built-in component into an engine.
+
+use std::sync::Arc;
+
+use arcrun_core::{Engine, EngineBuilder};
+
+use crate::settings::Settings;
+use crate::shared::Shared;
+use crate::{files, kbdb, logic, waiting};
+
+/// Starts to build an engine that has every built-in component.
+pub fn builder(settings: Settings) -> EngineBuilder {
+    let shared = Arc::new(Shared::new(settings));
+    let builder = Engine::builder().components(logic::components()).components(waiting::components());
+    #[cfg(feature = "http")]
+    let builder = crate::services::install(builder.components(crate::http_request::components(&shared)), &shared);
+    #[cfg(feature = "js")]
+    let builder = builder.component(crate::code::component(&shared));
+    #[cfg(feature = "documents")]
+    let builder = builder.components(crate::documents::components(&shared));
+    #[cfg(feature = "mcp")]
+    let builder = builder.component(crate::mcp::component(&shared));
+    #[cfg(feature = "wasm")]
+    let builder = builder.component_kind(crate::wasm::Wasm(shared.clone()));
+    builder.components(files::components(&shared)).components(kbdb::components())
+}

@@ -1,0 +1,50 @@
+//! What every built-in component is made with.
+
+use std::sync::Arc;
+
+use arcrun_core::{Component, Contract, StepContext, StepError, component_fn};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub(crate) type Components = Vec<Box<dyn Component>>;
+
+/// The contract in `contracts/<id>.json`. Each start reads them all, which as YAML would take longer than a short run.
+macro_rules! contract {
+    ($id:literal) => {
+        serde_json::from_str::<arcrun_core::Contract>(include_str!(concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/contracts/",
+            $id,
+            ".json"
+        )))
+        .expect("built-in contracts are fixed, and a test reads them all")
+    };
+}
+pub(crate) use contract;
+
+/// A component whose calls need what is in `shared`.
+pub(crate) fn sharing<S, P, Call>(
+    contract: Contract,
+    shared: &Arc<S>,
+    call: impl Fn(Arc<S>, P, StepContext) -> Call + Send + Sync + 'static,
+) -> Box<dyn Component>
+where
+    S: Send + Sync + 'static,
+    P: DeserializeOwned + 'static,
+    Call: Future<Output = Result<Value, StepError>> + Send + 'static,
+{
+    let shared = shared.clone();
+    Box::new(component_fn(contract, move |parameters, step| call(shared.clone(), parameters, step)))
+}
+
+/// A failure that another attempt would only repeat.
+pub(crate) fn refuse(message: impl Into<String>) -> StepError {
+    StepError::new(message).permanent()
+}
+
+/// Runs work that would hold up other tasks on a thread that may block.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, StepError> + Send + 'static,
+) -> Result<T, StepError> {
+    tokio::task::spawn_blocking(work).await?
+}
