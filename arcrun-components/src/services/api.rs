@@ -6,9 +6,10 @@ use serde::de::{Error, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 
-use super::auth::Template;
-use super::signing::{Unsigned, url_of};
-use super::{RECIPE_TAG, Services, mail, outcome};
+use super::recipe::{self, RECIPE_TAG, Template};
+use super::signing::Authenticator;
+use super::unsigned::{Unsigned, url_of};
+use super::{mail, outcome};
 use crate::http::{check_hosts, parse_method};
 use crate::support::refuse;
 
@@ -73,8 +74,9 @@ fn body_template<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Template,
 
 impl ApiRecipe {
     pub fn of(definition: &Definition) -> arcrun_core::Result<Self> {
-        Ok(Self { author: definition.author, ..super::read(definition)? })
+        Ok(Self { author: definition.author, ..recipe::read(definition)? })
     }
+
     pub fn check(&self) -> Result<(), String> {
         parse_method(self.method()).map_err(|error| error.to_string())?;
         self.input_schema
@@ -124,7 +126,7 @@ impl ApiRecipe {
 
     pub async fn call(
         &self,
-        services: &Services,
+        authenticator: &Authenticator,
         parameters: Map<String, Value>,
         step: &StepContext,
     ) -> Result<Output, StepError> {
@@ -142,12 +144,12 @@ impl ApiRecipe {
             )));
         }
         let auth = match &self.auth_service {
-            Some(service) => Some(services.auth_recipe(service, step).await?),
+            Some(service) => Some(authenticator.auth_recipe(service, step).await?),
             None => None,
         };
         let mut signed_in = None;
         if let Some(auth) = &auth {
-            let signed_in = signed_in.insert(services.sign_in(auth, step).await?);
+            let signed_in = signed_in.insert(authenticator.sign_in(auth, step).await?);
             if self.reads().any(|keys| keys[0] == "auth") {
                 values["auth"] = signed_in.auth_values(self.author).await?;
             }
@@ -176,7 +178,7 @@ impl ApiRecipe {
             None => {
                 let url = url_of(&call.path)?;
                 check_hosts(call.credentials.iter(), &url)?;
-                services.shared.client.send(call.into_request(url, Default::default())?, step).await?
+                authenticator.shared.client.send(call.into_request(url, Default::default())?, step).await?
             }
         };
         let (status, data) = outcome::of(&reply)?;
@@ -187,7 +189,7 @@ impl ApiRecipe {
             step.note("the reply has nothing at `response_map.text_path`, so the output has no `text`");
         }
         if let Some(message) = at(&self.response_map.mail_path) {
-            beside.extend(mail::read(&services.shared, &message, step).await?);
+            beside.extend(mail::read(&authenticator.shared, &message, step).await?);
         }
         Ok(beside.into_iter().fold(Output::data(data), |output, (key, value): (_, Value)| output.beside(key, value)))
     }

@@ -1,17 +1,16 @@
-//! An auth recipe, and the component that its service's name is.
+//! An auth recipe: how to sign in to a service.
 
 use arcrun_core::internal::Templates;
-use arcrun_core::{Author, Contract, Definition, Effect, Example, Output, StepContext, StepError};
-use serde::de::{Error, IgnoredAny};
-use serde::{Deserialize, Deserializer};
-use serde_json::{Map, Value, json};
+use arcrun_core::{Author, Contract, Definition, Effect, Example};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
 use url::Url;
 
-use super::signing::Unsigned;
-use super::{RECIPE_TAG, Services, outcome};
-use crate::http::{parse_method, place_of};
+use super::outcome;
+use super::recipe::{self, RECIPE_TAG, Template};
+use crate::http::place_of;
 use crate::settings::Settings;
-use crate::support::refuse;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -73,31 +72,11 @@ pub(super) struct TokenExchange {
     pub scopes: Vec<String>,
 }
 
-/// A value of a recipe, whose templates are parsed as the recipe is read.
-#[derive(Default)]
-pub(super) struct Template(pub Option<Templates>);
-
-impl<'de> Deserialize<'de> for Template {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Option::<Value>::deserialize(deserializer)?
-            .as_ref()
-            .map(Templates::parse)
-            .transpose()
-            .map(Self)
-            .map_err(D::Error::custom)
-    }
-}
-
-impl Template {
-    pub fn render(&self, values: &Value) -> Result<Value, StepError> {
-        self.0.as_ref().map_or(Ok(Value::Null), |templates| templates.render(values).map_err(refuse))
-    }
-}
-
 impl AuthRecipe {
     pub fn of(definition: &Definition) -> arcrun_core::Result<Self> {
-        Ok(Self { author: definition.author, ..super::read(definition)? })
+        Ok(Self { author: definition.author, ..recipe::read(definition)? })
     }
+
     pub fn check(&self) -> Result<(), String> {
         Templates::parse_url(&self.base_url)?;
         if !self.base_url.starts_with("http://") && !self.base_url.starts_with("https://") {
@@ -168,26 +147,12 @@ impl AuthRecipe {
             .with_examples(self.examples.clone())
             .checking_hosts(true)
     }
+}
 
-    pub async fn call(
-        &self,
-        services: &Services,
-        mut parameters: Map<String, Value>,
-        step: &StepContext,
-    ) -> Result<Output, StepError> {
-        let is_a_verb = |method: &Value| ["GET", "POST", "PUT", "PATCH", "DELETE"].iter().any(|verb| method == verb);
-        let method = match parameters.shift_remove("_method") {
-            None if parameters.get("method").is_some_and(is_a_verb) => parameters.shift_remove("method"),
-            method => method,
-        };
-        let mut call = Unsigned::new(parse_method(method.as_ref().and_then(Value::as_str).unwrap_or("POST"))?, "");
-        call.path = parameters.get("_path").and_then(Value::as_str).unwrap_or_default().into();
-        (call.query, call.headers) = (
-            parameters.get("_query").cloned().unwrap_or_default(),
-            parameters.get("_headers").cloned().unwrap_or_default(),
-        );
-        call.carry(parameters, &[]);
-        outcome::of(&services.sign_in(self, step).await?.send(call).await?)
-            .map(|(status, data)| Output::data(data).beside("status", status))
+impl Secret {
+    pub fn help(&self) -> String {
+        let said: Vec<_> =
+            [&self.label, &self.help, &self.help_url].into_iter().flatten().map(String::as_str).collect();
+        if said.is_empty() { String::new() } else { format!(" ({})", said.join("; ")) }
     }
 }

@@ -9,8 +9,9 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::signing::Unsigned;
-use super::{Services, outcome};
+use super::outcome;
+use super::signing::Authenticator;
+use super::unsigned::Unsigned;
 use crate::http::parse_url;
 use crate::parameters::Count;
 use crate::support::{Components, contract, refuse, sharing};
@@ -39,15 +40,15 @@ enum Via {
     Agent,
 }
 
-pub(super) fn components(services: &Arc<Services>) -> Components {
-    let for_claude = services.clone();
+pub(super) fn components(authenticator: &Arc<Authenticator>) -> Components {
+    let for_claude = authenticator.clone();
     vec![
         Box::new(output_fn(contract!("claude_api"), move |ask, step| claude(for_claude.clone(), ask, step))),
-        sharing(contract!("llm"), services, llm),
+        sharing(contract!("llm"), authenticator, llm),
     ]
 }
 
-async fn claude(services: Arc<Services>, ask: Ask, step: StepContext) -> Result<Output, StepError> {
+async fn claude(authenticator: Arc<Authenticator>, ask: Ask, step: StepContext) -> Result<Output, StepError> {
     step.refuse_credentials()?;
     let is_left_to_the_agent = match &ask.via {
         Some(via) => *via == Via::Agent,
@@ -56,8 +57,8 @@ async fn claude(services: Arc<Services>, ask: Ask, step: StepContext) -> Result<
     if is_left_to_the_agent {
         return Ok(Output::ask(ask.question()));
     }
-    let auth = services.auth_recipe("anthropic", &step).await?;
-    let signed_in = services.sign_in(&auth, &step).await?;
+    let auth = authenticator.auth_recipe("anthropic", &step).await?;
+    let signed_in = authenticator.sign_in(&auth, &step).await?;
     let mut body = json!({
         "model": ask.model.as_deref().unwrap_or(DEFAULT_MODEL),
         "max_tokens": ask.max_tokens.map_or(DEFAULT_MAX_TOKENS, |most| most.0),
@@ -74,7 +75,7 @@ async fn claude(services: Arc<Services>, ask: Ask, step: StepContext) -> Result<
     ask.data(text, reply["usage"].clone(), reply["stop_reason"].as_str(), &step).map(Output::data)
 }
 
-async fn llm(services: Arc<Services>, ask: Ask, step: StepContext) -> Result<Value, StepError> {
+async fn llm(authenticator: Arc<Authenticator>, ask: Ask, step: StepContext) -> Result<Value, StepError> {
     step.refuse_if_left_out("base_url")?;
     let system = ask.instructions().map(|system| json!({"role": "system", "content": system}));
     let messages: Vec<_> =
@@ -94,12 +95,13 @@ async fn llm(services: Arc<Services>, ask: Ask, step: StepContext) -> Result<Val
 
     let reply = match (ask.base_url.as_deref(), &ask.api_key) {
         (_, None) if is_openai => {
-            services.sign_in(&*services.auth_recipe("openai", &step).await?, &step).await?.send(call).await?
+            authenticator.sign_in(&*authenticator.auth_recipe("openai", &step).await?, &step).await?.send(call).await?
         }
         (base_url, _) => {
-            let base_url = base_url.unwrap_or(services.auth_recipes["openai"].base_urls(&services.shared.settings)[1]);
+            let base_url =
+                base_url.unwrap_or(authenticator.built_in["openai"].base_urls(&authenticator.shared.settings)[1]);
             let url = parse_url(&format!("{}{}", base_url.trim_end_matches('/'), call.path))?;
-            services.shared.client.send(call.into_request(url, Default::default())?, &step).await?
+            authenticator.shared.client.send(call.into_request(url, Default::default())?, &step).await?
         }
     };
     let (_, reply) = outcome::of(&reply)?;

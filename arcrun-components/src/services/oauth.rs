@@ -9,9 +9,10 @@ use reqwest::Method;
 use serde_json::{Map, json};
 
 use super::auth::AuthRecipe;
-use super::signing::url_of;
-use super::{Services, outcome};
+use super::outcome;
+use super::unsigned::url_of;
 use crate::http::{Request, check_hosts, encode_pairs};
+use crate::shared::Shared;
 use crate::support::refuse;
 
 const MARGIN: Duration = Duration::from_secs(60);
@@ -26,15 +27,16 @@ struct Token {
     lasts: Duration,
 }
 
-impl Services {
-    pub(super) async fn access_token(
+impl Tokens {
+    pub async fn access_token(
         &self,
+        shared: &Shared,
         recipe: &AuthRecipe,
         secrets: &[Credential],
         refused: Option<&str>,
         step: &StepContext,
     ) -> Result<String, StepError> {
-        let url = url_of(recipe.token_url(&self.shared.settings).unwrap_or_default())?;
+        let url = url_of(recipe.token_url(&shared.settings).unwrap_or_default())?;
         check_hosts(secrets.iter(), &url)?;
         let mut form = Map::from_iter([("grant_type".into(), "refresh_token".into())]);
         for field in ["refresh_token", "client_id", "client_secret"] {
@@ -49,7 +51,7 @@ impl Services {
         form.extend(scopes.filter(|scopes| !scopes.is_empty()).map(|scopes| ("scope".into(), scopes.into())));
         let body = encode_pairs(&form);
 
-        let slot = self.tokens.0.lock().entry(format!("{url} {body}")).or_default().clone();
+        let slot = self.0.lock().entry(format!("{url} {body}")).or_default().clone();
         let mut slot = slot.lock().await;
         if let Some(token) = slot
             .as_ref()
@@ -61,7 +63,7 @@ impl Services {
         request.add_headers(
             json!({"content-type": "application/x-www-form-urlencoded", "accept": "application/json"}).as_object(),
         )?;
-        let reply = self.shared.client.send(request, step).await?;
+        let reply = shared.client.send(request, step).await?;
         // The reply is not kept as the step's data, since it may hold tokens that no mask knows of.
         let (_, data) = outcome::of(&reply).map_err(|error| {
             let message = format!(

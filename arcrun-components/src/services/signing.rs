@@ -1,38 +1,33 @@
 //! Signs in to a service, and puts its secrets into requests that go to its own host and no other.
 
+use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use arcrun_core::internal::{Templates, as_text};
 use arcrun_core::{Author, Credential, StepContext, StepError};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use reqwest::{Method, StatusCode};
-
+use reqwest::StatusCode;
 use serde_json::{Map, Value, json};
 use url::Url;
 
-use super::auth::{AuthRecipe, Primitive, Secret, Template};
-use super::{AUTH_KIND, Services};
-use crate::http::{Reply, Request, check_hosts, encode_pairs};
+use super::auth::{AuthRecipe, Primitive};
+use super::oauth::Tokens;
+use super::recipe::{AUTH_KIND, Template};
+use super::unsigned::{Unsigned, url_of};
+use crate::http::{Reply, check_hosts};
+use crate::shared::Shared;
 use crate::support::refuse;
 
-/// A call before its service's secrets are put in.
-#[derive(Clone)]
-pub(super) struct Unsigned {
-    pub method: Method,
-    /// Below the service's base URL, or a whole URL.
-    pub path: String,
-    pub has_auth_in_path: bool,
-    pub query: Value,
-    pub headers: Value,
-    pub body: Value,
-    /// Those that a recipe's own templates put into it.
-    pub credentials: Vec<Credential>,
-    pub timeout: Option<Duration>,
+pub(super) struct Authenticator {
+    pub shared: Arc<Shared>,
+    /// By service.
+    pub built_in: HashMap<String, Arc<AuthRecipe>>,
+    tokens: Tokens,
 }
 
 pub(super) struct SignedIn<'a> {
-    services: &'a Services,
+    shared: &'a Shared,
+    tokens: &'a Tokens,
     recipe: &'a AuthRecipe,
     step: &'a StepContext,
     secrets: Vec<Credential>,
@@ -41,12 +36,17 @@ pub(super) struct SignedIn<'a> {
     pub base_url: Url,
 }
 
-impl Services {
+impl Authenticator {
+    pub fn new(shared: Arc<Shared>, built_in: impl Iterator<Item = AuthRecipe>) -> Self {
+        let built_in = built_in.map(|recipe| (recipe.service.clone(), recipe.into())).collect();
+        Self { shared, built_in, tokens: Tokens::default() }
+    }
+
     /// One that was published wins over a built-in one.
-    pub(super) async fn auth_recipe(&self, service: &str, step: &StepContext) -> Result<Arc<AuthRecipe>, StepError> {
+    pub async fn auth_recipe(&self, service: &str, step: &StepContext) -> Result<Arc<AuthRecipe>, StepError> {
         match step.build_on(service).await?.filter(|definition| definition.kind == AUTH_KIND) {
             Some(definition) => Ok(AuthRecipe::of(&definition)?.into()),
-            None => self.auth_recipes.get(service).cloned().ok_or_else(|| {
+            None => self.built_in.get(service).cloned().ok_or_else(|| {
                 refuse(format!(
                     "there is no auth recipe for `{service}`; add one with `arcrun recipe add FILE`, then retry"
                 ))
@@ -54,7 +54,7 @@ impl Services {
         }
     }
 
-    pub(super) async fn sign_in<'a>(
+    pub async fn sign_in<'a>(
         &'a self,
         recipe: &'a AuthRecipe,
         step: &'a StepContext,
@@ -79,16 +79,9 @@ impl Services {
         let base_url = url_of(&as_text(&base_url.map_err(refuse)?))?;
         // Under OAuth the secrets themselves do not go there, but the token that they buy does.
         check_hosts(secrets.iter(), &base_url)?;
-        let mut signed_in = SignedIn { services: self, recipe, step, secrets, values, base_url };
+        let mut signed_in =
+            SignedIn { shared: &self.shared, tokens: &self.tokens, recipe, step, secrets, values, base_url };
         signed_in.take_token(None).await.map(|()| signed_in)
-    }
-}
-
-impl Secret {
-    fn help(&self) -> String {
-        let said: Vec<_> =
-            [&self.label, &self.help, &self.help_url].into_iter().flatten().map(String::as_str).collect();
-        if said.is_empty() { String::new() } else { format!(" ({})", said.join("; ")) }
     }
 }
 
@@ -124,7 +117,7 @@ impl SignedIn<'_> {
 
     async fn take_token(&mut self, refused: Option<&str>) -> Result<(), StepError> {
         if self.recipe.primitive == Primitive::Oauth2 {
-            let token = self.services.access_token(self.recipe, &self.secrets, refused, self.step).await?;
+            let token = self.tokens.access_token(self.shared, self.recipe, &self.secrets, refused, self.step).await?;
             self.step.mask(&format!("{}_access_token", self.recipe.service), &token);
             self.values["runtime"] = json!({"access_token": token});
         }
@@ -152,11 +145,11 @@ impl SignedIn<'_> {
             }
         }
         let request = call.into_request(url, [headers, render(&inject.query)?, render(&inject.body)?])?;
-        self.services.shared.client.send(request, self.step).await
+        self.shared.client.send(request, self.step).await
     }
 
     fn url_for(&self, call: &Unsigned) -> Result<Url, StepError> {
-        let [own_base, _] = self.recipe.base_urls(&self.services.shared.settings);
+        let [own_base, _] = self.recipe.base_urls(&self.shared.settings);
         let path = call
             .path
             .strip_prefix(own_base)
@@ -181,70 +174,5 @@ impl SignedIn<'_> {
             )));
         }
         Ok(url)
-    }
-}
-
-/// The text is not shown in an error, since a recipe's filters can make a secret unrecognisable.
-pub(super) fn url_of(text: &str) -> Result<Url, StepError> {
-    let mut url = Url::parse(text).map_err(|problem| {
-        refuse(format!("the recipe gives no URL: {problem}; start it with https://, or name its `auth_service`"))
-    })?;
-    // Tokens and model names hold these two, which are plain characters in a path and which services do not decode.
-    url.set_path(&url.path().replace("%3A", ":").replace("%40", "@"));
-    Ok(url)
-}
-
-impl Unsigned {
-    pub fn new(method: Method, path: impl Into<String>) -> Self {
-        let [query, headers, body] = Default::default();
-        Self {
-            method,
-            path: path.into(),
-            has_auth_in_path: false,
-            query,
-            headers,
-            body,
-            credentials: Vec::new(),
-            timeout: None,
-        }
-    }
-
-    /// Makes the body of the parameters that do not start with `_`. A GET has them in its query, less those `used` elsewhere.
-    pub fn carry(&mut self, mut parameters: Map<String, Value>, used: &[&str]) {
-        parameters.retain(|name, _| !name.starts_with('_'));
-        if matches!(self.method, Method::GET | Method::HEAD) {
-            parameters.retain(|name, _| !used.contains(&name.as_str()));
-            parameters.extend(self.query.as_object().cloned().unwrap_or_default());
-            self.query = parameters.into();
-        } else if !parameters.is_empty() || self.method != Method::DELETE {
-            self.body = parameters.into();
-        }
-    }
-
-    pub fn into_request(mut self, url: Url, [headers, query, body]: [Value; 3]) -> Result<Request, StepError> {
-        let mut request = Request::new(self.method, url);
-        request.has_secret_headers = true;
-        request.timeout = self.timeout.unwrap_or(request.timeout);
-        request.add_query(self.query.as_object());
-        request.add_query(query.as_object());
-        request.add_headers(headers.as_object())?;
-        request.add_headers(self.headers.as_object())?;
-        if self.body.is_null() && !matches!(request.method, Method::GET | Method::HEAD) {
-            self.body = body.clone();
-        }
-        if let (Value::Object(own), Value::Object(injected)) = (&mut self.body, body) {
-            own.extend(injected);
-        }
-        let is_form = request
-            .headers
-            .get("content-type")
-            .is_some_and(|kind| kind.as_bytes().starts_with(b"application/x-www-form-urlencoded"));
-        match self.body {
-            Value::Null => {}
-            Value::String(text) => request.body = Some(text),
-            Value::Object(pairs) if is_form => request.body = Some(encode_pairs(&pairs)),
-            json => request.set_json(&json),
-        }
-        Ok(request)
     }
 }

@@ -5,8 +5,8 @@ use std::time::Instant;
 use arcrun_core::StepError;
 use serde_json::{Map, Value, json};
 
-use super::instance::Guest;
-use super::wasi::{Memory, Stop};
+use super::guest::{Guest, Stop};
+use super::wasi::Memory;
 use crate::http::{Request, parse_method, parse_url};
 use crate::support::refuse;
 
@@ -28,9 +28,9 @@ pub(super) fn http_request(guest: &mut Guest, memory: &mut Memory<'_>, arguments
     };
     request.add_headers(headers.as_ref())?;
     request.body = Some(body).filter(|body| !body.is_empty());
-    request.only_to = Some(guest.program.hosts.clone());
+    request.only_to = Some(guest.policy.hosts.clone());
 
-    let (started, sent) = (Instant::now(), guest.program.shared.client.send(request, &guest.step));
+    let (started, sent) = (Instant::now(), guest.shared.client.send(request, &guest.step));
     let cancelled = async {
         guest.step.cancelled().await;
         Err(StepError::new("the step was cancelled"))

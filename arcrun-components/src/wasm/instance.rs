@@ -7,13 +7,13 @@ use arcrun_core::internal::{VALUE_BYTES, parse_json};
 use arcrun_core::{Output, StepContext, StepError};
 use serde_json::Value;
 use wasmi::{
-    Caller, CompilationMode, Config, ExternType, Linker, Module, ResumableCall, Store, StoreLimits, StoreLimitsBuilder,
-    Val, ValType,
+    Caller, CompilationMode, Config, ExternType, Linker, Module, ResumableCall, Store, StoreLimitsBuilder, Val, ValType,
 };
 
 use super::contract::ContractFile;
+use super::guest::{Guest, Policy, Stop};
 use super::host_http;
-use super::wasi::{self, Function, Memory, Stop};
+use super::wasi::{self, Function, Memory};
 use crate::settings::within;
 use crate::shared::Shared;
 use crate::support::refuse;
@@ -25,23 +25,8 @@ const MOST_TABLE_ELEMENTS: usize = 1 << 20;
 pub(super) struct Program {
     module: Module,
     linker: Linker<Guest>,
-    pub shared: Arc<Shared>,
-    pub hosts: Vec<String>,
-    time: Duration,
-    memory: usize,
-    pub output: usize,
-}
-
-/// One call's world.
-pub(super) struct Guest {
-    pub program: Arc<Program>,
-    pub step: StepContext,
-    pub stdin: std::io::Cursor<Vec<u8>>,
-    pub stdout: Vec<u8>,
-    pub stderr: Vec<u8>,
-    pub deadline: Instant,
-    limits: StoreLimits,
-    stopped: Option<Stop>,
+    shared: Arc<Shared>,
+    policy: Arc<Policy>,
 }
 
 impl Program {
@@ -59,30 +44,30 @@ impl Program {
         let limit = |name, asked, default, ceiling| {
             within(asked, default, ceiling).map_err(|problem| refuse(format!("`constraints.{name}` {problem}")))
         };
-        Ok(Self {
-            linker: link(&module, !contract.capabilities.http.is_empty())?,
+        let linker = link(&module, !contract.capabilities.http.is_empty())?;
+        let policy = Policy {
             hosts: contract.capabilities.http.clone(),
             time: Duration::from_millis(limit("timeout_ms", asked.timeout_ms, 2_000, ceilings.timeout_ms)? as u64),
             memory: limit("memory_bytes", asked.memory_bytes, 64 << 20, ceilings.memory_bytes)?,
             output: limit("max_output_bytes", asked.max_output_bytes, 16 << 20, VALUE_BYTES)?,
-            module,
-            shared,
-        })
+        };
+        Ok(Self { module, linker, shared, policy: policy.into() })
     }
 
-    pub fn run(self: &Arc<Self>, parameters: &Value, step: &StepContext) -> Result<Output, StepError> {
+    pub fn run(&self, parameters: &Value, step: &StepContext) -> Result<Output, StepError> {
         let limits = StoreLimitsBuilder::new()
-            .memory_size(self.memory)
+            .memory_size(self.policy.memory)
             .memories(1)
             .tables(4)
             .table_elements(MOST_TABLE_ELEMENTS);
         let guest = Guest {
-            program: self.clone(),
+            shared: self.shared.clone(),
+            policy: self.policy.clone(),
             step: step.clone(),
             stdin: std::io::Cursor::new(parameters.to_string().into()),
             stdout: Vec::new(),
             stderr: Vec::new(),
-            deadline: Instant::now() + self.time,
+            deadline: Instant::now() + self.policy.time,
             limits: limits.trap_on_grow_failure(true).build(),
             stopped: None,
         };
@@ -102,7 +87,7 @@ impl Program {
             ))),
             (None, Err(error)) if is_out_of_memory(&error) => Err(refuse(format!(
                 "the module is past its memory limit of {} bytes; raise `constraints.memory_bytes`",
-                self.memory
+                self.policy.memory
             ))),
             (None, Err(error)) => Err(refuse(format!("the module trapped: {error}{last_words}; mend the module"))),
         }
@@ -122,19 +107,6 @@ impl Program {
             call = paused.resume(&mut *store, &mut [])?;
         }
         Ok(())
-    }
-}
-
-impl Guest {
-    pub fn check_time(&self) -> Result<(), Stop> {
-        if Instant::now() < self.deadline && !self.step.is_cancelled() {
-            return Ok(());
-        }
-        let limit = self.program.time.as_millis();
-        Err(StepError::new(format!(
-            "the module timed out at its time limit of {limit} ms; make it faster, or raise `constraints.timeout_ms`"
-        ))
-        .into())
     }
 }
 

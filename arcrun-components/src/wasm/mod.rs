@@ -1,6 +1,7 @@
 //! Components that are WASI commands: JSON in on stdin, JSON out on stdout, in a fresh instance for each call.
 
 mod contract;
+mod guest;
 mod host_http;
 mod instance;
 mod kind;

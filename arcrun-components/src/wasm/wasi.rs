@@ -3,9 +3,7 @@
 use std::io::Read;
 use std::time::{Duration, Instant, SystemTime};
 
-use arcrun_core::StepError;
-
-use super::instance::Guest;
+use super::guest::{Guest, Stop};
 use crate::support::refuse;
 
 const SUCCESS: i32 = 0;
@@ -14,18 +12,6 @@ const INVALID: i32 = 28;
 /// As on Linux. It bounds the work of one call, during which no clock is looked at.
 const MOST_BUFFERS: u32 = 1024;
 const STDERR_BYTES: usize = 64 << 10;
-
-/// Why a module runs no further.
-pub(super) enum Stop {
-    Exit(u32),
-    Failed(StepError),
-}
-
-impl From<StepError> for Stop {
-    fn from(error: StepError) -> Self {
-        Self::Failed(error)
-    }
-}
 
 /// A module's memory, in which every access is checked.
 pub(super) struct Memory<'a>(pub &'a mut [u8]);
@@ -93,7 +79,7 @@ pub(super) fn function(name: &str) -> Option<Function> {
 }
 
 fn fd_write(guest: &mut Guest, memory: &mut Memory<'_>, arguments: &[u32]) -> Result<i32, Stop> {
-    let limit = guest.program.output;
+    let limit = guest.policy.output;
     match arguments[0] {
         1 => memory.each_buffer(arguments, |buffer| {
             if guest.stdout.len() + buffer.len() > limit {

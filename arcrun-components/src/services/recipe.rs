@@ -1,0 +1,44 @@
+//! What API recipes and auth recipes have in common.
+
+use arcrun_core::internal::Templates;
+use arcrun_core::{Definition, Error, ErrorKind, Result, StepError};
+use serde::de::{self, DeserializeOwned};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use crate::support::refuse;
+
+/// The tag of every component that a recipe makes.
+#[doc(hidden)]
+pub const RECIPE_TAG: &str = "recipe";
+pub(super) const API_KIND: &str = "api-recipe";
+pub(super) const AUTH_KIND: &str = "auth-recipe";
+
+/// A value of a recipe, whose templates are parsed as the recipe is read.
+#[derive(Default)]
+pub(super) struct Template(pub Option<Templates>);
+
+impl<'de> Deserialize<'de> for Template {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Option::<Value>::deserialize(deserializer)?
+            .as_ref()
+            .map(Templates::parse)
+            .transpose()
+            .map(Self)
+            .map_err(de::Error::custom)
+    }
+}
+
+impl Template {
+    pub fn render(&self, values: &Value) -> Result<Value, StepError> {
+        self.0.as_ref().map_or(Ok(Value::Null), |templates| templates.render(values).map_err(refuse))
+    }
+}
+
+pub(super) fn read<T: DeserializeOwned>(definition: &Definition) -> Result<T> {
+    T::deserialize(&definition.body).map_err(invalid)
+}
+
+pub(super) fn invalid(problem: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Invalid, format!("the recipe cannot be used: {problem}"), "correct the recipe")
+}
