@@ -34,6 +34,8 @@ mod http;
 mod http_request;
 #[cfg(any(feature = "js", feature = "documents"))]
 mod isolation;
+#[cfg(any(feature = "js", feature = "documents"))]
+mod jobs;
 mod kbdb;
 mod logic;
 #[cfg(feature = "mcp")]
@@ -53,7 +55,7 @@ pub use builder::builder;
 pub use embeddings::LocalEmbedder;
 pub use ipnet::IpNet;
 #[cfg(any(feature = "js", feature = "documents"))]
-pub use isolation::serve_as_helper;
+pub use jobs::serve_as_helper;
 #[cfg(feature = "http")]
 pub use services::{RECIPE_TAG, add_recipe};
 pub use settings::{Ceilings, McpServer, Settings};

@@ -12,7 +12,6 @@ use serde_json::Value;
 
 use super::limits::{AskedLimits, Limits};
 use super::sandbox::Script;
-use crate::isolation::Job;
 use crate::shared::Shared;
 use crate::support::{contract, refuse, sharing};
 
@@ -34,11 +33,8 @@ pub(crate) fn component(shared: &Arc<Shared>) -> Box<dyn Component> {
 async fn call(shared: Arc<Shared>, Code { code, input, limits }: Code, step: StepContext) -> Result<Value, StepError> {
     let limits = Limits::new(limits, &shared.settings.ceilings)?;
     let script = Script { code, input: input.map_or("{}".into(), |input| input.to_string()), limits };
-    let text = shared
-        .isolation
-        .run(Job::Script(script), limits.time + GRACE, &step)
-        .await?
-        .unwrap_or_else(|| Err(limits.out_of_time()))?;
+    let text =
+        shared.isolation.run(script, limits.time + GRACE, &step).await?.unwrap_or_else(|| Err(limits.out_of_time()))?;
 
     let data =
         parse_json(&text).map_err(|problem| refuse(format!("what the code returned cannot be used: {problem}")))?;

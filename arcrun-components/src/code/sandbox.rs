@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::limits::Limits;
-use crate::isolation::{Failure, Note, Performed};
+use crate::isolation::{Failure, Job, Note, Performed};
 
 /// The trace keeps no more, so no more are sent.
 const MOST_NOTES: usize = 100;
@@ -42,8 +42,10 @@ pub(crate) struct Script {
     pub limits: Limits,
 }
 
-impl Script {
-    pub fn run(self, note: Note) -> Performed {
+impl Job for Script {
+    const NAME: &str = "script";
+
+    fn run(self, note: Note) -> Performed {
         let Self { code, input, limits } = self;
         let runtime = Runtime::new().map_err(|_| limits.out_of_memory())?;
         let context = Context::full(&runtime).map_err(|_| limits.out_of_memory())?;

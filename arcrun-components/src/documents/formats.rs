@@ -6,7 +6,7 @@ use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::isolation::{Failure, Note, Performed};
+use crate::isolation::{Failure, Job, Note, Performed};
 
 /// A document whose parser is not to be trusted with the process.
 #[derive(Serialize, Deserialize)]
@@ -16,11 +16,13 @@ pub(crate) enum Unparsed {
     Pdf(String),
 }
 
-impl Unparsed {
-    pub fn parse(self, note: &Note) -> Performed {
+impl Job for Unparsed {
+    const NAME: &str = "parse";
+
+    fn run(self, note: Note) -> Performed {
         let parsed = match self {
             Self::Html(text) => Ok(super::html::read(&text)),
-            Self::Pdf(encoded) => pdf(&BASE64_STANDARD.decode(encoded).unwrap_or_default(), note),
+            Self::Pdf(encoded) => pdf(&BASE64_STANDARD.decode(encoded).unwrap_or_default(), &note),
         };
         parsed.map(|data| data.to_string()).map_err(|error| Failure::permanent(error.to_string()))
     }

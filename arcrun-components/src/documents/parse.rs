@@ -14,7 +14,6 @@ use serde_json::Value;
 use super::formats::{self, Unparsed};
 use crate::files;
 use crate::http::{Request, parse_url};
-use crate::isolation::Job;
 use crate::shared::Shared;
 use crate::support::{blocking, refuse};
 
@@ -87,7 +86,7 @@ pub(crate) async fn parse(
     let cannot = |cause: &str| {
         refuse(format!("`{name}` cannot be parsed: {cause}; open it in a viewer and save it anew, or leave it out"))
     };
-    match shared.isolation.run(Job::Parse(document), step.timeout().unwrap_or(PARSE_LIMIT), step).await? {
+    match shared.isolation.run(document, step.timeout().unwrap_or(PARSE_LIMIT), step).await? {
         Some(Ok(json)) => parse_json(&json).map_err(|problem| cannot(&problem)),
         Some(Err(failure)) => Err(cannot(&failure.message)),
         None => Err(refuse(format!(

@@ -1,4 +1,5 @@
-//! Both ends of the line to a helper process: a JSON line for each job, and for each thing that it has to say.
+//! Both ends of the pipe to a helper process. A job is one line: its name, a space and its JSON. Each message back is a
+//! line of JSON.
 
 use std::ffi::OsString;
 use std::io::{self, BufRead, Write};
@@ -9,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 
-use super::{Job, Performed, STACK_BYTES};
+use super::job::{Job, Note, Performed, STACK_BYTES, run_catching_panics};
 
 #[derive(Serialize, Deserialize)]
 enum Said {
@@ -43,8 +44,8 @@ impl Helper {
         matches!(self.process.try_wait(), Ok(None)).then_some(self)
     }
 
-    pub async fn perform(&mut self, job: &Job, step: &StepContext) -> io::Result<Performed> {
-        self.jobs.write_all(&line(job)?).await?;
+    pub async fn perform<J: Job>(&mut self, job: J, step: &StepContext) -> io::Result<Performed> {
+        self.jobs.write_all(&line(&format!("{} ", J::NAME), &job)?).await?;
         loop {
             match self.hear().await? {
                 Said::Ready => {}
@@ -59,26 +60,47 @@ impl Helper {
     }
 }
 
-/// The whole work of a [helper program](crate::Settings::helper). The process must exit when this returns.
-///
-/// It returns when stdin closes, even in the middle of a job, so no helper outlives a parent that was killed.
-pub fn serve_as_helper() -> io::Result<()> {
-    let say = |said: Said| line(&said).and_then(|line| io::stdout().write_all(&line));
-    let (jobs, queue) = std::sync::mpsc::channel::<Job>();
+/// A job that has been read, whatever its type.
+type Task = Box<dyn FnOnce(Note) -> Performed + Send>;
+
+/// A kind of job that a helper process can run.
+pub(crate) struct JobKind {
+    name: &'static str,
+    read: fn(&str) -> serde_json::Result<Task>,
+}
+
+impl JobKind {
+    pub fn of<J: Job>() -> Self {
+        let read = |json: &str| {
+            let job: J = serde_json::from_str(json)?;
+            Ok(Box::new(|note| run_catching_panics(job, note)) as Task)
+        };
+        Self { name: J::NAME, read }
+    }
+}
+
+/// The helper's end. Jobs run on another thread, so that this one sees stdin close even in the middle of a job.
+pub(crate) fn serve(kinds: &[JobKind]) -> io::Result<()> {
+    let send = |message: Said| line("", &message).and_then(|line| io::stdout().write_all(&line));
+    let (tasks, queue) = std::sync::mpsc::channel::<Task>();
     std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
         queue
             .into_iter()
-            .try_for_each(|job| say(Said::Done(job.perform(Box::new(move |note| drop(say(Said::Note(note))))))))
+            .try_for_each(|task| send(Said::Done(task(Box::new(move |note| drop(send(Said::Note(note))))))))
     })?;
-    say(Said::Ready)?;
-    io::stdin()
-        .lock()
-        .lines()
-        .try_for_each(|line| jobs.send(serde_json::from_str(&line?)?).map_err(|_| io::ErrorKind::BrokenPipe.into()))
+    send(Said::Ready)?;
+    for line in io::stdin().lock().lines() {
+        let line = line?;
+        let (name, json) = line.split_once(' ').ok_or(io::ErrorKind::InvalidData)?;
+        let kind = kinds.iter().find(|kind| kind.name == name).ok_or(io::ErrorKind::InvalidData)?;
+        tasks.send((kind.read)(json)?).map_err(|_| io::ErrorKind::BrokenPipe)?;
+    }
+    Ok(())
 }
 
-fn line(value: &impl Serialize) -> io::Result<Vec<u8>> {
-    let mut line = serde_json::to_vec(value)?;
+fn line(prefix: &str, value: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut line = Vec::from(prefix);
+    serde_json::to_writer(&mut line, value)?;
     line.push(b'\n');
     Ok(line)
 }

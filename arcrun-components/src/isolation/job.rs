@@ -1,0 +1,49 @@
+//! What a job is, and what it gives back.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use arcrun_core::StepError;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::support::refuse;
+
+/// Twice the most that a script may use, since QuickJS aborts the process if it overruns the real stack.
+pub(crate) const STACK_BYTES: usize = 16 << 20;
+
+/// Work that can be sent to another process as JSON.
+pub(crate) trait Job: Serialize + DeserializeOwned + Send + 'static {
+    /// Tells a helper process which kind of job it got. One word, which no other kind has.
+    const NAME: &str;
+
+    fn run(self, note: Note) -> Performed;
+}
+
+/// JSON text, or why there is none.
+pub(crate) type Performed = Result<String, Failure>;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Failure {
+    pub message: String,
+    pub is_permanent: bool,
+}
+
+/// Takes a line for the trace.
+pub(crate) type Note = Box<dyn Fn(String)>;
+
+impl Failure {
+    pub fn permanent(message: impl Into<String>) -> Self {
+        Self { message: message.into(), is_permanent: true }
+    }
+}
+
+impl From<Failure> for StepError {
+    fn from(failure: Failure) -> Self {
+        if failure.is_permanent { refuse(failure.message) } else { Self::new(failure.message) }
+    }
+}
+
+pub(super) fn run_catching_panics(job: impl Job, note: Note) -> Performed {
+    catch_unwind(AssertUnwindSafe(|| job.run(note)))
+        .unwrap_or_else(|_| Err(Failure::permanent("its input is damaged in a way that cannot be read past")))
+}
