@@ -40,7 +40,7 @@ fn main() -> ExitCode {
         Ok(runtime) => {
             let outcome = runtime.block_on(async {
                 terminal::survive_file_size_limit();
-                commands::carry_out(command, &global, &printer).await
+                commands::run(command, &global, &printer).await
             });
             // A step that was given up may still block a thread.
             runtime.shutdown_timeout(Duration::from_millis(200));

@@ -28,7 +28,7 @@ enum Location {
 }
 
 /// An engine, and what its maker learnt on the way.
-pub struct Wired {
+pub struct BuiltEngine {
     pub engine: Engine,
     pub settings: Settings,
     /// How the store could lose data.
@@ -36,8 +36,8 @@ pub struct Wired {
     pub is_durable: bool,
 }
 
-/// `reach` is what workflows may reach before the operator's grants.
-pub async fn wire(config: &Config, store_use: StoreUse, reach: Settings) -> Result<Wired> {
+/// `defaults` is what workflows may reach before the operator's grants.
+pub async fn build_engine(config: &Config, store_use: StoreUse, defaults: Settings) -> Result<BuiltEngine> {
     let location = match &config.store {
         _ if store_use == StoreUse::None => Location::Memory,
         Some(url) => locate(url, &config.store_base)?,
@@ -45,7 +45,7 @@ pub async fn wire(config: &Config, store_use: StoreUse, reach: Settings) -> Resu
     };
     let usual_key_file = || Some(dirs::config_dir()?.join("arcrun").join("credentials.key"));
     let key_file = config.credentials.key_file.clone().or_else(usual_key_file);
-    let (mut settings, mut warnings) = (settings(config, reach).protect(key_file.clone()), Vec::new());
+    let (mut settings, mut warnings) = (settings(config, defaults).protect(key_file.clone()), Vec::new());
     let is_durable = location != Location::Memory;
     let builder = match location {
         Location::Sqlite(path, durability) if store_use == StoreUse::Needed || path.exists() => {
@@ -62,7 +62,7 @@ pub async fn wire(config: &Config, store_use: StoreUse, reach: Settings) -> Resu
     };
     let engine = configured(builder, config)?.for_client("arcrun-cli");
     arcrun_mcp::add_built_in_skills(&engine);
-    Ok(Wired { engine, settings, warnings, is_durable })
+    Ok(BuiltEngine { engine, settings, warnings, is_durable })
 }
 
 fn durable(
@@ -95,8 +95,8 @@ fn configured(mut builder: EngineBuilder, config: &Config) -> Result<Engine> {
         .build()
 }
 
-fn settings(config: &Config, reach: Settings) -> Settings {
-    let mut settings = reach.protect(config.path.clone()).ceilings(config.limits.clone());
+fn settings(config: &Config, defaults: Settings) -> Settings {
+    let mut settings = defaults.protect(config.path.clone()).ceilings(config.limits.clone());
     for folder in &config.allow_dir {
         settings = settings.allow_dir(folder);
     }
@@ -116,9 +116,9 @@ fn settings(config: &Config, reach: Settings) -> Settings {
 
 #[cfg(feature = "embeddings")]
 fn with_embedder(builder: EngineBuilder, model: String) -> Result<EngineBuilder> {
-    let homeless =
+    let no_folder =
         || Error::new(ErrorKind::ModelUnavailable, "this user has no cache folder for the model", "set HOME");
-    let downloads = dirs::cache_dir().ok_or_else(homeless)?.join("arcrun").join("models");
+    let downloads = dirs::cache_dir().ok_or_else(no_folder)?.join("arcrun").join("models");
     Ok(builder.embedder(arcrun_components::LocalEmbedder::new(model, downloads)))
 }
 
@@ -134,11 +134,11 @@ fn with_embedder(_: EngineBuilder, model: String) -> Result<EngineBuilder> {
 }
 
 fn usual_location() -> Result<Location> {
-    let homeless = || {
+    let no_folder = || {
         Error::new(ErrorKind::ResumeUnavailable, "this user has no data folder for the store", NextAction::ChooseStore)
     };
     Ok(Location::Sqlite(
-        dirs::data_local_dir().ok_or_else(homeless)?.join("arcrun").join("arcrun.db"),
+        dirs::data_local_dir().ok_or_else(no_folder)?.join("arcrun").join("arcrun.db"),
         Durability::Full,
     ))
 }

@@ -90,9 +90,9 @@ mod tests {
             ("fe80::1 fd00:ec2::254 100.100.100.200", [false, false, false]),
         ] {
             for address in addresses.split(' ') {
-                let verdicts = [&Settings::restricted(), &Settings::personal(), &granted]
+                let allowed = [&Settings::restricted(), &Settings::personal(), &granted]
                     .map(|settings| check(settings, address.parse().unwrap()).is_ok());
-                assert_eq!(verdicts, expected, "{address}");
+                assert_eq!(allowed, expected, "{address}");
             }
         }
     }

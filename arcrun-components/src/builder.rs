@@ -21,6 +21,6 @@ pub fn builder(settings: Settings) -> EngineBuilder {
     #[cfg(feature = "mcp")]
     let builder = builder.component(crate::mcp::component(&shared));
     #[cfg(feature = "wasm")]
-    let builder = builder.component_kind(crate::wasm::Wasm(shared.clone()));
+    let builder = builder.component_kind(crate::wasm::WasmKind(shared.clone()));
     builder.components(files::components(&shared)).components(kbdb::components())
 }

@@ -10,12 +10,12 @@ use serde_json::{Map, Value, json};
 
 use crate::http::{Request, parse_method, parse_url};
 use crate::shared::Shared;
-use crate::support::{Components, contract, refuse, sharing};
+use crate::support::{Components, contract, refuse, with_state};
 
 pub(crate) fn components(shared: &Arc<Shared>) -> Components {
     let for_endpoints = shared.clone();
     vec![
-        sharing(contract!("http_request"), shared, http_request),
+        with_state(contract!("http_request"), shared, http_request),
         Box::new(output_fn(contract!("http_endpoint"), move |parameters, step| {
             call_endpoint(for_endpoints.clone(), parameters, step)
         })),

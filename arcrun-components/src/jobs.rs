@@ -12,6 +12,6 @@ pub fn serve_as_helper() -> io::Result<()> {
         #[cfg(feature = "js")]
         JobKind::of::<crate::code::Script>(),
         #[cfg(feature = "documents")]
-        JobKind::of::<crate::documents::Unparsed>(),
+        JobKind::of::<crate::documents::ParseJob>(),
     ])
 }

@@ -13,7 +13,7 @@ use crate::logic::parse_moment;
 use crate::parameters::{Count, Text};
 use crate::support::{Components, contract, refuse};
 
-type Done = Result<Value, StepError>;
+type StepResult = Result<Value, StepError>;
 
 pub(crate) fn components() -> Components {
     vec![
@@ -27,7 +27,7 @@ pub(crate) fn components() -> Components {
     ]
 }
 
-fn boxed<P: DeserializeOwned + 'static, Call: Future<Output = Done> + Send + 'static>(
+fn boxed<P: DeserializeOwned + 'static, Call: Future<Output = StepResult> + Send + 'static>(
     contract: Contract,
     call: fn(P, StepContext) -> Call,
 ) -> Box<dyn Component> {
@@ -65,7 +65,7 @@ fn change(mut parts: Map<String, Value>) -> Result<DocumentChange, StepError> {
     DocumentChange::deserialize(Value::from(parts)).map_err(not_a_block)
 }
 
-async fn create(parts: Map<String, Value>, step: StepContext) -> Done {
+async fn create(parts: Map<String, Value>, step: StepContext) -> StepResult {
     Ok(json!({"id": step.documents().create(&step.idempotency_key(), change(parts)?).await.map_err(failed)?.id}))
 }
 
@@ -76,11 +76,11 @@ struct Addressed {
     parts: Map<String, Value>,
 }
 
-async fn patch(Addressed { id, parts }: Addressed, step: StepContext) -> Done {
+async fn patch(Addressed { id, parts }: Addressed, step: StepContext) -> StepResult {
     Ok(json!(step.documents().patch(&id.0, change(parts)?).await.map_err(failed)?))
 }
 
-async fn delete(Addressed { id, .. }: Addressed, step: StepContext) -> Done {
+async fn delete(Addressed { id, .. }: Addressed, step: StepContext) -> StepResult {
     Ok(json!({"id": id.0, "deleted": step.documents().delete(&id.0).await.map_err(failed)?}))
 }
 
@@ -92,7 +92,7 @@ struct Ingest {
     document_type: Option<String>,
 }
 
-async fn ingest(Ingest { source: Text(source), chunks, document_type }: Ingest, step: StepContext) -> Done {
+async fn ingest(Ingest { source: Text(source), chunks, document_type }: Ingest, step: StepContext) -> StepResult {
     let as_change = |(index, chunk): (usize, Value)| {
         let mut metadata =
             if let Value::Object(keys) = chunk { keys } else { Map::from_iter([("text".into(), chunk)]) };
@@ -119,7 +119,7 @@ struct Get {
     filter: DocumentFilter,
 }
 
-async fn get(Get { id, created_after, limit, cursor, mut filter }: Get, step: StepContext) -> Done {
+async fn get(Get { id, created_after, limit, cursor, mut filter }: Get, step: StepContext) -> StepResult {
     step.refuse_if_left_out("id")?;
     if let Some(Text(id)) = id {
         let blocks = Vec::from_iter(step.documents().get(&id).await.map_err(failed)?);
@@ -144,7 +144,7 @@ struct Search {
     filter: DocumentFilter,
 }
 
-async fn search(Search { query, limit, filter }: Search, step: StepContext) -> Done {
+async fn search(Search { query, limit, filter }: Search, step: StepContext) -> StepResult {
     let found = step.documents().search(&query.0, &filter, limit.map_or(10, |limit| limit.0)).await.map_err(failed)?;
     Ok(json!(found))
 }
@@ -156,6 +156,6 @@ struct Draft {
     content: String,
 }
 
-async fn draft_skill(Draft { slug, when_to_use, content }: Draft, step: StepContext) -> Done {
+async fn draft_skill(Draft { slug, when_to_use, content }: Draft, step: StepContext) -> StepResult {
     Ok(json!({"slug": step.draft_skill(Skill::new(&slug, when_to_use, content)).await.map_err(failed)?.slug}))
 }

@@ -20,7 +20,7 @@ use tokio::sync::Mutex;
 
 use crate::settings::McpServer;
 use crate::shared::Shared;
-use crate::support::{contract, refuse, sharing};
+use crate::support::{contract, refuse, with_state};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -41,7 +41,7 @@ pub(crate) fn component(shared: &Shared) -> Box<dyn Component> {
         .iter()
         .map(|(name, server)| (name.clone(), (server.clone(), Mutex::default())))
         .collect();
-    sharing(contract!("mcp_tool"), &Arc::new(servers), |servers, call: ToolCall, step: StepContext| async move {
+    with_state(contract!("mcp_tool"), &Arc::new(servers), |servers, call: ToolCall, step: StepContext| async move {
         let late =
             format!("the MCP server `{}` gave no answer in 60s; set `policy.timeout` to wait longer", call.server);
         let limit = if step.timeout().is_some() { Duration::MAX } else { DEFAULT_TIMEOUT };
@@ -135,11 +135,11 @@ async fn connect(
             command.args(&server.args).envs(&server.env).kill_on_drop(true);
             server.cwd.iter().for_each(|folder| _ = command.current_dir(folder));
             let (process, stderr) = TokioChildProcess::builder(command).stderr(Stdio::piped()).spawn()?;
-            let last_words = tokio::spawn(last_line(stderr));
+            let stderr_line = tokio::spawn(last_line(stderr));
             match ().serve_with_lifecycle(process, lifecycle).await {
                 Ok(connection) => Ok(connection),
                 Err(error) => {
-                    let said = tokio::time::timeout(Duration::from_secs(1), last_words)
+                    let said = tokio::time::timeout(Duration::from_secs(1), stderr_line)
                         .await
                         .ok()
                         .and_then(Result::ok)

@@ -42,7 +42,7 @@ impl Default for Ceilings {
 
 /// What is asked for, or else the default, if the ceiling allows it. The engines take 0 for no limit at all.
 #[cfg(any(feature = "js", feature = "wasm"))]
-pub(crate) fn within(asked: Option<usize>, default: usize, ceiling: usize) -> Result<usize, String> {
+pub(crate) fn within_ceiling(asked: Option<usize>, default: usize, ceiling: usize) -> Result<usize, String> {
     match asked.unwrap_or(default.min(ceiling)) {
         limit if (1..=ceiling).contains(&limit) => Ok(limit),
         limit => Err(format!("cannot be {limit}; choose from 1 to the ceiling of {ceiling}")),

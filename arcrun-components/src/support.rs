@@ -23,7 +23,7 @@ macro_rules! contract {
 pub(crate) use contract;
 
 /// A component whose calls need what is in `shared`.
-pub(crate) fn sharing<S, P, Call>(
+pub(crate) fn with_state<S, P, Call>(
     contract: Contract,
     shared: &Arc<S>,
     call: impl Fn(Arc<S>, P, StepContext) -> Call + Send + Sync + 'static,

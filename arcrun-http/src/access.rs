@@ -21,7 +21,7 @@ pub(crate) enum Access {
 pub(crate) struct Caller {
     pub engine: Engine,
     /// Whose pace it counts towards; `None` on an open route.
-    pub pace_key: Option<String>,
+    pub rate_key: Option<String>,
     /// The one execution that a callback's token is good for.
     pub execution_id: Option<String>,
 }
@@ -29,20 +29,20 @@ pub(crate) struct Caller {
 impl Access {
     pub async fn check(self, engine: &Engine, head: &Head) -> Result<Caller> {
         let engine = engine.for_client(head.header(USER_AGENT.as_str()).unwrap_or("http"));
-        let (engine, pace_key, execution_id) = match (self, head.query("token")) {
-            (Self::Open, _) => return Ok(Caller { engine, pace_key: None, execution_id: None }),
+        let (engine, rate_key, execution_id) = match (self, head.query("token")) {
+            (Self::Open, _) => return Ok(Caller { engine, rate_key: None, execution_id: None }),
             (Self::WebhookToken, _) => {
                 (engine.for_webhook(head.path("token"), head.path("name")).await?, head.path("token").into(), None)
             }
             (Self::CallbackToken, Some(token)) => {
                 let (engine, id) = engine.for_callback(token).await?;
-                let pace_key = format!("callbacks of {}", engine.namespace());
-                (engine, pace_key, Some(id))
+                let rate_key = format!("callbacks of {}", engine.namespace());
+                (engine, rate_key, Some(id))
             }
             (Self::CallbackToken, None) => return by_key(&engine, head, Scope::Agent).await,
             (Self::Key(scope), _) => return by_key(&engine, head, scope).await,
         };
-        Ok(Caller { engine, pace_key: Some(pace_key), execution_id })
+        Ok(Caller { engine, rate_key: Some(rate_key), execution_id })
     }
 }
 
@@ -54,5 +54,5 @@ async fn by_key(engine: &Engine, head: &Head, needed: Scope) -> Result<Caller> {
             .or("the operator makes a key with `arcrun key create`")
     })?;
     let (engine, key) = engine.for_key(secret, needed).await?;
-    Ok(Caller { engine, pace_key: Some(key.id), execution_id: None })
+    Ok(Caller { engine, rate_key: Some(key.id), execution_id: None })
 }

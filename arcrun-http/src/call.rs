@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use crate::app::App;
-use crate::limits::Room;
+use crate::limits::MemoryPermit;
 
 const DEFAULT_ROWS: u64 = 100;
 pub(crate) const MOST_ROWS: u64 = 1_000;
@@ -36,7 +36,7 @@ pub(crate) struct Call {
     pub execution_id: Option<String>,
     pub head: Head,
     pub body: Bytes,
-    pub _room: Room,
+    pub _permit: MemoryPermit,
 }
 
 pub(crate) fn invalid(message: impl Into<String>, next: &str) -> Error {
@@ -80,7 +80,7 @@ impl Head {
     }
 
     /// How long the caller waits for a result; `None` with `?async=1`.
-    pub fn patience(&self) -> Result<Option<Duration>> {
+    pub fn wait_timeout(&self) -> Result<Option<Duration>> {
         let wait = Duration::from_millis(self.number("wait_ms", 0..=LONGEST_WAIT_MS)?.unwrap_or(DEFAULT_WAIT_MS));
         match self.query("async") {
             None | Some("0" | "false") => Ok(Some(wait)),

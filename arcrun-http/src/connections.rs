@@ -19,18 +19,18 @@ const HEADER_BYTES: usize = 64 * 1024;
 const HEADER_TIME: Duration = Duration::from_secs(15);
 
 pub(crate) async fn serve(mut listener: TcpListener, router: Router, stop: impl Future<Output = ()>) {
-    let (open, room, mut stop) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MOST_CONNECTIONS)), pin!(stop));
+    let (open, permits, mut stop) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MOST_CONNECTIONS)), pin!(stop));
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIME).max_buf_size(HEADER_BYTES);
     loop {
-        let (place, (stream, _)) = tokio::select! {
-            accepted = async { (room.clone().acquire_owned().await, Listener::accept(&mut listener).await) } => accepted,
+        let (permit, (stream, _)) = tokio::select! {
+            accepted = async { (permits.clone().acquire_owned().await, Listener::accept(&mut listener).await) } => accepted,
             () = &mut stop => break,
         };
         let _ = stream.set_nodelay(true);
         let connection =
             open.watch(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router.clone())));
-        tokio::spawn(async move { (connection.await, place).0 });
+        tokio::spawn(async move { (connection.await, permit).0 });
     }
     drop(listener);
     open.shutdown().await;

@@ -48,20 +48,20 @@ impl Default for Limits {
     }
 }
 
-pub(crate) struct Gate {
+pub(crate) struct Limiter {
     pub limits: Limits,
-    pace: DefaultKeyedRateLimiter<String>,
+    rate_limiter: DefaultKeyedRateLimiter<String>,
     share_kib: usize,
-    room: Arc<Semaphore>,
+    memory: Arc<Semaphore>,
     /// By caller.
     shares: Mutex<HashMap<String, Arc<Semaphore>>>,
 }
 
 /// The memory that a request takes until it is answered.
 #[derive(Default)]
-pub(crate) struct Room(Vec<OwnedSemaphorePermit>);
+pub(crate) struct MemoryPermit(Vec<OwnedSemaphorePermit>);
 
-impl Room {
+impl MemoryPermit {
     fn take(&mut self, pools: [&Arc<Semaphore>; 2], kib: usize) -> Result<(), Refusal> {
         for pool in pools {
             self.0.push(pool.clone().try_acquire_many_owned(kib as u32).map_err(|_| {
@@ -77,7 +77,7 @@ impl Room {
     }
 }
 
-impl Gate {
+impl Limiter {
     pub fn new(limits: Limits) -> Self {
         let rate = limits.requests_per_second;
         let quota = Quota::per_second(rate).allow_burst(rate.saturating_mul(NonZeroU32::MIN.saturating_add(4)));
@@ -86,14 +86,14 @@ impl Gate {
         Self {
             limits,
             share_kib,
-            pace: RateLimiter::keyed(quota),
-            room: Semaphore::new(SHARES * share_kib).into(),
+            rate_limiter: RateLimiter::keyed(quota),
+            memory: Semaphore::new(SHARES * share_kib).into(),
             shares: Mutex::default(),
         }
     }
 
-    fn check_pace(&self, caller: &String) -> Result<(), Error> {
-        self.pace.check_key(caller).map_err(|_| {
+    fn check_rate(&self, caller: &String) -> Result<(), Error> {
+        self.rate_limiter.check_key(caller).map_err(|_| {
             let message =
                 format!("this caller is past the limit of {} requests a second", self.limits.requests_per_second);
             Error::new(ErrorKind::RateLimited, message, "wait for the seconds in `Retry-After`, and send it again")
@@ -102,12 +102,12 @@ impl Gate {
     }
 
     /// Reads the body of a request. `caller` must have been authenticated, so that strangers cannot grow the tables.
-    pub async fn admit(&self, caller: String, body: Body) -> Result<(Bytes, Room), Refusal> {
-        self.check_pace(&caller)?;
+    pub async fn admit(&self, caller: String, body: Body) -> Result<(Bytes, MemoryPermit), Refusal> {
+        self.check_rate(&caller)?;
         let share = self.shares.lock().entry(caller).or_insert_with(|| Semaphore::new(self.share_kib).into()).clone();
-        let patience = Duration::from_millis(self.limits.body_timeout_ms);
-        tokio::time::timeout(patience, self.read(body, [&share, &self.room])).await.map_err(|_| {
-            let message = format!("the body did not arrive within {patience:?}");
+        let timeout = Duration::from_millis(self.limits.body_timeout_ms);
+        tokio::time::timeout(timeout, self.read(body, [&share, &self.memory])).await.map_err(|_| {
+            let message = format!("the body did not arrive within {timeout:?}");
             Refusal::with_status(
                 StatusCode::REQUEST_TIMEOUT,
                 Error::new(ErrorKind::LimitExceeded, message, "send the whole body at once"),
@@ -115,10 +115,10 @@ impl Gate {
         })?
     }
 
-    async fn read(&self, body: Body, pools: [&Arc<Semaphore>; 2]) -> Result<(Bytes, Room), Refusal> {
-        let (declared, mut room) = (body.size_hint().lower() as usize, Room::default());
+    async fn read(&self, body: Body, pools: [&Arc<Semaphore>; 2]) -> Result<(Bytes, MemoryPermit), Refusal> {
+        let (declared, mut permit) = (body.size_hint().lower() as usize, MemoryPermit::default());
         let (mut chunks, mut bytes, mut seen) = (body.into_data_stream(), Vec::new(), 0);
-        room.take(pools, FLOOR_KIB)?;
+        permit.take(pools, FLOOR_KIB)?;
         while declared.max(seen) <= DISCARDED_BYTES.max(self.limits.body_bytes) {
             // One that waits for a refusal before it sends gets it, only a little later.
             let is_refused = declared.max(seen) > self.limits.body_bytes;
@@ -135,7 +135,7 @@ impl Gate {
             if !is_refused {
                 let kib = seen / 1024 - bytes.len() / 1024;
                 if kib > 0 {
-                    room.take(pools, kib)?;
+                    permit.take(pools, kib)?;
                 }
                 bytes.extend_from_slice(&chunk);
             }
@@ -143,7 +143,7 @@ impl Gate {
         if declared.max(seen) > self.limits.body_bytes {
             Err(self.too_large().into())
         } else {
-            Ok((bytes.into(), room))
+            Ok((bytes.into(), permit))
         }
     }
 
@@ -162,19 +162,19 @@ mod tests {
 
     #[tokio::test]
     async fn a_caller_past_its_share_of_open_requests_is_refused_and_no_other() {
-        let (gate, mut open) =
-            (Gate::new(Limits { requests_per_second: 10_000.try_into().unwrap(), ..Limits::default() }), Vec::new());
+        let (limiter, mut open) =
+            (Limiter::new(Limits { requests_per_second: 10_000.try_into().unwrap(), ..Limits::default() }), Vec::new());
         let chunked = || Body::from_stream(futures_util::stream::iter([Ok::<_, Error>("{}")]));
         for _ in 0..SHARE_KIB / FLOOR_KIB {
-            open.push(gate.admit("busy".into(), chunked()).await.ok().unwrap());
+            open.push(limiter.admit("busy".into(), chunked()).await.ok().unwrap());
         }
-        let refused = gate.admit("busy".into(), chunked()).await.err().unwrap().into_response();
+        let refused = limiter.admit("busy".into(), chunked()).await.err().unwrap().into_response();
         assert_eq!(
             (refused.status(), refused.headers()["retry-after"].as_bytes()),
             (StatusCode::SERVICE_UNAVAILABLE, &b"1"[..])
         );
-        assert!(gate.admit("other".into(), chunked()).await.is_ok());
+        assert!(limiter.admit("other".into(), chunked()).await.is_ok());
         open.pop();
-        assert!(gate.admit("busy".into(), chunked()).await.is_ok());
+        assert!(limiter.admit("busy".into(), chunked()).await.is_ok());
     }
 }

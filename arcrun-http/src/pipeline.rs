@@ -36,7 +36,7 @@ async fn answer(app: Arc<App>, routes: &'static [Route], request: Request) -> Re
     let fits =
         |route: &&Route| route.method == method.as_str() || (method == Method::HEAD && route.access == Access::Open);
     let mut response = match routes.iter().find(fits) {
-        Some(route) => AssertUnwindSafe(carry_out(app, route, request))
+        Some(route) => AssertUnwindSafe(handle(app, route, request))
             .catch_unwind()
             .await
             .unwrap_or_else(|_| Err(panicked()))
@@ -50,16 +50,16 @@ async fn answer(app: Arc<App>, routes: &'static [Route], request: Request) -> Re
     response
 }
 
-async fn carry_out(app: Arc<App>, route: &Route, request: Request) -> Outcome {
+async fn handle(app: Arc<App>, route: &Route, request: Request) -> Outcome {
     let (parts, body) = request.into_parts();
     let head = Head::read(parts).await?;
-    let Caller { engine, pace_key, execution_id } = route.access.check(&app.engine, &head).await?;
-    let (body, room) = match pace_key {
-        Some(caller) => app.gate.admit(caller, body).await?,
+    let Caller { engine, rate_key, execution_id } = route.access.check(&app.engine, &head).await?;
+    let (body, permit) = match rate_key {
+        Some(caller) => app.limiter.admit(caller, body).await?,
         // An open route reads no body, and is answered however busy the server is.
         None => Default::default(),
     };
-    (route.handler)(Call { app, engine, execution_id, head, body, _room: room }).await
+    (route.handler)(Call { app, engine, execution_id, head, body, _permit: permit }).await
 }
 
 fn wrong_method(routes: &[Route]) -> Response {

@@ -8,7 +8,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
-use crate::limits::{Gate, Limits};
+use crate::limits::{Limiter, Limits};
 use crate::{connections, openapi, pipeline};
 
 /// The HTTP routes of an engine.
@@ -57,7 +57,7 @@ impl Server {
         Arc::new(App {
             engine,
             mcp,
-            gate: Gate::new(limits),
+            limiter: Limiter::new(limits),
             openapi: &openapi::DOCUMENT,
             draining: CancellationToken::new(),
         })

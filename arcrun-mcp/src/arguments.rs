@@ -4,25 +4,25 @@ use arcrun_core::internal::{Schema, as_typed, suggest};
 use arcrun_core::{Error, ErrorKind, Result};
 use serde_json::{Map, Value};
 
-use crate::catalog::{Entry, PREFIX};
+use crate::catalog::{PREFIX, ToolSpec};
 
 #[derive(Default)]
 pub(crate) struct Arguments(pub Map<String, Value>);
 
 impl Arguments {
     /// Clients send an object as a JSON string, a document as an object, and `null` for what they leave out.
-    pub fn read(entry: &Entry, given: Map<String, Value>) -> Result<Self> {
-        let (tool, names) = (format!("{PREFIX}{}", entry.name), entry.parameters.keys().map(String::as_str));
+    pub fn read(spec: &ToolSpec, given: Map<String, Value>) -> Result<Self> {
+        let (tool, names) = (format!("{PREFIX}{}", spec.name), spec.parameters.keys().map(String::as_str));
         let mut arguments = Map::new();
         for (name, value) in given.into_iter().filter(|(_, value)| !value.is_null()) {
-            let Some(schema) = entry.parameters.get(&name) else {
+            let Some(schema) = spec.parameters.get(&name) else {
                 let fix = format!("{}, and call {tool} again", suggest(&name, names));
                 return Err(Error::new(ErrorKind::Invalid, format!("{tool} has no argument `{name}`"), fix));
             };
             let is_document = schema["type"] == "string" && !value.is_string();
             arguments.insert(name, if is_document { value.to_string().into() } else { as_typed(value, schema) });
         }
-        let (arguments, mut schema) = (Value::from(arguments), Value::from(entry.schema()));
+        let (arguments, mut schema) = (Value::from(arguments), Value::from(spec.schema()));
         // An input is listed as an object, which it nearly always is. Its workflow's own schema decides.
         schema["properties"]["input"] = true.into();
         if let Err(problem) = Schema::new(&schema).and_then(|schema| schema.check(&arguments)) {

@@ -10,13 +10,13 @@ use serde_json::{Map, Value, json};
 pub(crate) const PREFIX: &str = "arcrun_";
 pub(crate) const OLD_PREFIX: &str = "u6u_";
 
-pub(crate) static CATALOG: LazyLock<Vec<Entry>> = LazyLock::new(|| {
+pub(crate) static CATALOG: LazyLock<Vec<ToolSpec>> = LazyLock::new(|| {
     from_yaml("the tools", include_str!("tools.yaml")).expect("the file is fixed, and a test calls every tool")
 });
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Entry {
+pub(crate) struct ToolSpec {
     pub name: String,
     effect: Effect,
     description: String,
@@ -45,7 +45,7 @@ impl Effect {
     }
 }
 
-impl Entry {
+impl ToolSpec {
     pub fn schema(&self) -> Map<String, Value> {
         let mut schema =
             Map::from_iter([("type".into(), json!("object")), ("properties".into(), json!(self.parameters))]);
@@ -60,7 +60,7 @@ impl Entry {
 }
 
 /// Finds a tool by its name, with either prefix.
-pub(crate) fn entry_of(tool: &str) -> Option<&'static Entry> {
+pub(crate) fn spec_of(tool: &str) -> Option<&'static ToolSpec> {
     let name = tool.strip_prefix(PREFIX).or(tool.strip_prefix(OLD_PREFIX))?;
-    CATALOG.iter().find(|entry| entry.name == name)
+    CATALOG.iter().find(|spec| spec.name == name)
 }

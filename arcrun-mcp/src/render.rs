@@ -5,7 +5,7 @@ use arcrun_core::internal::Reply;
 use serde_json::{Value, json};
 
 use crate::bounds;
-use crate::catalog::{PREFIX, entry_of};
+use crate::catalog::{PREFIX, spec_of};
 use crate::wording::{call, word};
 
 /// These give a document that was asked for by name, which comes whole.
@@ -13,7 +13,7 @@ const UNBOUNDED: [&str; 4] = ["get_onboarding", "get_skill", "get_workflow", "ge
 
 pub(crate) fn render(tool: &str, mut reply: Reply) -> Value {
     reply.error = reply.error.map(with_a_tool_to_call);
-    let name = entry_of(tool).map_or("", |entry| &entry.name);
+    let name = spec_of(tool).map_or("", |spec| &spec.name);
     if reply.error.is_none() && UNBOUNDED.contains(&name) {
         return reply.into_json(word);
     }

@@ -18,7 +18,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::broadcast;
 
-use crate::catalog::{CATALOG, Entry};
+use crate::catalog::{CATALOG, ToolSpec};
 use crate::exposed::Exposed;
 use crate::render::render;
 use crate::tools::{self, Call};
@@ -112,10 +112,13 @@ impl ServerHandler for Handler {
             .await
             .inspect_err(|error| tracing::warn!(cause = error.message(), "workflows are not listed as tools"));
         let mut tools: Vec<_> =
-            CATALOG.iter().map(Entry::tool).chain(exposed.iter().flatten().map(Exposed::tool)).collect();
-        let mut room = TOOL_LIST_BYTES;
+            CATALOG.iter().map(ToolSpec::tool).chain(exposed.iter().flatten().map(Exposed::tool)).collect();
+        let mut bytes_left = TOOL_LIST_BYTES;
         tools.retain(|tool| {
-            room.checked_sub(serde_json::json!(tool).to_string().len() + 1).map(|left| room = left).is_some()
+            bytes_left
+                .checked_sub(serde_json::json!(tool).to_string().len() + 1)
+                .map(|left| bytes_left = left)
+                .is_some()
         });
         Ok(ListToolsResult::with_all_items(tools))
     }
@@ -140,7 +143,7 @@ impl ServerHandler for Handler {
             context: &context,
             arguments: Default::default(),
         };
-        let reply = guarded(call.dispatch(name, request.arguments.unwrap_or_default())).await;
+        let reply = catching_panics(call.dispatch(name, request.arguments.unwrap_or_default())).await;
         let error = reply.error.as_ref().map(Error::kind);
         engine.record_tool_call(&tools::name_for_telemetry(name), error, began.elapsed());
         let content = vec![ContentBlock::text(render(name, reply).to_string())];
@@ -183,7 +186,7 @@ impl ServerHandler for Handler {
 }
 
 /// rmcp would never answer a call whose handler panics.
-async fn guarded(call: impl Future<Output = Result<Reply>>) -> Reply {
+async fn catching_panics(call: impl Future<Output = Result<Reply>>) -> Reply {
     let outcome = AssertUnwindSafe(call).catch_unwind().await.unwrap_or_else(|_| {
         let next = "say what you called with arcrun_report_feedback; nothing stored is lost";
         Err(Error::new(ErrorKind::Internal, "arcrun met a fault of its own in this call", next))
@@ -207,7 +210,7 @@ mod tests {
 
     #[test]
     fn a_panic_answers_internal_error() {
-        let reply = guarded(async { panic!("on purpose") }).now_or_never().unwrap();
+        let reply = catching_panics(async { panic!("on purpose") }).now_or_never().unwrap();
         assert_eq!(render("arcrun_list_skills", reply)["error_code"], "internal_error");
     }
 }

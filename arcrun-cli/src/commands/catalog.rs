@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::cli::{Cli, Outcome};
 use crate::arguments::Arguments;
 use crate::files::{self, SourceFile};
-use crate::output::{Refusal, Reply, pretty, table};
+use crate::output::{Refusal, Response, pretty, table};
 
 impl Cli<'_> {
     pub(super) async fn components(&self, need: &str, only_recipes: bool) -> Outcome {
@@ -21,8 +21,8 @@ impl Cli<'_> {
         let rows: Vec<_> = listed.map(row).collect();
         let cells = rows.iter().map(|row| ["id", "effect", "description"].map(|key| as_text(&row[key]).into()));
         let text = table(["ID", "EFFECT", "DESCRIPTION"], cells);
-        let reply = Reply::list(if only_recipes { "recipes" } else { "components" }, rows, text);
-        Ok(reply.hinting(["see one's parameters with `arcrun component show ID`".into()]))
+        let response = Response::list(if only_recipes { "recipes" } else { "components" }, rows, text);
+        Ok(response.hinting(["see one's parameters with `arcrun component show ID`".into()]))
     }
 
     pub(super) async fn add_wasm(&self, contract: &Path, module: &Path) -> Outcome {
@@ -45,7 +45,7 @@ impl Cli<'_> {
 
     pub(super) async fn remove_component(&self, id: &str) -> Outcome {
         self.engine.unpublish(id).await?;
-        Ok(Reply::new(json!({"id": id, "removed": true}), format!("removed {id}\n")))
+        Ok(Response::new(json!({"id": id, "removed": true}), format!("removed {id}\n")))
     }
 
     pub(super) async fn component(&self, id: &str) -> Outcome {
@@ -60,12 +60,12 @@ impl Cli<'_> {
         for example in contract.examples() {
             text += &format!("\nexample: {}\n   data: {}\n", example.parameters, example.data);
         }
-        Ok(Reply::new(contract, text))
+        Ok(Response::new(contract, text))
     }
 
     pub(super) async fn schema(&self) -> Outcome {
         let schema = workflow_schema(&self.engine.components().await?);
-        Ok(Reply::new(&schema, pretty(&schema)))
+        Ok(Response::new(&schema, pretty(&schema)))
     }
 }
 
@@ -79,8 +79,8 @@ fn row(contract: &Contract) -> Value {
     })
 }
 
-fn added(contract: &Contract) -> Reply {
-    Reply::new(row(contract), format!("added {}\n", contract.id())).hinting([format!(
+fn added(contract: &Contract) -> Response {
+    Response::new(row(contract), format!("added {}\n", contract.id())).hinting([format!(
         "use it in a node as `component: {}`",
         contract.id()
     )
@@ -113,9 +113,9 @@ fn kind(schema: &Value) -> String {
     }
 }
 
-pub(super) fn completions(shell: clap_complete::Shell) -> Reply {
+pub(super) fn completions(shell: clap_complete::Shell) -> Response {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Arguments::command(), "arcrun", &mut script);
     let script = String::from_utf8_lossy(&script);
-    Reply::new(json!({"script": script}), script)
+    Response::new(json!({"script": script}), script)
 }

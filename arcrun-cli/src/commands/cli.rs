@@ -2,9 +2,9 @@
 
 use arcrun_core::Engine;
 
-use crate::output::{Printer, Refusal, Reply};
+use crate::output::{Printer, Refusal, Response};
 
-pub(super) type Outcome = Result<Reply, Refusal>;
+pub(super) type Outcome = Result<Response, Refusal>;
 
 /// Each command that needs an engine is a method of this.
 pub(super) struct Cli<'a> {

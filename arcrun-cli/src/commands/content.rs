@@ -8,11 +8,11 @@ use arcrun_core::{Error, ErrorKind, Skill};
 use serde_json::json;
 
 use super::cli::{Cli, Outcome};
-use crate::output::{Reply, harmless, table};
+use crate::output::{Response, table, without_controls};
 
 const BEST_EXAMPLES: usize = 5;
 
-pub(super) fn examples(need: &str) -> Reply {
+pub(super) fn examples(need: &str) -> Response {
     let found: Vec<_> = match need {
         "" => arcrun_mcp::examples().iter().collect(),
         need => arcrun_mcp::search_examples(need).into_iter().take(BEST_EXAMPLES).collect(),
@@ -23,7 +23,7 @@ pub(super) fn examples(need: &str) -> Reply {
     } else {
         "copy one with `arcrun init EXAMPLE`"
     };
-    Reply::list("examples", found, text).hinting([hint.into()])
+    Response::list("examples", found, text).hinting([hint.into()])
 }
 
 pub(super) fn init(slug: &str) -> Outcome {
@@ -38,7 +38,7 @@ pub(super) fn init(slug: &str) -> Outcome {
     })?;
     let names: Vec<_> = example.files.iter().map(|(name, _)| format!("{slug}/{name}")).collect();
     let hint = format!("read {slug}/description.md, and try it with `arcrun test {slug}`");
-    Ok(Reply::new(json!({"folder": slug, "files": names}), names.join("\n") + "\n").hinting([hint.into()]))
+    Ok(Response::new(json!({"folder": slug, "files": names}), names.join("\n") + "\n").hinting([hint.into()]))
 }
 
 impl Cli<'_> {
@@ -51,7 +51,7 @@ impl Cli<'_> {
             ["SKILL", "FROM", "WHEN TO USE"],
             skills.iter().map(|skill| [skill.slug.clone(), source(skill), skill.when_to_use.clone()]),
         );
-        Ok(Reply::list("skills", skills, text).hinting(["read one with `arcrun skills SLUG`".into()]))
+        Ok(Response::list("skills", skills, text).hinting(["read one with `arcrun skills SLUG`".into()]))
     }
 
     pub(super) async fn skill(&self, slug: &str) -> Outcome {
@@ -60,18 +60,18 @@ impl Cli<'_> {
             format!("no person has approved it; if it is sound, run `arcrun skills --approve {}`", skill.revision())
                 .into()
         });
-        Ok(Reply::new(&skill, harmless(&skill.content))
+        Ok(Response::new(&skill, without_controls(&skill.content))
             .noting([format!("when to use: {}", skill.when_to_use)])
             .hinting(hint))
     }
 
     pub(super) async fn approve_skill(&self, slug: &str) -> Outcome {
         let skill = self.engine.approve_skill(slug).await?;
-        Ok(Reply::new(&skill, format!("approved {}\n", skill.slug)))
+        Ok(Response::new(&skill, format!("approved {}\n", skill.slug)))
     }
 
     pub(super) async fn delete_skill(&self, slug: &str) -> Outcome {
         self.engine.delete_skill(slug).await?;
-        Ok(Reply::new(json!({"slug": slug, "deleted": true}), format!("deleted {slug}\n")))
+        Ok(Response::new(json!({"slug": slug, "deleted": true}), format!("deleted {slug}\n")))
     }
 }

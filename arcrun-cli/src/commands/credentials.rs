@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::cli::{Cli, Outcome};
 use crate::files;
-use crate::output::{Reply, table};
+use crate::output::{Response, table};
 
 impl Cli<'_> {
     /// The value is never an argument, where other users and the shell's history would see it.
@@ -23,7 +23,7 @@ impl Cli<'_> {
             .set_credential(Credential::new(&name, value.trim_end_matches(['\r', '\n'])).bound_to(&hosts))
             .await?;
         let hint = hosts.is_empty().then(|| "it may go to any host; bind it with `--host HOST`".into());
-        Ok(Reply::new(json!({"name": name, "hosts": hosts}), format!("stored {name}\n")).hinting(hint))
+        Ok(Response::new(json!({"name": name, "hosts": hosts}), format!("stored {name}\n")).hinting(hint))
     }
 
     pub(super) async fn credentials(&self) -> Outcome {
@@ -36,11 +36,11 @@ impl Cli<'_> {
             .is_empty()
             .then(|| "no credential is set; set one with `arcrun credential set NAME --host HOST`".into());
         let text = table(["NAME", "HOSTS", "FROM"], cells);
-        Ok(Reply::list("credentials", rows, text).hinting(hint))
+        Ok(Response::list("credentials", rows, text).hinting(hint))
     }
 
     pub(super) async fn delete_credential(&self, name: &str) -> Outcome {
         self.engine.delete_credential(name).await?;
-        Ok(Reply::new(json!({"name": name, "deleted": true}), format!("deleted {name}\n")))
+        Ok(Response::new(json!({"name": name, "deleted": true}), format!("deleted {name}\n")))
     }
 }

@@ -9,12 +9,12 @@ use super::{catalog, content, servers};
 use crate::arguments::{AnyCommand, Command, ComponentCommand, CredentialCommand, Global, KeyCommand, RecipeCommand};
 use crate::config::Config;
 use crate::output::Printer;
-use crate::wiring::{self, StoreUse, Wired};
+use crate::wiring::{self, BuiltEngine, StoreUse};
 
 /// A locked store must not hold up a command that has done its work.
-const TELEMETRY_PATIENCE: Duration = Duration::from_secs(2);
+const TELEMETRY_TIMEOUT: Duration = Duration::from_secs(2);
 
-pub async fn carry_out(command: AnyCommand, global: &Global, printer: &Printer) -> Outcome {
+pub async fn run(command: AnyCommand, global: &Global, printer: &Printer) -> Outcome {
     let config = Config::load(global)?;
     match command {
         AnyCommand::Once(command) => once(command, &config, printer).await,
@@ -33,14 +33,15 @@ async fn once(command: Command, config: &Config, printer: &Printer) -> Outcome {
         | Command::Credential(CredentialCommand::Set { .. }) => StoreUse::Needed,
         _ => StoreUse::IfItExists,
     };
-    let Wired { engine, warnings, is_durable, .. } = wiring::wire(config, store_use, Settings::personal()).await?;
+    let BuiltEngine { engine, warnings, is_durable, .. } =
+        wiring::build_engine(config, store_use, Settings::personal()).await?;
     let warnings =
         warnings.into_iter().filter(|_| store_use == StoreUse::Needed).map(|warning| format!("warning: {warning}"));
     let warnings: Vec<_> =
         warnings.inspect(|warning| printer.note(warning)).filter(|_| printer.is_json).map(Into::into).collect();
     let cli = Cli { engine, is_durable, printer };
     let outcome = dispatch(&cli, command).await;
-    let _ = tokio::time::timeout(TELEMETRY_PATIENCE, cli.engine.store_telemetry()).await;
+    let _ = tokio::time::timeout(TELEMETRY_TIMEOUT, cli.engine.store_telemetry()).await;
     Ok(outcome?.hinting(warnings))
 }
 

@@ -15,7 +15,7 @@ const SHOWN_WARNINGS: usize = 10;
 
 /// What is known of a request once the engine has stored it.
 #[derive(Default)]
-struct TakenUp {
+struct Started {
     id: Option<String>,
     /// The compiler's.
     warnings: Vec<NextAction>,
@@ -35,20 +35,20 @@ impl Cli<'_> {
         }
         let (mut run, file) = files::run_request(target)?;
         run = run.unattended(unattended).step(step).detached(detach).if_given(id, Run::id);
-        self.attend(run.if_given(idempotency_key, Run::idempotency_key).into(), file).await
+        self.run_until_signal(run.if_given(idempotency_key, Run::idempotency_key).into(), file).await
     }
 
     pub(super) async fn resume(&self, arguments: ResumeArguments) -> Outcome {
         let ResumeArguments { id, pause, task, data, fail, rerun } = arguments;
         let data = data.map(|data| files::json("--data", &data)).transpose()?;
         let resume = Resume::new(id).if_given(pause, Resume::pause).if_given(task, Resume::task);
-        self.attend(resume.answer(data, fail, rerun)?.into(), None).await
+        self.run_until_signal(resume.answer(data, fail, rerun)?.into(), None).await
     }
 
     pub(super) async fn retry(&self, id: String, workflow: Option<String>, dry_run: bool) -> Outcome {
         let (workflow, file) = workflow.as_deref().map(files::workflow).transpose()?.unzip();
         let (retry, file) = (Retry::new(id).if_given(workflow, Retry::workflow), file.flatten());
-        if dry_run { self.dry_run(retry, file).await } else { self.attend(retry.into(), file).await }
+        if dry_run { self.dry_run(retry, file).await } else { self.run_until_signal(retry.into(), file).await }
     }
 
     pub(super) async fn cancel(&self, id: &str) -> Outcome {
@@ -56,19 +56,19 @@ impl Cli<'_> {
     }
 
     /// Stays with an execution until it comes to rest, or until a signal leaves it resumable.
-    async fn attend(&self, request: Request, file: Option<SourceFile>) -> Outcome {
-        let (mut signals, mut taken_up) = (Signals::listen(), TakenUp::default());
+    async fn run_until_signal(&self, request: Request, file: Option<SourceFile>) -> Outcome {
+        let (mut signals, mut started) = (Signals::listen(), Started::default());
         let exit_status = tokio::select! {
-            execution = self.drive(request, file.as_ref(), &mut taken_up) => {
-                let reply = self.conclude(execution.map_err(|error| Refusal::in_file(error, file.as_ref()))?).await?;
-                return Ok(reply.hinting(taken_up.warnings.into_iter().filter(|_| self.printer.is_json)));
+            execution = self.run_and_prompt(request, file.as_ref(), &mut started) => {
+                let response = self.conclude(execution.map_err(|error| Refusal::in_file(error, file.as_ref()))?).await?;
+                return Ok(response.hinting(started.warnings.into_iter().filter(|_| self.printer.is_json)));
             }
             exit_status = signals.next() => exit_status,
         };
         // A second signal does not wait for the calls in flight.
         signals.unless_next(self.engine.shutdown()).await;
         let next = "run the same command again";
-        let id = taken_up
+        let id = started
             .id
             .ok_or_else(|| Error::new(ErrorKind::Conflict, "a signal came before the request was taken up", next))?;
         let execution = self.engine.status(&id).await?;
@@ -77,11 +77,16 @@ impl Cli<'_> {
         Ok(self.describe(&execution).await?.hinting(hint).exiting(exit_status))
     }
 
-    async fn drive(&self, request: Request, file: Option<&SourceFile>, taken_up: &mut TakenUp) -> Result<Execution> {
+    async fn run_and_prompt(
+        &self,
+        request: Request,
+        file: Option<&SourceFile>,
+        started: &mut Started,
+    ) -> Result<Execution> {
         let handle = self.engine.start(request).await?;
         self.printer.show_diagnostics(handle.diagnostics(), file);
-        self.printer.note(&format!("execution {}", taken_up.id.insert(handle.id().into())));
-        taken_up.warnings = handle
+        self.printer.note(&format!("execution {}", started.id.insert(handle.id().into())));
+        started.warnings = handle
             .diagnostics()
             .iter()
             .take(SHOWN_WARNINGS)

@@ -7,38 +7,38 @@ use arcrun_core::{Execution, ExecutionFilter, LogRow, NextAction, Page, Pause, R
 use serde_json::json;
 
 use super::cli::{Cli, Outcome};
-use crate::output::{Reply, counted, harmless, inline, pretty, table};
+use crate::output::{Response, counted, inline, pretty, table, without_controls};
 
 const SHOWN_FAILURES: usize = 10;
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
 
 impl Cli<'_> {
     /// The output is the result; how the execution stands is told beside it.
-    pub(super) fn present(&self, execution: &Execution, body: arcrun_core::internal::Reply) -> Reply {
+    pub(super) fn present(&self, execution: &Execution, body: arcrun_core::internal::Reply) -> Response {
         let output = match &execution.output {
             _ if execution.status != Status::Succeeded || self.printer.is_json => String::new(),
             serde_json::Value::String(text) => format!("{text}\n"),
             other => pretty(other),
         };
-        Reply::of(body, output).noting(standing(execution))
+        Response::of(body, output).noting(status_lines(execution))
     }
 
-    pub(super) async fn describe(&self, execution: &Execution) -> Result<Reply> {
+    pub(super) async fn describe(&self, execution: &Execution) -> Result<Response> {
         Ok(self.present(execution, self.engine.describe(execution).await?))
     }
 
     pub(super) async fn status(&self, id: &str) -> Outcome {
         let execution = self.engine.status(id).await?;
-        let mut lines = standing(&execution);
+        let mut lines = status_lines(&execution);
         lines.extend(execution.error.iter().filter(|_| execution.failures.is_empty()).cloned());
         let output = (execution.status == Status::Succeeded).then(|| format!("output: {}", pretty(&execution.output)));
-        let text = harmless(&lines.join("\n")) + "\n" + &output.unwrap_or_default();
-        Ok(Reply::of(self.engine.describe(&execution).await?, text))
+        let text = without_controls(&lines.join("\n")) + "\n" + &output.unwrap_or_default();
+        Ok(Response::of(self.engine.describe(&execution).await?, text))
     }
 
     pub(super) async fn progress(&self, id: &str) -> Outcome {
         let progress = self.engine.progress(id).await?;
-        Ok(Reply::new(progress, format!("{}, {}%: {progress}\n", progress.status, progress.percent)))
+        Ok(Response::new(progress, format!("{}, {}%: {progress}\n", progress.status, progress.percent)))
     }
 
     pub(super) async fn logs(&self, id: &str, follow: bool, mut page: Page) -> Outcome {
@@ -53,7 +53,7 @@ impl Cli<'_> {
             if !(goes_on && is_read) {
                 let is_stranded = follow && is_read && self.engine.progress(id).await?.status == Status::Running;
                 listing.rows = rows;
-                return Ok(Reply::list("logs", listing, String::new())
+                return Ok(Response::list("logs", listing, String::new())
                     .hinting(is_stranded.then(|| NextAction::Resume(id.into()))));
             }
             tokio::time::sleep(FOLLOW_INTERVAL).await;
@@ -66,12 +66,12 @@ impl Cli<'_> {
             table(["STEP", "COMPONENT", "STATUS", "TRIES", "TIME", "RESULT"], listing.rows.iter().map(trace_row));
         let is_cut = !self.printer.is_json || listing.rows.iter().any(|step| step.truncated);
         let hint = is_cut.then(|| "add `--path STEP` for a step's whole input, output and notes".into());
-        Ok(Reply::list("steps", listing, text).hinting(hint))
+        Ok(Response::list("steps", listing, text).hinting(hint))
     }
 
     pub(super) async fn step(&self, id: &str, path: &str) -> Outcome {
         let step = self.engine.step(id, path).await?;
-        Ok(Reply::new(json!({"steps": [step]}), pretty(&step)))
+        Ok(Response::new(json!({"steps": [step]}), pretty(&step)))
     }
 
     pub(super) async fn executions(&self, status: Option<Status>, workflow: Option<String>, page: Page) -> Outcome {
@@ -87,12 +87,12 @@ impl Cli<'_> {
         });
         let text = table(["ID", "WORKFLOW", "STATUS", "STARTED", "PROGRESS"], rows);
         let note = listing.rows.is_empty().then(|| "no executions".into());
-        Ok(Reply::list("executions", listing, text).noting(note))
+        Ok(Response::list("executions", listing, text).noting(note))
     }
 
     pub(super) async fn remove(&self, id: &str) -> Outcome {
         self.engine.delete_execution(id).await?;
-        Ok(Reply::new(json!({"executions": 1, "cached_results": 0}), "removed 1 execution\n"))
+        Ok(Response::new(json!({"executions": 1, "cached_results": 0}), "removed 1 execution\n"))
     }
 
     pub(super) async fn prune(&self, older_than: Duration) -> Outcome {
@@ -101,11 +101,11 @@ impl Cli<'_> {
             counted(pruned.executions as usize, "execution"),
             counted(pruned.cached_results as usize, "cached result"),
         );
-        Ok(Reply::new(pruned, format!("removed {executions} and {results}\n")))
+        Ok(Response::new(pruned, format!("removed {executions} and {results}\n")))
     }
 }
 
-fn standing(execution: &Execution) -> Vec<String> {
+fn status_lines(execution: &Execution) -> Vec<String> {
     let mut lines =
         vec![format!("execution {} of {}: {}", execution.execution_id, execution.workflow, execution.status)];
     lines.extend(execution.warnings.iter().map(|warning| format!("  warning: {}", warning.message)));

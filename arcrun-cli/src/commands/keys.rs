@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::cli::{Cli, Outcome};
 use crate::arguments::KeyScope;
-use crate::output::{Reply, table};
+use crate::output::{Response, table};
 
 impl Cli<'_> {
     pub(super) async fn create_key(&self, scope: KeyScope, label: &str) -> Outcome {
@@ -20,7 +20,7 @@ impl Cli<'_> {
         data["key"] = secret.as_str().into();
         let hint =
             "keep it now, since only its hash is stored; send it to `arcrun serve` as `Authorization: Bearer KEY`";
-        Ok(Reply::new(data, format!("{secret}\n")).hinting([hint.into()]))
+        Ok(Response::new(data, format!("{secret}\n")).hinting([hint.into()]))
     }
 
     pub(super) async fn keys(&self) -> Outcome {
@@ -30,11 +30,11 @@ impl Cli<'_> {
             .map(|key| [key.id.clone(), as_text(&json!(key.scope)).into(), key.created_at.clone(), key.label.clone()]);
         let hint = keys.is_empty().then(|| "this namespace has no key; make one with `arcrun key create`".into());
         let text = table(["ID", "SCOPE", "MADE", "LABEL"], cells);
-        Ok(Reply::list("keys", keys, text).hinting(hint))
+        Ok(Response::list("keys", keys, text).hinting(hint))
     }
 
     pub(super) async fn revoke_key(&self, id: &str) -> Outcome {
         let key = self.engine.revoke_key(id).await?;
-        Ok(Reply::new(json!({"id": key.id, "revoked": true}), format!("revoked {}\n", key.id)))
+        Ok(Response::new(json!({"id": key.id, "revoked": true}), format!("revoked {}\n", key.id)))
     }
 }

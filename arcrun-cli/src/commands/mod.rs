@@ -5,12 +5,12 @@ mod cli;
 mod content;
 mod credentials;
 mod dispatch;
+mod dry_run;
 mod execute;
 mod inspect;
 mod keys;
-mod rehearse;
 mod search;
 mod servers;
 mod workflows;
 
-pub use dispatch::carry_out;
+pub use dispatch::run;

@@ -14,9 +14,9 @@ use super::cli::Outcome;
 use crate::arguments::{LogFormat, ServerCommand, WorkerArguments};
 use crate::config::Config;
 use crate::logging;
-use crate::output::{Printer, Reply};
+use crate::output::{Printer, Response};
 use crate::terminal::Signals;
-use crate::wiring::{self, StoreUse, Wired};
+use crate::wiring::{self, BuiltEngine, StoreUse};
 
 const GRACE: Duration = Duration::from_secs(10);
 /// A client that has closed the connection kills its server soon after.
@@ -66,7 +66,7 @@ pub(super) async fn run(command: ServerCommand, mut config: Config, printer: &Pr
     tracing::info!("stopping; unfinished executions are left to the next worker");
     // A store that does not answer must not keep the process.
     signals.unless_next(async { _ = tokio::time::timeout(grace + LAST_COMMITS, engine.shutdown()).await }).await;
-    Ok(served.map(|()| Reply::new(json!({"stopped": true}), ""))?)
+    Ok(served.map(|()| Response::new(json!({"stopped": true}), ""))?)
 }
 
 fn worker(arguments: &WorkerArguments, config: &Config) -> Worker {
@@ -77,8 +77,8 @@ fn worker(arguments: &WorkerArguments, config: &Config) -> Worker {
 }
 
 async fn start(config: &Config, worker: Worker) -> Result<(Engine, Settings)> {
-    let Wired { engine, settings, warnings, .. } =
-        wiring::wire(config, StoreUse::Needed, Settings::restricted()).await?;
+    let BuiltEngine { engine, settings, warnings, .. } =
+        wiring::build_engine(config, StoreUse::Needed, Settings::restricted()).await?;
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     Ok((engine.start_worker(worker).await?, settings))
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::cli::{Cli, Outcome};
 use crate::arguments::Format;
 use crate::files::{self, SourceFile};
-use crate::output::{Refusal, Reply, counted, table};
+use crate::output::{Refusal, Response, counted, table};
 
 impl Cli<'_> {
     pub(super) async fn validate(&self, path: &Path, unattended: bool) -> Outcome {
@@ -20,7 +20,7 @@ impl Cli<'_> {
             .map_err(|error| Refusal::in_file(error, Some(&file)))?;
         self.printer.show_diagnostics(plan.diagnostics(), Some(&file));
         let (nodes, warnings) = (counted(plan.nodes().len(), "node"), counted(plan.diagnostics().len(), "warning"));
-        Ok(Reply::new(&plan, format!("{} is valid: {nodes}, {warnings}\n", plan.name())))
+        Ok(Response::new(&plan, format!("{} is valid: {nodes}, {warnings}\n", plan.name())))
     }
 
     pub(super) async fn graph(&self, workflow: Option<String>, execution: Option<String>, format: Format) -> Outcome {
@@ -39,7 +39,7 @@ impl Cli<'_> {
             Format::Dot => ("dot", DiagramFormat::Dot),
         };
         let diagram = plan.diagram(format, &steps);
-        Ok(Reply::new(json!({"format": name, "graph": diagram}), diagram))
+        Ok(Response::new(json!({"format": name, "graph": diagram}), diagram))
     }
 
     /// Checks every file before it stores any.
@@ -62,7 +62,7 @@ impl Cli<'_> {
             hints.extend(self.engine.describe_push(&one).await?.hints);
             pushed.push(one);
         }
-        Ok(Reply::list("workflows", pushed, text).hinting(hints))
+        Ok(Response::list("workflows", pushed, text).hinting(hints))
     }
 
     pub(super) async fn workflows(&self, page: Page) -> Outcome {
@@ -77,7 +77,7 @@ impl Cli<'_> {
         });
         let text = table(["NAME", "VERSION", "PUSHED", "DESCRIPTION"], cells);
         let hint = listing.rows.is_empty().then(|| "no workflow is stored; store one with `arcrun push FILE`".into());
-        Ok(Reply::list("workflows", listing, text).hinting(hint))
+        Ok(Response::list("workflows", listing, text).hinting(hint))
     }
 
     pub(super) async fn get(&self, name: &str, version: Option<u64>) -> Outcome {
@@ -85,7 +85,7 @@ impl Cli<'_> {
             Some(version) => self.engine.workflow_version(name, version).await?,
             None => self.engine.workflow(name).await?,
         };
-        Ok(Reply::new(&stored, &stored.yaml)
+        Ok(Response::new(&stored, &stored.yaml)
             .noting(stored.webhook_path.iter().map(|path| format!("its webhook: POST {path}"))))
     }
 
@@ -97,11 +97,11 @@ impl Cli<'_> {
             Some(version) if diff.changed => format!("compared with version {version} of `{}`", diff.name),
             Some(version) => format!("the same as version {version} of `{}`", diff.name),
         };
-        Ok(Reply::new(&diff, &diff.text).noting([note]))
+        Ok(Response::new(&diff, &diff.text).noting([note]))
     }
 
     pub(super) async fn delete(&self, name: &str) -> Outcome {
         self.engine.delete_workflow(name).await?;
-        Ok(Reply::new(json!({"name": name, "deleted": true}), format!("deleted {name}\n")))
+        Ok(Response::new(json!({"name": name, "deleted": true}), format!("deleted {name}\n")))
     }
 }

@@ -4,12 +4,12 @@ mod actions;
 mod diagnostics;
 mod printer;
 mod refusal;
-mod reply;
+mod response;
 mod table;
 mod text;
 
 pub use printer::Printer;
 pub use refusal::Refusal;
-pub use reply::Reply;
+pub use response::Response;
 pub use table::{inline, table};
-pub use text::{counted, harmless, pretty};
+pub use text::{counted, pretty, without_controls};

@@ -10,8 +10,8 @@ use clap::builder::styling::{AnsiColor, Style};
 use super::actions::Wording;
 use super::diagnostics;
 use super::refusal::Refusal;
-use super::reply::Reply;
-use super::text::harmless;
+use super::response::Response;
+use super::text::without_controls;
 use crate::arguments::Global;
 use crate::files::SourceFile;
 
@@ -32,13 +32,13 @@ impl Printer {
         Self { is_json: true, wording: Wording::default() }
     }
 
-    pub fn print(&self, outcome: Result<Reply, Refusal>) -> ExitCode {
-        let (reply, file) = outcome.map_or_else(Refusal::into_reply, |reply| (reply, None));
-        let exit_status = reply.exit_status();
-        let printed = match &reply.body.error {
-            _ if self.is_json => write(&format!("{}\n", reply.body.into_json(|action| self.wording.of(action)))),
-            None => self.show(&reply).inspect(|()| self.show_next(&reply.body.hints)),
-            Some(error) => self.show(&reply).inspect(|()| self.show_error(error, file.as_ref())),
+    pub fn print(&self, outcome: Result<Response, Refusal>) -> ExitCode {
+        let (response, file) = outcome.map_or_else(Refusal::into_response, |response| (response, None));
+        let exit_status = response.exit_status();
+        let printed = match &response.body.error {
+            _ if self.is_json => write(&format!("{}\n", response.body.into_json(|action| self.wording.of(action)))),
+            None => self.show(&response).inspect(|()| self.show_next(&response.body.hints)),
+            Some(error) => self.show(&response).inspect(|()| self.show_error(error, file.as_ref())),
         };
         match printed {
             Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
@@ -57,7 +57,7 @@ impl Printer {
     /// Tells a person something on stderr. The text may come from anywhere, so it cannot steer the terminal.
     pub fn note(&self, line: &str) {
         if !self.is_json {
-            let _ = writeln!(stderr(), "{}", harmless(line));
+            let _ = writeln!(stderr(), "{}", without_controls(line));
         }
     }
 
@@ -67,9 +67,9 @@ impl Printer {
         }
     }
 
-    fn show(&self, reply: &Reply) -> std::io::Result<()> {
-        let written = write(&reply.text);
-        reply.notes.iter().for_each(|note| self.note(note));
+    fn show(&self, response: &Response) -> std::io::Result<()> {
+        let written = write(&response.text);
+        response.notes.iter().for_each(|note| self.note(note));
         written
     }
 
@@ -78,14 +78,14 @@ impl Printer {
         // A lone diagnostic has said it all, fix included.
         let said = usize::from(error.diagnostics().len() == 1);
         if said == 0 {
-            let _ = writeln!(stderr(), "{ERROR}error{ERROR:#}: {}", harmless(error.message()));
+            let _ = writeln!(stderr(), "{ERROR}error{ERROR:#}: {}", without_controls(error.message()));
         }
         self.show_next(&error.next_actions()[said..]);
     }
 
     fn show_next(&self, actions: &[NextAction]) {
         for action in actions {
-            let _ = writeln!(stderr(), "{NEXT}next{NEXT:#}: {}", harmless(&self.wording.of(action)));
+            let _ = writeln!(stderr(), "{NEXT}next{NEXT:#}: {}", without_controls(&self.wording.of(action)));
         }
     }
 }

@@ -1,8 +1,9 @@
 //! What a command gives back when it was refused.
 
 use arcrun_core::Error;
+use arcrun_core::internal::Reply;
 
-use super::reply::Reply;
+use super::response::Response;
 use crate::files::SourceFile;
 
 pub struct Refusal {
@@ -17,11 +18,11 @@ impl Refusal {
         Self { error, file: file.cloned() }
     }
 
-    pub(super) fn into_reply(self) -> (Reply, Option<SourceFile>) {
+    pub(super) fn into_response(self) -> (Response, Option<SourceFile>) {
         let file = self.file.filter(|_| !self.error.diagnostics().is_empty());
-        let mut body = arcrun_core::internal::Reply::from(self.error);
+        let mut body = Reply::from(self.error);
         file.iter().for_each(|file| body.data["file"] = file.name.as_str().into());
-        (Reply::of(body, ""), file)
+        (Response::of(body, ""), file)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-pub fn harmless(text: &str) -> String {
+pub fn without_controls(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n', " ")
 }
 

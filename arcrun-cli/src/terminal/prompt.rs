@@ -6,7 +6,7 @@ use arcrun_core::Pause;
 use arcrun_core::internal::{as_text, parse_json};
 use serde_json::{Map, Value};
 
-use crate::output::harmless;
+use crate::output::without_controls;
 
 /// `None` if the person leaves the question open.
 pub async fn ask(pause: Pause) -> Option<Value> {
@@ -19,7 +19,7 @@ pub async fn ask(pause: Pause) -> Option<Value> {
 fn converse(pause: &Pause) -> Option<Value> {
     let (schema, prompt) =
         (pause.schema.clone().unwrap_or_default(), pause.prompt.as_deref().unwrap_or("An answer is needed."));
-    writeln!(io::stderr(), "{}: {}\n(Ctrl-D leaves it open.)", pause.path, harmless(prompt)).ok()?;
+    writeln!(io::stderr(), "{}: {}\n(Ctrl-D leaves it open.)", pause.path, without_controls(prompt)).ok()?;
     let Some(fields) = schema["properties"].as_object().filter(|fields| !fields.is_empty()) else {
         return field("answer", &schema, true)?;
     };
@@ -38,7 +38,8 @@ fn field(name: &str, schema: &Value, is_required: bool) -> Option<Option<Value>>
     let default =
         schema.get("default").map(|default| format!("default {default}")).or((!is_required).then(|| "optional".into()));
     let hints: Vec<_> = [schema["description"].as_str().map(Into::into), kind, default].into_iter().flatten().collect();
-    let label = harmless(&if hints.is_empty() { name.into() } else { format!("{name} ({})", hints.join(", ")) });
+    let label =
+        without_controls(&if hints.is_empty() { name.into() } else { format!("{name} ({})", hints.join(", ")) });
     loop {
         write!(io::stderr(), "  {label}: ").ok()?;
         match (io::stdin().lines().next()?.ok()?.trim(), schema.get("default")) {

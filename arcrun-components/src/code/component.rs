@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::limits::{AskedLimits, Limits};
 use super::sandbox::Script;
 use crate::shared::Shared;
-use crate::support::{contract, refuse, sharing};
+use crate::support::{contract, refuse, with_state};
 
 /// How long past its deadline a script gets to stop by itself.
 const GRACE: Duration = Duration::from_millis(200);
@@ -27,7 +27,7 @@ struct Code {
 }
 
 pub(crate) fn component(shared: &Arc<Shared>) -> Box<dyn Component> {
-    sharing(contract!("code"), shared, call)
+    with_state(contract!("code"), shared, call)
 }
 
 async fn call(shared: Arc<Shared>, Code { code, input, limits }: Code, step: StepContext) -> Result<Value, StepError> {

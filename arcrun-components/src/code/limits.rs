@@ -6,9 +6,9 @@ use arcrun_core::StepError;
 use arcrun_core::internal::VALUE_BYTES;
 use serde::{Deserialize, Serialize};
 
-use crate::isolation::{Failure, STACK_BYTES};
+use crate::isolation::{JobError, STACK_BYTES};
 use crate::parameters::Count;
-use crate::settings::{Ceilings, within};
+use crate::settings::{Ceilings, within_ceiling};
 use crate::support::refuse;
 
 const MIB: usize = 1 << 20;
@@ -32,7 +32,7 @@ pub(crate) struct Limits {
 impl Limits {
     pub(super) fn new(asked: AskedLimits, ceilings: &Ceilings) -> Result<Self, StepError> {
         let limit = |name: &str, asked: Option<Count>, default, ceiling| {
-            within(asked.map(|asked| asked.0), default, ceiling)
+            within_ceiling(asked.map(|asked| asked.0), default, ceiling)
                 .map_err(|problem| refuse(format!("`limits.{name}` {problem}")))
         };
         Ok(Self {
@@ -44,23 +44,23 @@ impl Limits {
         })
     }
 
-    pub fn out_of_time(&self) -> Failure {
+    pub fn out_of_time(&self) -> JobError {
         let message = format!(
             "the code timed out at its limit of {} ms; make it faster, or raise `limits.timeout_ms`",
             self.time.as_millis()
         );
-        Failure { message, is_permanent: false }
+        JobError { message, is_permanent: false }
     }
 
-    pub fn out_of_memory(&self) -> Failure {
-        Failure::permanent(format!(
+    pub fn out_of_memory(&self) -> JobError {
+        JobError::permanent(format!(
             "the code ran out of memory at its limit of {} bytes; use less, or raise `limits.memory_bytes`",
             self.memory
         ))
     }
 
-    pub fn too_much_output(&self) -> Failure {
-        Failure::permanent(format!(
+    pub fn too_much_output(&self) -> JobError {
+        JobError::permanent(format!(
             "the code's output is past its limit of {} bytes; return less, or raise `limits.max_output_bytes`",
             self.output
         ))

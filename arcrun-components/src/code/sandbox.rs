@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::limits::Limits;
-use crate::isolation::{Failure, Job, Note, Performed};
+use crate::isolation::{Job, JobError, JobResult, Note};
 
 /// The trace keeps no more, so no more are sent.
 const MOST_NOTES: usize = 100;
@@ -45,7 +45,7 @@ pub(crate) struct Script {
 impl Job for Script {
     const NAME: &str = "script";
 
-    fn run(self, note: Note) -> Performed {
+    fn run(self, note: Note) -> JobResult {
         let Self { code, input, limits } = self;
         let runtime = Runtime::new().map_err(|_| limits.out_of_memory())?;
         let context = Context::full(&runtime).map_err(|_| limits.out_of_memory())?;
@@ -85,8 +85,8 @@ fn evaluate<'js>(ctx: &Ctx<'js>, code: &str, input: &str, note: Note) -> rquickj
     to_json.call((returned,))
 }
 
-fn explain(caught: CaughtError<'_>, code: &str, limits: &Limits) -> Failure {
-    let thrown = |message: String| Failure { message, is_permanent: false };
+fn explain(caught: CaughtError<'_>, code: &str, limits: &Limits) -> JobError {
+    let thrown = |message: String| JobError { message, is_permanent: false };
     let shown = |value: &Value<'_>| value.get::<Coerced<String>>().map(|text| text.0).ok();
     match caught {
         CaughtError::Exception(exception) if exception.message().as_deref() == Some("out of memory") => {

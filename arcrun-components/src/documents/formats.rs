@@ -6,25 +6,25 @@ use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::isolation::{Failure, Job, Note, Performed};
+use crate::isolation::{Job, JobError, JobResult, Note};
 
 /// A document whose parser is not to be trusted with the process.
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Unparsed {
+pub(crate) enum ParseJob {
     Html(String),
     /// In Base64.
     Pdf(String),
 }
 
-impl Job for Unparsed {
+impl Job for ParseJob {
     const NAME: &str = "parse";
 
-    fn run(self, note: Note) -> Performed {
+    fn run(self, note: Note) -> JobResult {
         let parsed = match self {
             Self::Html(text) => Ok(super::html::read(&text)),
             Self::Pdf(encoded) => pdf(&BASE64_STANDARD.decode(encoded).unwrap_or_default(), &note),
         };
-        parsed.map(|data| data.to_string()).map_err(|error| Failure::permanent(error.to_string()))
+        parsed.map(|data| data.to_string()).map_err(|error| JobError::permanent(error.to_string()))
     }
 }
 

@@ -10,8 +10,8 @@ use std::sync::Arc;
 use arcrun_core::component_fn;
 
 use crate::shared::Shared;
-use crate::support::{Components, blocking, contract, sharing};
-pub(crate) use formats::Unparsed;
+use crate::support::{Components, blocking, contract, with_state};
+pub(crate) use formats::ParseJob;
 pub(crate) use parse::parse;
 
 pub(crate) fn components(shared: &Arc<Shared>) -> Components {
@@ -19,6 +19,6 @@ pub(crate) fn components(shared: &Arc<Shared>) -> Components {
         Box::new(component_fn(contract!("chunk_text"), |chunking, step| {
             blocking(move || step.refuse_credentials().and_then(|()| chunk::chunk(chunking)))
         })),
-        sharing(contract!("parse_document"), shared, parse::parse_document),
+        with_state(contract!("parse_document"), shared, parse::parse_document),
     ]
 }

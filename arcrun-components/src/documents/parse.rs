@@ -11,7 +11,7 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::formats::{self, Unparsed};
+use super::formats::{self, ParseJob};
 use crate::files;
 use crate::http::{Request, parse_url};
 use crate::shared::Shared;
@@ -33,13 +33,13 @@ fn plain(name: &str, text: Result<String, StepError>) -> Result<Value, StepError
 pub(super) async fn parse_document(shared: Arc<Shared>, source: Source, step: StepContext) -> Result<Value, StepError> {
     let (name, mut data) = match source {
         Source { path: Some(path), url: None } => {
-            let (fence, name) = (files::Fence::new(&shared.settings, step.folder()), path.clone());
-            let bytes = blocking(move || files::read_bytes(&path, &fence)).await?;
+            let (sandbox, name) = (files::PathSandbox::new(&shared.settings, step.folder()), path.clone());
+            let bytes = blocking(move || files::read_bytes(&path, &sandbox)).await?;
             let extension = Path::new(&name).extension().unwrap_or_default().to_string_lossy().to_lowercase();
             let data = match extension.as_str() {
-                "pdf" => parse(&shared, &name, Unparsed::Pdf(BASE64_STANDARD.encode(bytes)), &step).await?,
+                "pdf" => parse(&shared, &name, ParseJob::Pdf(BASE64_STANDARD.encode(bytes)), &step).await?,
                 "html" | "htm" | "xhtml" => {
-                    parse(&shared, &name, Unparsed::Html(files::decode(&name, &bytes)?), &step).await?
+                    parse(&shared, &name, ParseJob::Html(files::decode(&name, &bytes)?), &step).await?
                 }
                 _ => plain(&name, files::decode(&name, &bytes))?,
             };
@@ -55,10 +55,10 @@ pub(super) async fn parse_document(shared: Arc<Shared>, source: Source, step: St
             let data = match reply.media_type().as_ref().map(mime::Mime::essence_str) {
                 // Servers often send a PDF as bare bytes.
                 kind if kind == Some("application/pdf") || reply.body.starts_with(b"%PDF-") => {
-                    parse(&shared, &name, Unparsed::Pdf(BASE64_STANDARD.encode(&reply.body)), &step).await?
+                    parse(&shared, &name, ParseJob::Pdf(BASE64_STANDARD.encode(&reply.body)), &step).await?
                 }
                 Some("text/html" | "application/xhtml+xml") => {
-                    parse(&shared, &name, Unparsed::Html(text()?), &step).await?
+                    parse(&shared, &name, ParseJob::Html(text()?), &step).await?
                 }
                 _ => plain(&name, text())?,
             };
@@ -80,7 +80,7 @@ pub(super) async fn parse_document(shared: Arc<Shared>, source: Source, step: St
 pub(crate) async fn parse(
     shared: &Shared,
     name: &str,
-    document: Unparsed,
+    document: ParseJob,
     step: &StepContext,
 ) -> Result<Value, StepError> {
     let cannot = |cause: &str| {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use walkdir::WalkDir;
 
 use super::errors::cannot;
-use super::fence::Fence;
+use super::path_sandbox::PathSandbox;
 use crate::parameters::Text;
 use crate::support::refuse;
 
@@ -28,8 +28,8 @@ struct Listed {
     relative_path: String,
 }
 
-pub(super) fn list_files(Listing { dir: Text(dir), glob }: Listing, fence: &Fence) -> Result<Value, StepError> {
-    let (root, glob) = (fence.resolve(&dir)?, glob.as_deref().unwrap_or("**").trim_start_matches("./"));
+pub(super) fn list_files(Listing { dir: Text(dir), glob }: Listing, sandbox: &PathSandbox) -> Result<Value, StepError> {
+    let (root, glob) = (sandbox.resolve(&dir)?, glob.as_deref().unwrap_or("**").trim_start_matches("./"));
     fs::read_dir(&root).map_err(|error| cannot("list", &dir, &error))?;
     let pattern = GlobBuilder::new(glob).literal_separator(true).build();
     let pattern = pattern.map_err(|problem| refuse(format!("{problem}; write it like `**/*.md`")))?.compile_matcher();
@@ -54,7 +54,7 @@ pub(super) fn list_files(Listing { dir: Text(dir), glob }: Listing, fence: &Fenc
             )));
         }
         let real = if entry.path_is_symlink() { entry.path().canonicalize().ok() } else { Some(entry.path().into()) };
-        let metadata = real.filter(|real| fence.allows(real)).and_then(|real| real.metadata().ok());
+        let metadata = real.filter(|real| sandbox.allows(real)).and_then(|real| real.metadata().ok());
         files.extend(metadata.filter(|metadata| metadata.is_file()).map(|metadata| Listed {
             path: text(&Path::new(&dir).join(relative)).trim_start_matches("./").into(),
             name: entry.file_name().to_string_lossy().into(),

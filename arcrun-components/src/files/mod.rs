@@ -1,8 +1,8 @@
 //! `list_files`, `read_file` and `write_file`.
 
 mod errors;
-mod fence;
 mod list;
+mod path_sandbox;
 mod read;
 mod write;
 
@@ -13,26 +13,26 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::shared::Shared;
-use crate::support::{Components, blocking, contract, sharing};
-pub(crate) use fence::Fence;
+use crate::support::{Components, blocking, contract, with_state};
+pub(crate) use path_sandbox::PathSandbox;
 pub(crate) use read::{decode, read_bytes};
 
 pub(crate) fn components(shared: &Arc<Shared>) -> Components {
     vec![
-        fenced(contract!("list_files"), shared, |listing, fence, _| list::list_files(listing, fence)),
-        fenced(contract!("read_file"), shared, |reading, fence, _| read::read_file(reading, fence)),
-        fenced(contract!("write_file"), shared, write::write_file),
+        sandboxed(contract!("list_files"), shared, |listing, sandbox, _| list::list_files(listing, sandbox)),
+        sandboxed(contract!("read_file"), shared, |reading, sandbox, _| read::read_file(reading, sandbox)),
+        sandboxed(contract!("write_file"), shared, write::write_file),
     ]
 }
 
-type Work<P> = fn(P, &Fence, &StepContext) -> Result<Value, StepError>;
+type Work<P> = fn(P, &PathSandbox, &StepContext) -> Result<Value, StepError>;
 
-fn fenced<P: DeserializeOwned + Send + 'static>(
+fn sandboxed<P: DeserializeOwned + Send + 'static>(
     contract: Contract,
     shared: &Arc<Shared>,
     work: Work<P>,
 ) -> Box<dyn Component> {
-    sharing(contract, shared, move |shared, parameters, step| {
-        blocking(move || work(parameters, &Fence::new(&shared.settings, step.folder()), &step))
+    with_state(contract, shared, move |shared, parameters, step| {
+        blocking(move || work(parameters, &PathSandbox::new(&shared.settings, step.folder()), &step))
     })
 }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::errors::cannot;
-use super::fence::Fence;
+use super::path_sandbox::PathSandbox;
 use crate::parameters::Text;
 use crate::settings::Settings;
 use crate::support::{blocking, refuse};
@@ -19,12 +19,12 @@ pub(super) struct Reading {
     path: Text,
 }
 
-pub(super) fn read_file(Reading { path: Text(path) }: Reading, fence: &Fence) -> Result<Value, StepError> {
-    Ok(json!({"text": decode(&path, &read_bytes(&path, fence)?)?}))
+pub(super) fn read_file(Reading { path: Text(path) }: Reading, sandbox: &PathSandbox) -> Result<Value, StepError> {
+    Ok(json!({"text": decode(&path, &read_bytes(&path, sandbox)?)?}))
 }
 
-pub(crate) fn read_bytes(path: &str, fence: &Fence) -> Result<Vec<u8>, StepError> {
-    let real = fence.resolve(path)?;
+pub(crate) fn read_bytes(path: &str, sandbox: &PathSandbox) -> Result<Vec<u8>, StepError> {
+    let real = sandbox.resolve(path)?;
     let metadata = fs::metadata(&real).map_err(|error| cannot("read", path, &error))?;
     if !metadata.is_file() {
         return Err(refuse(format!("`{path}` is not a plain file; for a folder, use `list_files`")));
@@ -49,7 +49,7 @@ impl Settings {
     /// Reads a file for someone who may have only what these settings allow a workflow.
     pub async fn read_allowed(&self, path: &str) -> arcrun_core::Result<Vec<u8>> {
         let (settings, path) = (self.clone(), path.to_owned());
-        let read = blocking(move || read_bytes(&path, &Fence::new(&settings, Path::new(".")))).await;
+        let read = blocking(move || read_bytes(&path, &PathSandbox::new(&settings, Path::new(".")))).await;
         read.map_err(|error| {
             Error::new(ErrorKind::Forbidden, error.to_string(), "or give the file's content in place of its path")
         })

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::errors::cannot;
-use super::fence::Fence;
+use super::path_sandbox::PathSandbox;
 use crate::parameters::Text;
 use crate::support::refuse;
 
@@ -22,10 +22,10 @@ pub(super) struct Writing {
 
 pub(super) fn write_file(
     Writing { path: Text(path), content }: Writing,
-    fence: &Fence,
+    sandbox: &PathSandbox,
     step: &StepContext,
 ) -> Result<Value, StepError> {
-    let (real, content) = (fence.resolve(&path)?, as_text(&content));
+    let (real, content) = (sandbox.resolve(&path)?, as_text(&content));
     let Some(folder) = real.parent().filter(|_| !real.is_dir() && !path.ends_with('/')) else {
         return Err(refuse(format!("`{path}` is a folder; add a file's name")));
     };

@@ -10,7 +10,7 @@ use reqwest::{Method, Response};
 use url::{Host, Url};
 
 use super::reply::Reply;
-use super::request::{Request, host_of, place_of};
+use super::request::{Request, host_and_port, host_of};
 use crate::addresses::{self, Forbidden};
 use crate::settings::Settings;
 use crate::support::refuse;
@@ -30,7 +30,7 @@ impl Client {
 
     pub async fn send(&self, mut request: Request, step: &StepContext) -> Result<Reply, StepError> {
         // Only this host is checked: a redirect to another takes no credential along.
-        let (host, port) = place_of(&request.url);
+        let (host, port) = host_and_port(&request.url);
         step.check_host(host, port)?;
         request.mask_password(step);
         if !matches!(request.method, Method::GET | Method::HEAD) {
@@ -65,7 +65,7 @@ impl Client {
     }
 
     async fn send_once(&self, request: &Request) -> Result<Response, StepError> {
-        let (host, port) = place_of(&request.url);
+        let (host, port) = host_and_port(&request.url);
         if request
             .only_to
             .as_ref()

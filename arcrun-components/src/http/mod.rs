@@ -6,4 +6,4 @@ mod request;
 
 pub(crate) use client::Client;
 pub(crate) use reply::{Reply, decode};
-pub(crate) use request::{Request, check_hosts, encode_pairs, parse_method, parse_url, place_of};
+pub(crate) use request::{Request, check_hosts, encode_pairs, host_and_port, parse_method, parse_url};

@@ -39,7 +39,7 @@ pub(crate) fn parse_method(text: &str) -> Result<Method, StepError> {
 }
 
 /// The host and the port that a URL leads to.
-pub(crate) fn place_of(url: &Url) -> (&str, u16) {
+pub(crate) fn host_and_port(url: &Url) -> (&str, u16) {
     (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default())
 }
 
@@ -48,7 +48,7 @@ pub(crate) fn check_hosts<'a>(
     mut credentials: impl Iterator<Item = &'a Credential>,
     url: &Url,
 ) -> Result<(), StepError> {
-    let (host, port) = place_of(url);
+    let (host, port) = host_and_port(url);
     credentials.try_for_each(|credential| credential.check_host(host, port))
 }
 

@@ -10,19 +10,19 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 
-use super::job::{Job, Note, Performed, STACK_BYTES, run_catching_panics};
+use super::job::{Job, JobResult, Note, STACK_BYTES, run_catching_panics};
 
 #[derive(Serialize, Deserialize)]
-enum Said {
+enum HelperMessage {
     Ready,
     Note(String),
-    Done(Performed),
+    Done(JobResult),
 }
 
 pub(super) struct Helper {
     process: Child,
     jobs: ChildStdin,
-    said: Lines<BufReader<ChildStdout>>,
+    messages: Lines<BufReader<ChildStdout>>,
 }
 
 impl Helper {
@@ -35,33 +35,33 @@ impl Helper {
         command.process_group(0);
         let mut process =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true).spawn()?;
-        let (jobs, said) = process.stdin.take().zip(process.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-        let mut helper = Self { process, jobs, said: BufReader::new(said).lines() };
-        helper.hear().await.map(|_| helper)
+        let (jobs, messages) = process.stdin.take().zip(process.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        let mut helper = Self { process, jobs, messages: BufReader::new(messages).lines() };
+        helper.receive().await.map(|_| helper)
     }
 
     pub fn if_alive(mut self) -> Option<Self> {
         matches!(self.process.try_wait(), Ok(None)).then_some(self)
     }
 
-    pub async fn perform<J: Job>(&mut self, job: J, step: &StepContext) -> io::Result<Performed> {
+    pub async fn run<J: Job>(&mut self, job: J, step: &StepContext) -> io::Result<JobResult> {
         self.jobs.write_all(&line(&format!("{} ", J::NAME), &job)?).await?;
         loop {
-            match self.hear().await? {
-                Said::Ready => {}
-                Said::Note(note) => step.note(&note),
-                Said::Done(performed) => return Ok(performed),
+            match self.receive().await? {
+                HelperMessage::Ready => {}
+                HelperMessage::Note(note) => step.note(&note),
+                HelperMessage::Done(result) => return Ok(result),
             }
         }
     }
 
-    async fn hear(&mut self) -> io::Result<Said> {
-        Ok(serde_json::from_str(&self.said.next_line().await?.ok_or(io::ErrorKind::UnexpectedEof)?)?)
+    async fn receive(&mut self) -> io::Result<HelperMessage> {
+        Ok(serde_json::from_str(&self.messages.next_line().await?.ok_or(io::ErrorKind::UnexpectedEof)?)?)
     }
 }
 
 /// A job that has been read, whatever its type.
-type Task = Box<dyn FnOnce(Note) -> Performed + Send>;
+type Task = Box<dyn FnOnce(Note) -> JobResult + Send>;
 
 /// A kind of job that a helper process can run.
 pub(crate) struct JobKind {
@@ -81,14 +81,14 @@ impl JobKind {
 
 /// The helper's end. Jobs run on another thread, so that this one sees stdin close even in the middle of a job.
 pub(crate) fn serve(kinds: &[JobKind]) -> io::Result<()> {
-    let send = |message: Said| line("", &message).and_then(|line| io::stdout().write_all(&line));
+    let send = |message: HelperMessage| line("", &message).and_then(|line| io::stdout().write_all(&line));
     let (tasks, queue) = std::sync::mpsc::channel::<Task>();
     std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
-        queue
-            .into_iter()
-            .try_for_each(|task| send(Said::Done(task(Box::new(move |note| drop(send(Said::Note(note))))))))
+        queue.into_iter().try_for_each(|task| {
+            send(HelperMessage::Done(task(Box::new(move |note| drop(send(HelperMessage::Note(note)))))))
+        })
     })?;
-    send(Said::Ready)?;
+    send(HelperMessage::Ready)?;
     for line in io::stdin().lock().lines() {
         let line = line?;
         let (name, json) = line.split_once(' ').ok_or(io::ErrorKind::InvalidData)?;

@@ -16,14 +16,14 @@ pub(crate) trait Job: Serialize + DeserializeOwned + Send + 'static {
     /// Tells a helper process which kind of job it got. One word, which no other kind has.
     const NAME: &str;
 
-    fn run(self, note: Note) -> Performed;
+    fn run(self, note: Note) -> JobResult;
 }
 
 /// JSON text, or why there is none.
-pub(crate) type Performed = Result<String, Failure>;
+pub(crate) type JobResult = Result<String, JobError>;
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Failure {
+pub(crate) struct JobError {
     pub message: String,
     pub is_permanent: bool,
 }
@@ -31,19 +31,19 @@ pub(crate) struct Failure {
 /// Takes a line for the trace.
 pub(crate) type Note = Box<dyn Fn(String)>;
 
-impl Failure {
+impl JobError {
     pub fn permanent(message: impl Into<String>) -> Self {
         Self { message: message.into(), is_permanent: true }
     }
 }
 
-impl From<Failure> for StepError {
-    fn from(failure: Failure) -> Self {
+impl From<JobError> for StepError {
+    fn from(failure: JobError) -> Self {
         if failure.is_permanent { refuse(failure.message) } else { Self::new(failure.message) }
     }
 }
 
-pub(super) fn run_catching_panics(job: impl Job, note: Note) -> Performed {
+pub(super) fn run_catching_panics(job: impl Job, note: Note) -> JobResult {
     catch_unwind(AssertUnwindSafe(|| job.run(note)))
-        .unwrap_or_else(|_| Err(Failure::permanent("its input is damaged in a way that cannot be read past")))
+        .unwrap_or_else(|_| Err(JobError::permanent("its input is damaged in a way that cannot be read past")))
 }

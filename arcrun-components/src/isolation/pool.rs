@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, oneshot};
 
 use super::helper::Helper;
-use super::job::{Failure, Job, Performed, STACK_BYTES, run_catching_panics};
+use super::job::{Job, JobError, JobResult, STACK_BYTES, run_catching_panics};
 
 /// Threads that may be stuck before further calls are refused.
 const MOST_STUCK: usize = 16;
@@ -17,7 +17,7 @@ const MOST_STUCK: usize = 16;
 pub(crate) struct Isolation {
     program: Option<Vec<OsString>>,
     /// One for each core, so that jobs do not spend their time limit waiting for each other.
-    turns: Semaphore,
+    permits: Semaphore,
     threads: Arc<Semaphore>,
     idle: Mutex<Vec<Helper>>,
 }
@@ -27,7 +27,7 @@ impl Isolation {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
             program,
-            turns: Semaphore::new(cores),
+            permits: Semaphore::new(cores),
             threads: Semaphore::new(2 * cores + MOST_STUCK).into(),
             idle: Mutex::default(),
         }
@@ -39,8 +39,8 @@ impl Isolation {
         job: impl Job,
         limit: Duration,
         step: &StepContext,
-    ) -> Result<Option<Performed>, StepError> {
-        let _turn = self.turns.acquire().await?;
+    ) -> Result<Option<JobResult>, StepError> {
+        let _permit = self.permits.acquire().await?;
         let Some(program) = &self.program else { return self.run_on_a_thread(job, limit, step.clone()).await };
         let idle = std::iter::from_fn(|| self.idle.lock().pop()).find_map(Helper::if_alive);
         let mut helper = match idle {
@@ -50,14 +50,14 @@ impl Isolation {
                 .map_err(|error| StepError::new(format!("the helper process cannot start: {error}; retry")))?,
         };
         // On every other way out of here the helper is dropped, which kills it.
-        match tokio::time::timeout(limit, helper.perform(job, step)).await {
-            Ok(Ok(performed)) => {
+        match tokio::time::timeout(limit, helper.run(job, step)).await {
+            Ok(Ok(result)) => {
                 self.idle.lock().push(helper);
-                Ok(Some(performed))
+                Ok(Some(result))
             }
-            Ok(Err(_)) => {
-                Ok(Some(Err(Failure::permanent("its helper process crashed, most likely for want of memory or stack"))))
-            }
+            Ok(Err(_)) => Ok(Some(Err(JobError::permanent(
+                "its helper process crashed, most likely for want of memory or stack",
+            )))),
             Err(_) => Ok(None),
         }
     }
@@ -67,16 +67,16 @@ impl Isolation {
         job: impl Job,
         limit: Duration,
         step: StepContext,
-    ) -> Result<Option<Performed>, StepError> {
+    ) -> Result<Option<JobResult>, StepError> {
         let stuck =
             |_| StepError::new("too many jobs that timed out are still running; restart the process, then retry");
-        let (thread, (finished, performed)) =
+        let (permit, (finished, result)) =
             (self.threads.clone().try_acquire_owned().map_err(stuck)?, oneshot::channel());
         std::thread::Builder::new().name("arcrun-job".into()).stack_size(STACK_BYTES).spawn(move || {
-            let performed = run_catching_panics(job, Box::new(move |line| step.note(&line)));
-            drop(thread);
-            let _ = finished.send(performed);
+            let result = run_catching_panics(job, Box::new(move |line| step.note(&line)));
+            drop(permit);
+            let _ = finished.send(result);
         })?;
-        Ok(tokio::time::timeout(limit, performed).await.ok().transpose()?)
+        Ok(tokio::time::timeout(limit, result).await.ok().transpose()?)
     }
 }

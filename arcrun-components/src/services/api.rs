@@ -171,7 +171,7 @@ impl ApiRecipe {
             (self.query.render(&values)?, self.headers.render(&values)?, credentials);
         match self.body_template.0 {
             Some(_) => call.body = self.body_template.render(&values)?,
-            None => call.carry(parameters, &self.reads().map(|keys| keys[0].as_str()).collect::<Vec<_>>()),
+            None => call.set_parameters(parameters, &self.reads().map(|keys| keys[0].as_str()).collect::<Vec<_>>()),
         }
         let reply = match signed_in {
             Some(signed_in) => signed_in.send(call).await?,

@@ -9,7 +9,7 @@ use url::Url;
 
 use super::outcome;
 use super::recipe::{self, RECIPE_TAG, Template};
-use crate::http::place_of;
+use crate::http::host_and_port;
 use crate::settings::Settings;
 
 #[derive(Deserialize)]
@@ -119,7 +119,7 @@ impl AuthRecipe {
             .into_iter()
             .chain(self.token_url(settings))
             .filter_map(|url| Url::parse(url).ok());
-        let hosts = urls.map(|url| format!("{}:{}", place_of(&url).0, place_of(&url).1));
+        let hosts = urls.map(|url| format!("{}:{}", host_and_port(&url).0, host_and_port(&url).1));
         hosts
             .flat_map(|host| self.required_secrets.iter().map(move |secret| (secret.key.as_str(), host.clone())))
             .collect()

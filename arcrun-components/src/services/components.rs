@@ -70,7 +70,7 @@ async fn call_path(
         parameters.get("_query").cloned().unwrap_or_default(),
         parameters.get("_headers").cloned().unwrap_or_default(),
     );
-    call.carry(parameters, &[]);
+    call.set_parameters(parameters, &[]);
     outcome::of(&authenticator.sign_in(auth, step).await?.send(call).await?)
         .map(|(status, data)| Output::data(data).beside("status", status))
 }

@@ -18,7 +18,7 @@ pub async fn add_recipe(engine: &Engine, recipe: &str) -> Result<Contract> {
         None => (API_KIND, checked_yaml::<ApiRecipe>("the recipe", recipe)?),
     };
     let id = body["canonical_id"].as_str().unwrap_or_default();
-    if kind == API_KIND && engine.definition(id).await?.is_some_and(|standing| standing.kind == AUTH_KIND) {
+    if kind == API_KIND && engine.definition(id).await?.is_some_and(|existing| existing.kind == AUTH_KIND) {
         return Err(Error::new(
             ErrorKind::Conflict,
             format!("`{id}` is the name of an auth recipe, which this would replace"),
@@ -28,13 +28,13 @@ pub async fn add_recipe(engine: &Engine, recipe: &str) -> Result<Contract> {
     engine.publish(kind, body, None).await
 }
 
-pub(super) struct Kind {
+pub(super) struct RecipeKind {
     pub name: &'static str,
     pub services: Arc<Services>,
 }
 
 #[async_trait]
-impl ComponentKind for Kind {
+impl ComponentKind for RecipeKind {
     fn name(&self) -> &str {
         self.name
     }

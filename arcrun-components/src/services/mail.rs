@@ -40,7 +40,7 @@ fn body(part: &Value, wanted: &str) -> Option<String> {
 
 #[cfg(feature = "documents")]
 async fn as_plain(shared: &Shared, html: String, step: &StepContext) -> Result<Value, StepError> {
-    Ok(crate::documents::parse(shared, "the mail", crate::documents::Unparsed::Html(html), step).await?["text"].take())
+    Ok(crate::documents::parse(shared, "the mail", crate::documents::ParseJob::Html(html), step).await?["text"].take())
 }
 
 #[cfg(not(feature = "documents"))]

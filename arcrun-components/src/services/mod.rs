@@ -19,7 +19,7 @@ use arcrun_core::EngineBuilder;
 
 use crate::shared::Shared;
 use components::Services;
-use kinds::Kind;
+use kinds::RecipeKind;
 pub use kinds::add_recipe;
 pub use recipe::RECIPE_TAG;
 use recipe::{API_KIND, AUTH_KIND};
@@ -39,6 +39,6 @@ pub(crate) fn install(mut builder: EngineBuilder, shared: &Arc<Shared>) -> Engin
     builder
         .components(services.api_recipes.iter().map(|recipe| services.api_component(recipe.clone())))
         .components(models::components(&services.authenticator))
-        .component_kind(Kind { name: API_KIND, services: services.clone() })
-        .component_kind(Kind { name: AUTH_KIND, services })
+        .component_kind(RecipeKind { name: API_KIND, services: services.clone() })
+        .component_kind(RecipeKind { name: AUTH_KIND, services })
 }

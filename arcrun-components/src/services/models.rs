@@ -14,7 +14,7 @@ use super::signing::Authenticator;
 use super::unsigned::Unsigned;
 use crate::http::parse_url;
 use crate::parameters::Count;
-use crate::support::{Components, contract, refuse, sharing};
+use crate::support::{Components, contract, refuse, with_state};
 
 const DEFAULT_MODEL: &str = "claude-sonnet-5-6";
 /// A model's thinking counts towards it too.
@@ -44,7 +44,7 @@ pub(super) fn components(authenticator: &Arc<Authenticator>) -> Components {
     let for_claude = authenticator.clone();
     vec![
         Box::new(output_fn(contract!("claude_api"), move |ask, step| claude(for_claude.clone(), ask, step))),
-        sharing(contract!("llm"), authenticator, llm),
+        with_state(contract!("llm"), authenticator, llm),
     ]
 }
 

@@ -23,8 +23,8 @@ pub(super) struct Tokens(parking_lot::Mutex<HashMap<String, Arc<tokio::sync::Mut
 
 struct Token {
     value: String,
-    bought_at: Instant,
-    lasts: Duration,
+    issued_at: Instant,
+    lifetime: Duration,
 }
 
 impl Tokens {
@@ -55,7 +55,7 @@ impl Tokens {
         let mut slot = slot.lock().await;
         if let Some(token) = slot
             .as_ref()
-            .filter(|token| token.bought_at.elapsed() + MARGIN < token.lasts && Some(&*token.value) != refused)
+            .filter(|token| token.issued_at.elapsed() + MARGIN < token.lifetime && Some(&*token.value) != refused)
         {
             return Ok(token.value.clone());
         }
@@ -75,7 +75,7 @@ impl Tokens {
         let value = data["access_token"].as_str().ok_or_else(|| {
             refuse(format!("`{}` gave no `access_token`; check `token_exchange.endpoint`", recipe.service))
         })?;
-        let lasts = Duration::from_secs(data["expires_in"].as_u64().unwrap_or(0));
-        Ok(slot.insert(Token { value: value.into(), bought_at: Instant::now(), lasts }).value.clone())
+        let lifetime = Duration::from_secs(data["expires_in"].as_u64().unwrap_or(0));
+        Ok(slot.insert(Token { value: value.into(), issued_at: Instant::now(), lifetime }).value.clone())
     }
 }

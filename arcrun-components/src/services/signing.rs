@@ -81,7 +81,7 @@ impl Authenticator {
         check_hosts(secrets.iter(), &base_url)?;
         let mut signed_in =
             SignedIn { shared: &self.shared, tokens: &self.tokens, recipe, step, secrets, values, base_url };
-        signed_in.take_token(None).await.map(|()| signed_in)
+        signed_in.fetch_token(None).await.map(|()| signed_in)
     }
 }
 
@@ -111,11 +111,11 @@ impl SignedIn<'_> {
         else {
             return Ok(reply);
         };
-        self.take_token(Some(&refused)).await?;
+        self.fetch_token(Some(&refused)).await?;
         self.send_once(call).await
     }
 
-    async fn take_token(&mut self, refused: Option<&str>) -> Result<(), StepError> {
+    async fn fetch_token(&mut self, refused: Option<&str>) -> Result<(), StepError> {
         if self.recipe.primitive == Primitive::Oauth2 {
             let token = self.tokens.access_token(self.shared, self.recipe, &self.secrets, refused, self.step).await?;
             self.step.mask(&format!("{}_access_token", self.recipe.service), &token);

@@ -40,7 +40,7 @@ impl Unsigned {
     }
 
     /// Makes the body of the parameters that do not start with `_`. A GET has them in its query, less those `used` elsewhere.
-    pub fn carry(&mut self, mut parameters: Map<String, Value>, used: &[&str]) {
+    pub fn set_parameters(&mut self, mut parameters: Map<String, Value>, used: &[&str]) {
         parameters.retain(|name, _| !name.starts_with('_'));
         if matches!(self.method, Method::GET | Method::HEAD) {
             parameters.retain(|name, _| !used.contains(&name.as_str()));

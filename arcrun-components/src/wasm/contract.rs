@@ -25,7 +25,7 @@ pub(super) struct ContractFile {
     #[serde(default)]
     pub constraints: Constraints,
     #[serde(default)]
-    gherkin_tests: Vec<Test>,
+    gherkin_tests: Vec<GherkinTest>,
     // Accepted and not used: a component's version is the hash of its contract and its module.
     #[serde(rename = "version")]
     _version: Option<IgnoredAny>,
@@ -56,7 +56,7 @@ pub(super) struct Constraints {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Test {
+struct GherkinTest {
     scenario: String,
     given: Value,
     then_contains: Value,
@@ -72,9 +72,9 @@ impl ContractFile {
     }
 
     pub fn into_contract(self, author: Author) -> Result<Contract> {
-        let reaches_out = !self.capabilities.http.is_empty();
-        let effect = self.effect.unwrap_or(if reaches_out { Effect::Write } else { Effect::Pure });
-        if reaches_out && effect == Effect::Pure {
+        let uses_http = !self.capabilities.http.is_empty();
+        let effect = self.effect.unwrap_or(if uses_http { Effect::Write } else { Effect::Pure });
+        if uses_http && effect == Effect::Pure {
             return Err(invalid("a module with the `http` capability has the effect `read` or `write`, not `pure`"));
         }
         for (name, schema) in [("input_schema", &self.input_schema), ("output_schema", &self.output_schema)] {
@@ -94,8 +94,8 @@ impl ContractFile {
             .with_input_schema(self.input_schema)
             .with_output_schema(data_schema.unwrap_or_else(|| serde_json::json!({})))
             // A module sees a credential's value and could print it in any disguise, so an agent's gets none.
-            .checking_hosts(reaches_out && author == Author::Person);
-        self.gherkin_tests.into_iter().try_fold(contract, |contract, Test { scenario, given, then_contains }| {
+            .checking_hosts(uses_http && author == Author::Person);
+        self.gherkin_tests.into_iter().try_fold(contract, |contract, GherkinTest { scenario, given, then_contains }| {
             let given = parse_json(&as_text(&given))
                 .map_err(|problem| invalid(format!("the `given` of `{scenario}` is not JSON: {problem}")))?;
             Ok(contract.with_check(scenario, given, as_text(&then_contains)))

@@ -13,8 +13,8 @@ use wasmi::{
 use super::contract::ContractFile;
 use super::guest::{Guest, Policy, Stop};
 use super::host_http;
-use super::wasi::{self, Function, Memory};
-use crate::settings::within;
+use super::wasi::{self, HostFunction, Memory};
+use crate::settings::within_ceiling;
 use crate::shared::Shared;
 use crate::support::refuse;
 
@@ -42,7 +42,7 @@ impl Program {
         }
         let (asked, ceilings) = (&contract.constraints, &shared.settings.ceilings);
         let limit = |name, asked, default, ceiling| {
-            within(asked, default, ceiling).map_err(|problem| refuse(format!("`constraints.{name}` {problem}")))
+            within_ceiling(asked, default, ceiling).map_err(|problem| refuse(format!("`constraints.{name}` {problem}")))
         };
         let linker = link(&module, !contract.capabilities.http.is_empty())?;
         let policy = Policy {
@@ -77,19 +77,19 @@ impl Program {
         let Guest { stdout, stderr, stopped, .. } = store.into_data();
         let stderr = String::from_utf8_lossy(&stderr);
         stderr.lines().for_each(|line| step.note(line));
-        let last_words =
+        let stderr_line =
             stderr.lines().find(|line| !line.trim().is_empty()).map(|line| format!(" ({line})")).unwrap_or_default();
         match (stopped, ran) {
             (Some(Stop::Failed(error)), _) => Err(error),
             (Some(Stop::Exit(0)), _) | (None, Ok(())) => read_output(&stdout),
             (Some(Stop::Exit(status)), _) => Err(StepError::new(format!(
-                "the module exited with status {status}{last_words}; see its notes in the trace"
+                "the module exited with status {status}{stderr_line}; see its notes in the trace"
             ))),
             (None, Err(error)) if is_out_of_memory(&error) => Err(refuse(format!(
                 "the module is past its memory limit of {} bytes; raise `constraints.memory_bytes`",
                 self.policy.memory
             ))),
-            (None, Err(error)) => Err(refuse(format!("the module trapped: {error}{last_words}; mend the module"))),
+            (None, Err(error)) => Err(refuse(format!("the module trapped: {error}{stderr_line}; mend the module"))),
         }
     }
 
@@ -115,7 +115,7 @@ fn link(module: &Module, has_http: bool) -> Result<Linker<Guest>, StepError> {
     let (mut linker, mut refused) = (Linker::new(module.engine()), Vec::new());
     linker.allow_shadowing(true);
     for import in module.imports() {
-        let function: Option<Function> = match (import.module(), import.name()) {
+        let function: Option<HostFunction> = match (import.module(), import.name()) {
             ("wasi_snapshot_preview1", name) => wasi::function(name),
             ("u6u", "http_request") if has_http => Some(host_http::http_request),
             ("u6u", "http_request") => {
@@ -145,7 +145,7 @@ fn link(module: &Module, has_http: bool) -> Result<Linker<Guest>, StepError> {
     }
 }
 
-fn call_import(function: Function, mut caller: Caller<'_, Guest>, arguments: &[Val]) -> Result<i32, wasmi::Error> {
+fn call_import(function: HostFunction, mut caller: Caller<'_, Guest>, arguments: &[Val]) -> Result<i32, wasmi::Error> {
     // A module may declare an import with too few parameters.
     let words: [u32; 10] =
         std::array::from_fn(|index| arguments.get(index).and_then(Val::i32).unwrap_or(0).cast_unsigned());

@@ -20,10 +20,10 @@ pub async fn add_wasm(engine: &Engine, contract: &str, module: Vec<u8>) -> Resul
     engine.publish(KIND, checked_yaml::<ContractFile>("the contract", contract)?, Some(module)).await
 }
 
-pub(crate) struct Wasm(pub Arc<Shared>);
+pub(crate) struct WasmKind(pub Arc<Shared>);
 
 #[async_trait]
-impl ComponentKind for Wasm {
+impl ComponentKind for WasmKind {
     fn name(&self) -> &str {
         KIND
     }

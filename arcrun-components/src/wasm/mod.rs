@@ -7,5 +7,5 @@ mod instance;
 mod kind;
 mod wasi;
 
-pub(crate) use kind::Wasm;
+pub(crate) use kind::WasmKind;
 pub use kind::add_wasm;

@@ -49,9 +49,9 @@ impl Memory<'_> {
 }
 
 /// A host function: it takes the arguments as unsigned words, and gives an error number.
-pub(super) type Function = fn(&mut Guest, &mut Memory<'_>, &[u32]) -> Result<i32, Stop>;
+pub(super) type HostFunction = fn(&mut Guest, &mut Memory<'_>, &[u32]) -> Result<i32, Stop>;
 
-pub(super) fn function(name: &str) -> Option<Function> {
+pub(super) fn function(name: &str) -> Option<HostFunction> {
     Some(match name {
         "fd_read" => |guest, memory, arguments| match arguments[0] {
             0 => memory.each_buffer(arguments, |buffer| Ok(guest.stdin.read(buffer).unwrap_or(0))),

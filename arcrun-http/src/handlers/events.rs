@@ -30,7 +30,7 @@ pub(crate) async fn stream(call: Call) -> Outcome {
     let draining = call.app.draining.clone();
     let mut follower = Follower { call, cursor, progress: None, is_behind: false, has_ended: false };
     // The first look comes before the headers, so that a wrong id or cursor is a plain error.
-    let first = follower.look().await?;
+    let first = follower.poll().await?;
     // A fault ends the stream with no `end`, and the client goes on from its last id.
     let later = stream::unfold(follower, async |mut follower| {
         if follower.has_ended {
@@ -39,14 +39,14 @@ pub(crate) async fn stream(call: Call) -> Outcome {
         tokio::time::sleep(if follower.is_behind { Duration::ZERO } else { INTERVAL }).await;
         // Its key may have been revoked since.
         Access::Key(Scope::Agent).check(&follower.call.app.engine, &follower.call.head).await.ok()?;
-        Some((stream::iter(follower.look().await.ok()?), follower))
+        Some((stream::iter(follower.poll().await.ok()?), follower))
     });
     let events = stream::iter(first).chain(later.flatten()).take_until(draining.cancelled_owned());
     Ok(Sse::new(events.map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default()).into_response())
 }
 
 impl Follower {
-    async fn look(&mut self) -> Result<Vec<Event>> {
+    async fn poll(&mut self) -> Result<Vec<Event>> {
         let (engine, id) = (&self.call.engine, self.call.head.path("id"));
         // Read first, so that the log has every row that this progress counts.
         let progress = engine.progress(id).await?;

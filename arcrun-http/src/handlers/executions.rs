@@ -7,7 +7,7 @@ use axum::response::IntoResponse;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::waiting::rested;
+use super::waiting::wait_up_to;
 use crate::call::Call;
 use crate::respond::{Outcome, reply};
 
@@ -56,7 +56,7 @@ pub(crate) async fn resume(call: Call) -> Outcome {
     }
     let Body { pause_id, data, fail, rerun } = call.body_as()?;
     let resume = Resume::new(call.head.path("id")).if_given(pause_id, Resume::pause);
-    attend(&call, resume.answer(data, fail, rerun)?.into()).await
+    start_and_wait(&call, resume.answer(data, fail, rerun)?.into()).await
 }
 
 pub(crate) async fn retry(call: Call) -> Outcome {
@@ -69,20 +69,24 @@ pub(crate) async fn retry(call: Call) -> Outcome {
     }
     let Body { yaml, dry_run } = call.body_as()?;
     let retry = Retry::new(call.head.path("id")).if_given(yaml, Retry::workflow);
-    if dry_run { reply(Reply::new(call.engine.preview_retry(retry).await?)) } else { attend(&call, retry.into()).await }
+    if dry_run {
+        reply(Reply::new(call.engine.preview_retry(retry).await?))
+    } else {
+        start_and_wait(&call, retry.into()).await
+    }
 }
 
 pub(crate) async fn cancel(call: Call) -> Outcome {
     reply(call.engine.describe(&call.engine.cancel(call.head.path("id")).await?).await?)
 }
 
-async fn attend(call: &Call, request: Request) -> Outcome {
-    let (engine, patience) = (&call.engine, call.head.patience()?);
-    match rested(engine.start(request).await?, patience).await? {
+async fn start_and_wait(call: &Call, request: Request) -> Outcome {
+    let (engine, timeout) = (&call.engine, call.head.wait_timeout()?);
+    match wait_up_to(engine.start(request).await?, timeout).await? {
         Some(execution) if execution.status != Status::Running => reply(engine.conclude(&execution).await?),
         _ => {
-            let standing = engine.describe(&engine.status(call.head.path("id")).await?).await?;
-            Ok((StatusCode::ACCEPTED, reply(standing)?).into_response())
+            let current = engine.describe(&engine.status(call.head.path("id")).await?).await?;
+            Ok((StatusCode::ACCEPTED, reply(current)?).into_response())
         }
     }
 }

@@ -21,7 +21,7 @@ pub(crate) async fn relay(call: Call) -> Outcome {
         .with_legacy_session_mode(false)
         .with_json_response(true)
         .disable_allowed_hosts()
-        .with_max_request_body_bytes(call.app.gate.limits.body_bytes)
+        .with_max_request_body_bytes(call.app.limiter.limits.body_bytes)
         .with_cancellation_token(if is_endless { call.app.draining.child_token() } else { Default::default() });
     let server = call.app.mcp.handler_for(&call.engine);
     let service =

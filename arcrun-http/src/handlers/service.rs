@@ -12,7 +12,7 @@ use serde_json::json;
 use crate::call::Call;
 use crate::respond::{Outcome, reply};
 
-const HEALTH_PATIENCE: Duration = Duration::from_secs(3);
+const HEALTH_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(crate) async fn openapi(call: Call) -> Outcome {
     Ok(([(CONTENT_TYPE, "application/json")], call.app.openapi.as_str()).into_response())
@@ -20,9 +20,9 @@ pub(crate) async fn openapi(call: Call) -> Outcome {
 
 /// Anyone may ask, so the cause of a fault goes only to the log.
 pub(crate) async fn health(call: Call) -> Outcome {
-    let look =
-        tokio::time::timeout(HEALTH_PATIENCE, call.engine.executions(ExecutionFilter::new(), Page::new().limit(1)));
-    match look.await {
+    let probe =
+        tokio::time::timeout(HEALTH_TIMEOUT, call.engine.executions(ExecutionFilter::new(), Page::new().limit(1)));
+    match probe.await {
         Ok(Ok(_)) => return reply(Reply::new(json!({"store": "ok", "version": env!("CARGO_PKG_VERSION")}))),
         Ok(Err(error)) => tracing::warn!(cause = error.message(), "the store cannot be read"),
         Err(_) => tracing::warn!("the store is slow to answer"),

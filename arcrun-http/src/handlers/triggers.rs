@@ -9,7 +9,7 @@ use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use super::waiting::rested;
+use super::waiting::wait_up_to;
 use crate::call::{Call, invalid};
 use crate::form::typed;
 use crate::respond::{self, Outcome};
@@ -53,7 +53,7 @@ pub(crate) async fn call_back(call: Call) -> Outcome {
 
 /// The id, which is stored by now, and the execution if it came to rest while the caller waited.
 async fn run(call: &Call) -> Result<(String, Option<Execution>)> {
-    let (head, patience) = (&call.head, call.head.patience()?);
+    let (head, timeout) = (&call.head, call.head.wait_timeout()?);
     let mut run = Run::new(Workflow::named(head.path("name"))).input(input(call).await?);
     for (name, value) in &head.parts.headers {
         run = run.header(name.as_str(), &String::from_utf8_lossy(value.as_bytes()));
@@ -62,7 +62,7 @@ async fn run(call: &Call) -> Result<(String, Option<Execution>)> {
         return Err(invalid("the `Idempotency-Key` is not UTF-8 text", "send a key of letters and digits"));
     }
     let handle = call.engine.start(run.if_given(head.header("idempotency-key"), Run::idempotency_key)).await?;
-    Ok((handle.id().into(), rested(handle, patience).await?))
+    Ok((handle.id().into(), wait_up_to(handle, timeout).await?))
 }
 
 async fn input(call: &Call) -> Result<Value> {

@@ -6,14 +6,14 @@ use serde_json::{Map, Value};
 
 use super::call::Call;
 use crate::arguments::Arguments;
-use crate::catalog::{CATALOG, OLD_PREFIX, PREFIX, entry_of};
+use crate::catalog::{CATALOG, OLD_PREFIX, PREFIX, spec_of};
 use crate::exposed::{self, Exposed};
 
 impl Call<'_> {
     pub async fn dispatch(mut self, tool: &str, arguments: Map<String, Value>) -> Result<Reply> {
-        let Some(entry) = entry_of(tool) else { return self.run_exposed(tool, arguments).await };
-        self.arguments = Arguments::read(entry, arguments)?;
-        let reply = match entry.name.as_str() {
+        let Some(spec) = spec_of(tool) else { return self.run_exposed(tool, arguments).await };
+        self.arguments = Arguments::read(spec, arguments)?;
+        let reply = match spec.name.as_str() {
             "get_onboarding" => Ok(self.onboarding()),
             "list_components" => self.list_components(false).await,
             "list_recipes" => self.list_components(true).await,
@@ -49,7 +49,7 @@ impl Call<'_> {
             "kbdb_get_block" => self.get_block().await,
             _ => Err(unknown(tool)),
         };
-        let renamed = tool.starts_with(OLD_PREFIX).then(|| format!("this tool is now called {PREFIX}{}", entry.name));
+        let renamed = tool.starts_with(OLD_PREFIX).then(|| format!("this tool is now called {PREFIX}{}", spec.name));
         Ok(reply.map_err(|error| error.if_given(renamed.clone(), Error::or))?.hinting(renamed))
     }
 
@@ -58,12 +58,13 @@ impl Call<'_> {
             workflow.tool_name() == tool || tool.strip_prefix(exposed::PREFIX) == Some(&workflow.0.name)
         };
         let workflow = Exposed::all(self.engine).await?.into_iter().find(is_meant).ok_or_else(|| unknown(tool))?;
-        self.attend(arcrun_core::Run::new(Workflow::named(&workflow.0.name)).input(workflow.input(arguments))).await
+        self.start_and_wait(arcrun_core::Run::new(Workflow::named(&workflow.0.name)).input(workflow.input(arguments)))
+            .await
     }
 }
 
 fn unknown(tool: &str) -> Error {
-    let names: Vec<_> = CATALOG.iter().map(|entry| format!("{PREFIX}{}", entry.name)).collect();
+    let names: Vec<_> = CATALOG.iter().map(|spec| format!("{PREFIX}{}", spec.name)).collect();
     let next = match tool.starts_with(exposed::PREFIX) {
         true => "push it with `expose: true`, or run it by arcrun_run_workflow".into(),
         false => suggest(&tool.replace(OLD_PREFIX, PREFIX), names.iter().map(String::as_str)),
@@ -73,8 +74,8 @@ fn unknown(tool: &str) -> Error {
 
 /// A name that is no tool's may be anything that the agent typed.
 pub(crate) fn name_for_telemetry(tool: &str) -> String {
-    match entry_of(tool) {
-        Some(entry) => format!("{PREFIX}{}", entry.name),
+    match spec_of(tool) {
+        Some(spec) => format!("{PREFIX}{}", spec.name),
         None if tool.starts_with(exposed::PREFIX) => format!("{}*", exposed::PREFIX),
         None => "unknown".into(),
     }

@@ -17,7 +17,7 @@ impl Call<'_> {
 
     pub(super) async fn run(&self) -> Result<Reply> {
         let run = self.run_request()?.if_given(self.arguments.text("execution_id"), Run::id);
-        self.attend(run.if_given(self.arguments.text("idempotency_key"), Run::idempotency_key)).await
+        self.start_and_wait(run.if_given(self.arguments.text("idempotency_key"), Run::idempotency_key)).await
     }
 
     pub(super) async fn resume(&self) -> Result<Reply> {
@@ -26,19 +26,19 @@ impl Call<'_> {
         let resume = resume.answer(data.cloned(), fail, self.arguments.flag("rerun"))?;
         match data {
             Some(data) => self.answer(resume, data).await,
-            None => self.attend(resume).await,
+            None => self.start_and_wait(resume).await,
         }
     }
 
     /// Text that is JSON may be meant as either. A refused answer changes nothing, so the pause's schema can decide.
     async fn answer(&self, resume: Resume, data: &Value) -> Result<Reply> {
         let Some(parsed) = data.as_str().and_then(|text| parse_json(text).ok()) else {
-            return self.attend(resume.data(data)).await;
+            return self.start_and_wait(resume.data(data)).await;
         };
         let (likely, other) = if parsed.is_object() || parsed.is_array() { (&parsed, data) } else { (data, &parsed) };
-        match self.attend(resume.clone().data(likely)).await {
+        match self.start_and_wait(resume.clone().data(likely)).await {
             Err(refused) if refused.kind() == ErrorKind::Invalid => {
-                self.attend(resume.data(other)).await.map_err(|_| refused)
+                self.start_and_wait(resume.data(other)).await.map_err(|_| refused)
             }
             answered => answered,
         }
@@ -54,7 +54,7 @@ impl Call<'_> {
             .arguments
             .text("yaml")
             .map(|_| "for later runs to have the mended text, give it to arcrun_push_workflow");
-        Ok(self.attend(retry).await?.hinting(unpushed))
+        Ok(self.start_and_wait(retry).await?.hinting(unpushed))
     }
 
     pub(super) async fn cancel(&self) -> Result<Reply> {
@@ -64,7 +64,7 @@ impl Call<'_> {
     pub(super) async fn progress(&self) -> Result<Reply> {
         let id = self.id();
         let execution = match self.wait(id, self.deadline(0), self.engine.wait(id)).await {
-            Some(rested) => rested?,
+            Some(result) => result?,
             None => self.engine.status(id).await?,
         };
         let (mut reply, mut data) = (self.engine.describe(&execution).await?, json!(self.engine.progress(id).await?));

@@ -15,20 +15,20 @@ const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
 const SHOWN_WARNINGS: usize = 5;
 
 impl Call<'_> {
-    pub(super) async fn attend(&self, request: impl Into<Request>) -> Result<Reply> {
+    pub(super) async fn start_and_wait(&self, request: impl Into<Request>) -> Result<Reply> {
         let (deadline, handle) = (self.deadline(DEFAULT_WAIT_MS), self.engine.start(request).await?);
         let (id, warnings) = (handle.id().to_owned(), handle.warnings().to_vec());
-        let doubts: Vec<_> =
+        let diagnostics: Vec<_> =
             handle.diagnostics().iter().take(SHOWN_WARNINGS).map(|warning| format!("warning on {warning}")).collect();
         let execution = match self.wait(&id, deadline, handle.wait()).await {
-            Some(rested) => rested?,
+            Some(result) => result?,
             None => {
                 let mut execution = self.engine.status(&id).await?;
                 execution.warnings.extend(warnings);
                 execution
             }
         };
-        Ok(self.engine.conclude(&execution).await?.hinting(doubts))
+        Ok(self.engine.conclude(&execution).await?.hinting(diagnostics))
     }
 
     pub(super) fn deadline(&self, default_ms: u64) -> Instant {
@@ -41,19 +41,19 @@ impl Call<'_> {
         &self,
         id: &str,
         deadline: Instant,
-        rested: impl Future<Output = Result<Execution>>,
+        result: impl Future<Output = Result<Execution>>,
     ) -> Option<Result<Execution>> {
         tokio::select! {
             biased;
-            execution = rested => Some(execution),
+            execution = result => Some(execution),
             () = sleep_until(deadline) => None,
             () = self.context.ct.cancelled() => None,
-            () = self.tell_of_progress(id) => None,
+            () = self.notify_progress(id) => None,
         }
     }
 
     /// It never returns.
-    async fn tell_of_progress(&self, id: &str) {
+    async fn notify_progress(&self, id: &str) {
         let Some(token) = self.context.meta.get_progress_token() else { return std::future::pending().await };
         let (mut last, mut sent) = (None, 0.0);
         loop {

@@ -91,7 +91,7 @@ impl Call<'_> {
         }
         let pushed = self.engine.push(yaml).await?;
         if pushed.changed {
-            self.tell_of_change().await;
+            self.notify_tools_changed().await;
         }
 
         let schedule = pushed
@@ -114,12 +114,12 @@ impl Call<'_> {
             return Ok(unconfirmed(data, format!("remove `{name}` with its versions, its webhook and its schedule")));
         }
         self.engine.delete_workflow(&name).await?;
-        self.tell_of_change().await;
+        self.notify_tools_changed().await;
         Ok(Reply::new(json!({"name": name, "deleted": true})))
     }
 
     /// A client of the older lifecycle is told on its session, and one of the newer where it listens.
-    async fn tell_of_change(&self) {
+    async fn notify_tools_changed(&self) {
         let _ = self.changes.send(self.engine.namespace().into());
         if self.context.meta.protocol_version().is_none() {
             let _ = self.context.peer.notify_tool_list_changed().await;

@@ -21,7 +21,7 @@ pub async fn check_checkpoint_store(store: &dyn CheckpointStore) {
     entries_are_listed_newest_first(store).await;
     a_deleted_execution_leaves_nothing(store).await;
     only_what_is_due_and_offered_is_adopted(store).await;
-    a_commit_hands_over_to_the_workers_of_any_namespace(store).await;
+    a_commit_queues_for_the_workers_of_any_namespace(store).await;
 }
 
 fn record(text: &str) -> Record {
@@ -232,16 +232,16 @@ async fn only_what_is_due_and_offered_is_adopted(store: &dyn CheckpointStore) {
     };
     let owned = add("owned", Some(&[]), Some(0)).await;
     let waiting = add("waiting", Some(&["a"]), None).await;
-    let not_handed_over = add("not handed over", None, Some(0)).await;
+    let not_queued = add("not queued", None, Some(0)).await;
     for claim in [
         &waiting,
-        &not_handed_over,
+        &not_queued,
         &add("later", Some(&[]), Some(i64::MAX >> 12)).await,
         &add("needs more", Some(&["a", "c"]), Some(0)).await,
     ] {
         store.release(claim).await.unwrap();
     }
-    store.post(&not_handed_over.key, "a", message("m", "")).await.unwrap();
+    store.post(&not_queued.key, "a", message("m", "")).await.unwrap();
     assert_eq!(adopt("contract-due").await, None);
 
     store.post(&waiting.key, "a", message("m", "")).await.unwrap();
@@ -255,14 +255,14 @@ async fn only_what_is_due_and_offered_is_adopted(store: &dyn CheckpointStore) {
     assert_eq!(adopt("contract-due").await, None);
 }
 
-async fn a_commit_hands_over_to_the_workers_of_any_namespace(store: &dyn CheckpointStore) {
+async fn a_commit_queues_for_the_workers_of_any_namespace(store: &dyn CheckpointStore) {
     let (needs, offer) = (Some(vec![String::from("contract")]), offer(None, &["contract"]));
-    let hand_over = async |namespace: &str, wake_at| {
+    let enqueue = async |namespace: &str, wake_at| {
         let claim = store.create(new(namespace, "x", "a")).await.unwrap();
         for needs in [Some(vec!["replaced".into()]), needs.clone(), None] {
-            let mut handing = commit(1, &[]);
-            (handing.needs, handing.wake_at) = (needs, Some(wake_at));
-            store.commit(&claim, handing).await.unwrap();
+            let mut queueing = commit(1, &[]);
+            (queueing.needs, queueing.wake_at) = (needs, Some(wake_at));
+            store.commit(&claim, queueing).await.unwrap();
         }
         assert_eq!(store.entry(&claim.key).await.unwrap().needs, needs);
         store.renew(&claim, Duration::ZERO).await.unwrap();
@@ -274,13 +274,13 @@ async fn a_commit_hands_over_to_the_workers_of_any_namespace(store: &dyn Checkpo
             None => store.wait_for_work(&offer).await.unwrap(),
         }
     };
-    let (adopted, key) = futures_util::future::join(adopt(), hand_over("queued", 0)).await;
+    let (adopted, key) = futures_util::future::join(adopt(), enqueue("queued", 0)).await;
     assert_eq!(adopted.key, key);
 
     store.renew(&adopted, Duration::from_millis(50)).await.unwrap();
     assert!(adopt().await.token > adopted.token, "a lease that runs out wakes a worker");
 
     let soon = store.entry(&key).await.unwrap().updated_at + 300;
-    let key = hand_over("timed", soon).await;
+    let key = enqueue("timed", soon).await;
     assert_eq!(adopt().await.key, key, "so does a deadline");
 }

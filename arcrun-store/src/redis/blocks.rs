@@ -15,42 +15,42 @@ use super::store::RedisStore;
 impl BlockStore for RedisStore {
     async fn insert_block(&self, namespace: &str, block: Block) -> StoreResult<Option<Block>> {
         let kind = block.kind.clone();
-        let call = with_block(self.among_blocks(&scripts::INSERT_BLOCK, namespace), block);
+        let call = with_block(self.call_for_blocks(&scripts::INSERT_BLOCK, namespace), block);
         self.run(call, |reply| optional(reply, |row| read_block(&kind, row))).await
     }
 
     async fn put_block(&self, namespace: &str, block: Block) -> StoreResult<()> {
-        self.run(with_block(self.among_blocks(&scripts::PUT_BLOCK, namespace), block), nothing).await
+        self.run(with_block(self.call_for_blocks(&scripts::PUT_BLOCK, namespace), block), nothing).await
     }
 
     async fn block(&self, namespace: &str, kind: &str, id: &str) -> StoreResult<Option<Block>> {
-        let call = self.among_blocks(&scripts::BLOCK, namespace).with(kind).with(id);
+        let call = self.call_for_blocks(&scripts::BLOCK, namespace).with(kind).with(id);
         self.run(call, |reply| optional(reply, |row| read_block(kind, row))).await
     }
 
     async fn blocks(&self, namespace: &str, query: &BlockQuery) -> StoreResult<Vec<Block>> {
-        let call = with_query(self.among_blocks(&scripts::BLOCKS, namespace), query);
+        let call = with_query(self.call_for_blocks(&scripts::BLOCKS, namespace), query);
         let call = call.with(query.newest_first).with_optional(query.after).with(query.limit);
         self.run(call, |reply| rows(reply, |row| read_block(&query.kind, row))).await
     }
 
     async fn replace_blocks(&self, namespace: &str, query: &BlockQuery, blocks: Vec<Block>) -> StoreResult<()> {
-        let call = with_query(self.among_blocks(&scripts::REPLACE_BLOCKS, namespace), query);
+        let call = with_query(self.call_for_blocks(&scripts::REPLACE_BLOCKS, namespace), query);
         self.run(blocks.into_iter().fold(call, with_block), nothing).await
     }
 
     async fn search_blocks(&self, namespace: &str, query: &BlockQuery, words: &[String]) -> StoreResult<Vec<Block>> {
-        let call = with_query(self.among_blocks(&scripts::SEARCH_BLOCKS, namespace), query);
+        let call = with_query(self.call_for_blocks(&scripts::SEARCH_BLOCKS, namespace), query);
         self.run(call.with(query.limit).with(words), |reply| rows(reply, |row| read_block(&query.kind, row))).await
     }
 
     async fn delete_block(&self, namespace: &str, kind: &str, id: &str) -> StoreResult<bool> {
-        self.run(self.among_blocks(&scripts::DELETE_BLOCK, namespace).with(kind).with(id), value).await
+        self.run(self.call_for_blocks(&scripts::DELETE_BLOCK, namespace).with(kind).with(id), value).await
     }
 }
 
 impl RedisStore {
-    fn among_blocks(&self, script: &'static Script, namespace: &str) -> Call {
+    fn call_for_blocks(&self, script: &'static Script, namespace: &str) -> Call {
         Call::new(script, self.shards().of_blocks(namespace)).with(namespace)
     }
 }

@@ -22,7 +22,7 @@ pub(super) struct Call {
 }
 
 /// Equal for calls that ask the same.
-pub(super) type Likeness = (&'static str, Shard, Vec<Vec<u8>>);
+pub(super) type CallIdentity = (&'static str, Shard, Vec<Vec<u8>>);
 
 impl Call {
     pub fn new(script: &'static Script, shard: Shard) -> Self {
@@ -54,7 +54,7 @@ impl Call {
         self.with(u64::try_from(lease.as_millis()).unwrap_or(u64::MAX).min(LONGEST_LEASE_MILLIS))
     }
 
-    pub fn likeness(&self) -> Likeness {
+    pub fn identity(&self) -> CallIdentity {
         (&self.script.hash, self.shard, self.arguments.clone())
     }
 

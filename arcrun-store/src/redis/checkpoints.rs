@@ -29,13 +29,13 @@ impl CheckpointStore for RedisStore {
             Shard::FIRST => None,
             _ => Some(self.run(Call::new(&scripts::NEXT_ORDER, Shard::FIRST), value).await?),
         };
-        let call = self.about(&scripts::CREATE, &new.key).with(&new.incarnation).with(&new.workflow);
+        let call = self.call_for_key(&scripts::CREATE, &new.key).with(&new.incarnation).with(&new.workflow);
         self.run(with_commit(call.with_lease(new.lease).with_optional(order), new.first), nothing).await?;
         Ok(Claim::new(new.key, new.incarnation, 1))
     }
 
     async fn entry(&self, key: &Key) -> StoreResult<Entry> {
-        self.run(self.about(&scripts::ENTRY, key), |reply| read_entry(&key.namespace, Row::of(reply)?)).await
+        self.run(self.call_for_key(&scripts::ENTRY, key), |reply| read_entry(&key.namespace, Row::of(reply)?)).await
     }
 
     async fn list(&self, query: &EntryQuery) -> StoreResult<Vec<Entry>> {
@@ -56,18 +56,18 @@ impl CheckpointStore for RedisStore {
     }
 
     async fn load(&self, key: &Key, incarnation: &str, range: Range) -> StoreResult<Vec<Record>> {
-        let call = self.about(&scripts::LOAD, key).with(incarnation);
+        let call = self.call_for_key(&scripts::LOAD, key).with(incarnation);
         let call = call.with(range.from).with(range.limit).with(range.payloads);
         self.run(call, |reply| rows(reply, |mut row| Ok(Record::new(row.take_bytes()?, row.take_bytes()?)))).await
     }
 
     async fn delete(&self, claim: &Claim) -> StoreResult<()> {
-        self.run_or_resume(self.under(&scripts::DELETE, claim), nothing).await
+        self.run_idempotent(self.call_for_claim(&scripts::DELETE, claim), nothing).await
     }
 
     async fn claim(&self, key: &Key, lease: Duration) -> StoreResult<Claim> {
-        let call = self.about(&scripts::CLAIM, key).with_lease(lease);
-        self.run_or_resume(call, |reply| read_claim(Row::of(reply)?)).await
+        let call = self.call_for_key(&scripts::CLAIM, key).with_lease(lease);
+        self.run_idempotent(call, |reply| read_claim(Row::of(reply)?)).await
     }
 
     async fn claim_due(&self, offer: &Offer, lease: Duration) -> StoreResult<Option<Claim>> {
@@ -80,34 +80,34 @@ impl CheckpointStore for RedisStore {
     }
 
     async fn renew(&self, claim: &Claim, lease: Duration) -> StoreResult<()> {
-        self.run(self.under(&scripts::RENEW, claim).with_lease(lease), nothing).await
+        self.run(self.call_for_claim(&scripts::RENEW, claim).with_lease(lease), nothing).await
     }
 
     async fn release(&self, claim: &Claim) -> StoreResult<()> {
-        self.run_or_resume(self.under(&scripts::RELEASE, claim), nothing).await
+        self.run_idempotent(self.call_for_claim(&scripts::RELEASE, claim), nothing).await
     }
 
     async fn post(&self, key: &Key, incarnation: &str, message: Message) -> StoreResult<String> {
-        let call = self.about(&scripts::POST, key).with(incarnation);
+        let call = self.call_for_key(&scripts::POST, key).with(incarnation);
         self.run(call.with(message.id).with(message.stamp).with(&*message.body), value).await
     }
 
     async fn inbox(&self, claim: &Claim) -> StoreResult<Vec<Message>> {
         let read = |mut row: Row| Ok(Message::new(row.take::<String>()?, row.take::<String>()?, row.take_bytes()?));
-        self.run(self.under(&scripts::INBOX, claim), |reply| rows(reply, read)).await
+        self.run(self.call_for_claim(&scripts::INBOX, claim), |reply| rows(reply, read)).await
     }
 
     async fn commit(&self, claim: &Claim, commit: Commit) -> StoreResult<()> {
-        self.run(with_commit(self.under(&scripts::COMMIT, claim), commit), nothing).await
+        self.run(with_commit(self.call_for_claim(&scripts::COMMIT, claim), commit), nothing).await
     }
 
     async fn wait_for_messages(&self, claim: &Claim) -> StoreResult<()> {
         // Before looking, so that nothing falls between the two.
-        let mut doorbell = self.news().of_mail(&claim.key);
+        let mut inbox = self.subscriber().watch_inbox(&claim.key);
         loop {
-            match self.run(self.under(&scripts::PEEK_INBOX, claim), value).await {
+            match self.run(self.call_for_claim(&scripts::PEEK_INBOX, claim), value).await {
                 // The bell also rings when Redis is back.
-                Ok(false) | Err(StoreError::Unavailable(_)) => doorbell.wait().await,
+                Ok(false) | Err(StoreError::Unavailable(_)) => inbox.wait().await,
                 found => return found.map(drop),
             }
         }
@@ -119,11 +119,11 @@ impl CheckpointStore for RedisStore {
 }
 
 impl RedisStore {
-    fn about(&self, script: &'static Script, key: &Key) -> Call {
+    fn call_for_key(&self, script: &'static Script, key: &Key) -> Call {
         Call::new(script, self.shards().of_execution(key)).with_key(key)
     }
 
-    fn under(&self, script: &'static Script, claim: &Claim) -> Call {
+    fn call_for_claim(&self, script: &'static Script, claim: &Claim) -> Call {
         Call::new(script, self.shards().of_execution(&claim.key)).with_claim(claim)
     }
 }

@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::call::{Call, Row, optional, read_claim};
 use super::fault::Fault;
-use super::news::{SAFETY_POLL, WorkNews};
+use super::notifications::{SAFETY_POLL, WorkNotification};
 use super::scripts;
 use super::shards::Shard;
 use super::store::RedisStore;
@@ -22,22 +22,22 @@ struct Head {
 }
 
 /// The heads of the shards that answered, best first, and the fault of one that did not.
-type Survey = (Vec<(Head, Shard)>, Option<StoreError>);
+type Heads = (Vec<(Head, Shard)>, Option<StoreError>);
 
 impl RedisStore {
     pub(super) async fn claim_first_due(&self, offer: &Offer, lease: Duration) -> StoreResult<Option<Claim>> {
         let claim_in = |shard| with_offer(Call::new(&scripts::CLAIM_DUE, shard).with_lease(lease), offer);
         let read = |reply| optional(reply, read_claim);
         if self.shards().is_single() {
-            return self.run_or_resume(claim_in(Shard::FIRST), read).await;
+            return self.run_idempotent(claim_in(Shard::FIRST), read).await;
         }
         // A shard that is out of reach does not stop the others.
-        let (heads, mut fault) = self.survey(offer).await;
+        let (heads, mut fault) = self.peek_shards(offer).await;
         // A claim whose reply was lost is no longer due, so no survey finds it.
         let mut shards: Vec<_> = self.shards().all().filter(|shard| self.is_unanswered(&claim_in(*shard))).collect();
         shards.extend(heads.into_iter().filter(|(head, _)| head.due_in.is_zero()).map(|(_, shard)| shard));
         for shard in shards {
-            match self.run_or_resume(claim_in(shard), read).await {
+            match self.run_idempotent(claim_in(shard), read).await {
                 Ok(None) => {}
                 Ok(claim) => return Ok(claim),
                 Err(error) => fault = Some(error),
@@ -48,29 +48,29 @@ impl RedisStore {
 
     pub(super) async fn wait_until_due(&self, offer: &Offer) -> StoreResult<()> {
         // Before looking, so that nothing falls between the two.
-        let mut news = self.news().of_work();
-        let mut deadline = self.next_look(offer).await?;
+        let mut notifications = self.subscriber().watch_work();
+        let mut deadline = self.next_poll(offer).await?;
         while Instant::now() < deadline
-            && let Ok(heard) = timeout_at(deadline, news.recv()).await
+            && let Ok(received) = timeout_at(deadline, notifications.recv()).await
         {
-            match heard {
-                Ok(WorkNews::Due(due)) if offer.covers(&due.namespace, &due.needs) => {
+            match received {
+                Ok(WorkNotification::Due(due)) if offer.covers(&due.namespace, &due.needs) => {
                     deadline = deadline.min(Instant::now() + due.after.min(SAFETY_POLL));
                 }
-                Ok(WorkNews::Due(_)) => {}
-                Ok(WorkNews::Missed) | Err(_) => deadline = deadline.min(self.next_look(offer).await?),
+                Ok(WorkNotification::Due(_)) => {}
+                Ok(WorkNotification::Missed) | Err(_) => deadline = deadline.min(self.next_poll(offer).await?),
             }
         }
         Ok(())
     }
 
-    async fn next_look(&self, offer: &Offer) -> StoreResult<Instant> {
-        let (heads, fault) = self.survey(offer).await;
+    async fn next_poll(&self, offer: &Offer) -> StoreResult<Instant> {
+        let (heads, fault) = self.peek_shards(offer).await;
         let wait = heads.first().map_or(SAFETY_POLL, |(head, _)| head.due_in.min(SAFETY_POLL));
         fault.filter(|_| !wait.is_zero()).map_or(Ok(Instant::now() + wait), Err)
     }
 
-    async fn survey(&self, offer: &Offer) -> Survey {
+    async fn peek_shards(&self, offer: &Offer) -> Heads {
         let peek =
             |shard| self.run(with_offer(Call::new(&scripts::PEEK_DUE, shard), offer), |r| optional(r, read_head));
         let (mut heads, mut fault) = (Vec::new(), None);

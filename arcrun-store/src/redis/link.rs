@@ -117,24 +117,24 @@ impl Link {
     }
 
     async fn send_on(&self, (connection, generation): (Connection, u64), command: &Cmd) -> RedisResult<Value> {
-        let (reply, is_spent) = match connection {
+        let (reply, is_broken) = match connection {
             Connection::Server(mut server) => {
                 let reply = within(REPLY_TIMEOUT, command.query_async(&mut server)).await;
                 // After a failover the old primary is read-only, and the host's name may lead to the new one.
-                let is_spent = reply.as_ref().is_err_and(|error| {
+                let is_broken = reply.as_ref().is_err_and(|error| {
                     matches!(error.kind(), ErrorKind::Io | ErrorKind::Parse) || error.code() == Some("READONLY")
                 });
-                (reply, is_spent)
+                (reply, is_broken)
             }
             Connection::Cluster(mut cluster) => {
                 let sent_at = Instant::now();
                 let reply = within(REPLY_TIMEOUT, command.query_async(&mut cluster)).await;
                 // It would keep asking a node that has fallen silent, and never learn which one took over.
-                let is_spent = reply.is_err() && sent_at.elapsed() >= REPLY_TIMEOUT;
-                (reply, is_spent)
+                let is_broken = reply.is_err() && sent_at.elapsed() >= REPLY_TIMEOUT;
+                (reply, is_broken)
             }
         };
-        if is_spent {
+        if is_broken {
             let mut state = self.state.lock().await;
             if state.generation == generation {
                 state.connection = None;

@@ -7,7 +7,7 @@ mod checkpoints;
 mod due;
 mod fault;
 mod link;
-mod news;
+mod notifications;
 mod open;
 mod scripts;
 mod shards;

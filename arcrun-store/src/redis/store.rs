@@ -10,10 +10,10 @@ use redis::Value;
 use uuid::Uuid;
 
 use super::address::Address;
-use super::call::{Call, Likeness};
+use super::call::{Call, CallIdentity};
 use super::fault::Fault;
 use super::link::{Link, Seeds};
-use super::news::News;
+use super::notifications::Subscriber;
 use super::open::{self, Opened};
 use super::shards::Shards;
 
@@ -40,9 +40,9 @@ struct Inner {
     link: Link,
     shards: Shards,
     warnings: Vec<String>,
-    news: News,
+    subscriber: Subscriber,
     /// Requests that may or may not have been carried out.
-    unanswered: Mutex<HashMap<Likeness, Uuid>>,
+    unanswered: Mutex<HashMap<CallIdentity, Uuid>>,
 }
 
 impl RedisStore {
@@ -58,8 +58,8 @@ impl RedisStore {
         let seeds = Seeds::of(&address).map_err(|fault| fault.at(&address.shown))?;
         let Opened { link, shards, warnings } =
             open::open(&address, &seeds).await.map_err(|fault| fault.at(&address.shown))?;
-        let (shown, news) = (address.shown, News::new(seeds.clients));
-        Ok(Self(Arc::new(Inner { shown, link, shards, warnings, news, unanswered: Mutex::default() })))
+        let (shown, subscriber) = (address.shown, Subscriber::new(seeds.clients));
+        Ok(Self(Arc::new(Inner { shown, link, shards, warnings, subscriber, unanswered: Mutex::default() })))
     }
 
     /// The server's settings that could lose data, as they were when it was connected to. Each says what to set.
@@ -71,8 +71,8 @@ impl RedisStore {
         self.0.shards
     }
 
-    pub(super) fn news(&self) -> &News {
-        &self.0.news
+    pub(super) fn subscriber(&self) -> &Subscriber {
+        &self.0.subscriber
     }
 
     pub(super) async fn run<T>(&self, call: Call, read: impl FnOnce(Value) -> Result<T, Fault>) -> StoreResult<T> {
@@ -80,26 +80,26 @@ impl RedisStore {
     }
 
     /// For a call that would be refused the second time. If its like went unanswered, this is sent as that same request.
-    pub(super) async fn run_or_resume<T>(
+    pub(super) async fn run_idempotent<T>(
         &self,
         call: Call,
         read: impl FnOnce(Value) -> Result<T, Fault>,
     ) -> StoreResult<T> {
-        let likeness = call.likeness();
-        let request = self.0.unanswered.lock().remove(&likeness).unwrap_or_else(Uuid::new_v4);
+        let identity = call.identity();
+        let request = self.0.unanswered.lock().remove(&identity).unwrap_or_else(Uuid::new_v4);
         let result = self.run_as(request, call, read).await;
         if let Err(StoreError::Unavailable(_)) = result {
             let mut unanswered = self.0.unanswered.lock();
             if unanswered.len() >= UNANSWERED_KEPT {
                 unanswered.clear();
             }
-            unanswered.insert(likeness, request);
+            unanswered.insert(identity, request);
         }
         result
     }
 
     pub(super) fn is_unanswered(&self, call: &Call) -> bool {
-        self.0.unanswered.lock().contains_key(&call.likeness())
+        self.0.unanswered.lock().contains_key(&call.identity())
     }
 
     async fn run_as<T>(

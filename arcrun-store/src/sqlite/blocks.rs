@@ -18,7 +18,7 @@ impl BlockStore for SqliteStore {
         let namespace = namespace.to_owned();
         self.write(move |db| match db.blocks(&Filter::named(&namespace, &block.kind, &block.id), "")?.pop() {
             None => db.put_block(&namespace, block).map(|()| None),
-            standing => Ok(standing),
+            existing => Ok(existing),
         })
         .await
     }

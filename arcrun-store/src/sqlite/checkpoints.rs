@@ -22,7 +22,7 @@ const LOAD_BYTES: usize = 4 << 20;
 const ENTRIES: &str = "SELECT key, namespace, id, incarnation, workflow, status, summary, wake_at, length, created_at, updated_at, \
      owner, lease_until, EXISTS (SELECT 1 FROM inbox WHERE execution = key AND body IS NOT NULL), needs \
      FROM executions";
-const HAS_MAIL: &str = "key IN (SELECT execution FROM inbox WHERE body IS NOT NULL)";
+const HAS_MESSAGES: &str = "key IN (SELECT execution FROM inbox WHERE body IS NOT NULL)";
 
 #[async_trait]
 impl CheckpointStore for SqliteStore {
@@ -48,7 +48,7 @@ impl CheckpointStore for SqliteStore {
             db.commit(db.sql.last_insert_rowid(), 0, new.first).map(|()| claim)
         })
         .await
-        .inspect(|_| self.news().tell_of_lease(lease))
+        .inspect(|_| self.notifier().notify_of_lease(lease))
     }
 
     async fn entry(&self, key: &Key) -> StoreResult<Entry> {
@@ -103,7 +103,7 @@ impl CheckpointStore for SqliteStore {
     }
 
     async fn delete(&self, claim: &Claim) -> StoreResult<()> {
-        self.write_held(claim, |db, row, _| {
+        self.write_fenced(claim, |db, row, _| {
             db.execute("DELETE FROM records WHERE place BETWEEN ? AND ?", [row << 32, (row << 32) + LAST_POSITION])?;
             db.execute("DELETE FROM inbox WHERE execution = ?", [row])?;
             db.execute("DELETE FROM executions WHERE key = ?", [row])
@@ -122,8 +122,8 @@ impl CheckpointStore for SqliteStore {
 
     async fn claim_due(&self, offer: &Offer, lease: Duration) -> StoreResult<Option<Claim>> {
         // An idle worker only reads, so it never holds up a writer.
-        let (looked_for, offer) = (offer.clone(), offer.clone());
-        if self.read(move |db| db.first_due(&looked_for)).await?.is_none() {
+        let (peeked, offer) = (offer.clone(), offer.clone());
+        if self.read(move |db| db.first_due(&peeked)).await?.is_none() {
             return Ok(None);
         }
         self.write(move |db| db.first_due(&offer)?.map(|entry| db.claim(entry, lease)).transpose()).await
@@ -134,7 +134,7 @@ impl CheckpointStore for SqliteStore {
         self.read(move |db| {
             let is_free = "+namespace = ?1 AND needs IS NOT NULL AND (owner IS NULL OR lease_until <= ?2)";
             let select = format!(
-                "SELECT count(*) FROM (SELECT key FROM executions WHERE {HAS_MAIL} AND {is_free} \
+                "SELECT count(*) FROM (SELECT key FROM executions WHERE {HAS_MESSAGES} AND {is_free} \
                  UNION SELECT key FROM executions WHERE wake_at <= ?2 AND {is_free})"
             );
             let count = db.one(&select, params![namespace, now()], |row| row.get::<_, i64>(0))?;
@@ -144,15 +144,15 @@ impl CheckpointStore for SqliteStore {
     }
 
     async fn renew(&self, claim: &Claim, lease: Duration) -> StoreResult<()> {
-        self.write_held(claim, move |db, row, _| {
+        self.write_fenced(claim, move |db, row, _| {
             db.execute("UPDATE executions SET lease_until = ? WHERE key = ?", [lease_end(lease), row])
         })
         .await
-        .inspect(|()| self.news().tell_of_lease(lease))
+        .inspect(|()| self.notifier().notify_of_lease(lease))
     }
 
     async fn release(&self, claim: &Claim) -> StoreResult<()> {
-        self.write_held(claim, |db, row, _| match db.unread(row)?.is_empty() {
+        self.write_fenced(claim, |db, row, _| match db.unread(row)?.is_empty() {
             true => db.execute("UPDATE executions SET owner = NULL WHERE key = ?", [row]),
             false => Err(StoreError::MessagesWaiting.into()),
         })
@@ -172,39 +172,39 @@ impl CheckpointStore for SqliteStore {
             Ok(first.unwrap_or(message.stamp))
         })
         .await
-        .inspect(|_| self.news().tell_of_mail())
+        .inspect(|_| self.notifier().notify_of_message())
     }
 
     async fn inbox(&self, claim: &Claim) -> StoreResult<Vec<Message>> {
         let claim = claim.clone();
-        self.read(move |db| db.unread(db.held(&claim)?.0)).await
+        self.read(move |db| db.unread(db.check_claim(&claim)?.0)).await
     }
 
     async fn commit(&self, claim: &Claim, commit: Commit) -> StoreResult<()> {
-        self.write_held(claim, |db, row, length| db.commit(row, length, commit)).await
+        self.write_fenced(claim, |db, row, length| db.commit(row, length, commit)).await
     }
 
     async fn wait_for_messages(&self, claim: &Claim) -> StoreResult<()> {
         let select = "SELECT DISTINCT namespace, executions.id FROM inbox JOIN executions ON key = execution WHERE body IS NOT NULL";
         let key = |row: &Row<'_>| row.try_into().map(|(namespace, id): (String, String)| Key::new(namespace, id));
-        self.news().wait_for_mail(&claim.key, || self.read(move |db| db.all(select, [], key))).await
+        self.notifier().wait_for_messages(&claim.key, || self.read(move |db| db.all(select, [], key))).await
     }
 
     async fn wait_for_work(&self, _: &Offer) -> StoreResult<()> {
-        self.news().wait_for_work().await;
+        self.notifier().wait_for_work().await;
         Ok(())
     }
 }
 
 impl SqliteStore {
     /// Writes only while the claim is the current one. `write` gets the execution's row and its journal's length.
-    async fn write_held(
+    async fn write_fenced(
         &self,
         claim: &Claim,
         write: impl FnOnce(&Db, i64, i64) -> Result<(), Fault> + Send + 'static,
     ) -> StoreResult<()> {
         let claim = claim.clone();
-        self.write(move |db| db.held(&claim).and_then(|(row, length)| write(db, row, length))).await
+        self.write(move |db| db.check_claim(&claim).and_then(|(row, length)| write(db, row, length))).await
     }
 }
 
@@ -234,7 +234,7 @@ impl Db {
     fn first_due(&self, offer: &Offer) -> Result<Option<Entry>, Fault> {
         let fits = "needs IS NOT NULL AND (?1 IS NULL OR namespace = ?1) AND NOT EXISTS \
                     (SELECT 1 FROM json_each(needs) WHERE value NOT IN (SELECT value FROM json_each(?2)))";
-        let parts = [HAS_MAIL, "wake_at BETWEEN 1 AND ?3", "wake_at <= 0"];
+        let parts = [HAS_MESSAGES, "wake_at BETWEEN 1 AND ?3", "wake_at <= 0"];
         let parts = parts.map(|is_due| format!("{ENTRIES} WHERE {is_due} AND {fits}"));
         let mut select = self.sql.prepare_cached(&parts.join(" UNION ALL "))?;
         let abilities = serde_json::Value::from(&*offer.abilities).to_string();
@@ -252,7 +252,7 @@ impl Db {
         Ok(self.one(select, [&key.namespace, &key.id, incarnation], |row| row.get(0))?.ok_or(StoreError::NotFound)?)
     }
 
-    fn held(&self, claim: &Claim) -> Result<(i64, i64), Fault> {
+    fn check_claim(&self, claim: &Claim) -> Result<(i64, i64), Fault> {
         let select = "SELECT key, length FROM executions \
                       WHERE namespace = ? AND id = ? AND incarnation = ? AND token = ? AND owner IS NOT NULL";
         let values = params![claim.key.namespace, claim.key.id, claim.incarnation, signed(claim.token)];

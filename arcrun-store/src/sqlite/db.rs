@@ -5,11 +5,11 @@ use std::sync::Arc;
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 
 use super::fault::Fault;
-use super::owners::Owners;
+use super::owners::OwnerLocks;
 
 pub(super) struct Db {
     pub sql: Connection,
-    pub owners: Arc<Owners>,
+    pub owners: Arc<OwnerLocks>,
 }
 
 impl Db {

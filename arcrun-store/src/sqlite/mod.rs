@@ -2,15 +2,15 @@
 
 mod blocks;
 mod checkpoints;
+mod connection_thread;
 mod db;
 mod durability;
 mod fault;
-mod news;
+mod notifications;
 mod open;
 mod owners;
 mod paths;
 mod store;
-mod worker;
 
 pub use durability::Durability;
 pub use store::SqliteStore;

@@ -12,12 +12,12 @@ use super::fault::Fault;
 
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"arcr");
 const FORMAT: i32 = 1;
-const LOCK_PATIENCE: Duration = Duration::from_secs(5);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) fn connect(path: &Path) -> Result<Connection, Fault> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let sql = Connection::open_with_flags(path, flags)?;
-    sql.busy_timeout(LOCK_PATIENCE)?;
+    sql.busy_timeout(LOCK_TIMEOUT)?;
     sql.set_prepared_statement_cache_capacity(64);
     Ok(sql)
 }
@@ -75,7 +75,7 @@ fn check_format(sql: &Connection, path: &Path) -> Result<bool, Fault> {
 
 /// The switch to WAL can find the file busy without waiting for it, when several processes make the store at once.
 fn use_write_ahead_log(sql: &Connection) -> Result<(), Fault> {
-    let deadline = Instant::now() + LOCK_PATIENCE;
+    let deadline = Instant::now() + LOCK_TIMEOUT;
     loop {
         match sql.pragma_update(None, "journal_mode", "WAL") {
             Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && Instant::now() < deadline => {

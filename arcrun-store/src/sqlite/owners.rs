@@ -9,13 +9,13 @@ use std::sync::OnceLock;
 
 use super::paths;
 
-pub(super) struct Owners {
+pub(super) struct OwnerLocks {
     folder: PathBuf,
     own_name: String,
     own_lock: OnceLock<File>,
 }
 
-impl Owners {
+impl OwnerLocks {
     pub fn beside(database: &Path) -> Self {
         let own_name = uuid::Uuid::new_v4().simple().to_string();
         Self { folder: paths::owners_folder(database), own_name, own_lock: OnceLock::new() }
@@ -50,7 +50,7 @@ fn is_locked(path: &Path) -> bool {
     }
 }
 
-impl Drop for Owners {
+impl Drop for OwnerLocks {
     fn drop(&mut self) {
         if self.own_lock.take().is_some() {
             let _ = fs::remove_file(self.folder.join(&self.own_name));

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use arcrun_core::store::StoreResult;
 
+use super::connection_thread::{Access, ConnectionThread};
 use super::db::Db;
 use super::durability::Durability;
 use super::fault::Fault;
-use super::news::News;
-use super::owners::Owners;
-use super::worker::{Access, Worker};
+use super::notifications::Notifier;
+use super::owners::OwnerLocks;
 use super::{open, paths};
 
 /// Keeps executions and blocks in a SQLite file. Its clones share their connections.
@@ -22,9 +22,9 @@ pub struct SqliteStore(Arc<Inner>);
 struct Inner {
     path: PathBuf,
     // Reads have a connection of their own, so that neither a long read nor a locked file holds up the other kind.
-    reader: Worker,
-    writer: Worker,
-    news: News,
+    reader: ConnectionThread,
+    writer: ConnectionThread,
+    notifier: Notifier,
 }
 
 impl SqliteStore {
@@ -38,10 +38,14 @@ impl SqliteStore {
         let given = path.as_ref();
         let opened = || -> Result<Inner, Fault> {
             let (path, sql) = open::prepare(given, durability)?;
-            let owners = Arc::new(Owners::beside(&path));
-            let reader = Worker::start(Access::Read, &path, Db { sql: open::connect(&path)?, owners: owners.clone() })?;
-            let writer = Worker::start(Access::Write(durability), &path, Db { sql, owners })?;
-            Ok(Inner { reader, writer, path, news: News::default() })
+            let owners = Arc::new(OwnerLocks::beside(&path));
+            let reader = ConnectionThread::start(
+                Access::Read,
+                &path,
+                Db { sql: open::connect(&path)?, owners: owners.clone() },
+            )?;
+            let writer = ConnectionThread::start(Access::Write(durability), &path, Db { sql, owners })?;
+            Ok(Inner { reader, writer, path, notifier: Notifier::default() })
         };
         opened().map(|inner| Self(inner.into())).map_err(|fault| fault.at(given))
     }
@@ -51,8 +55,8 @@ impl SqliteStore {
         paths::all(&self.0.path)
     }
 
-    pub(super) fn news(&self) -> &News {
-        &self.0.news
+    pub(super) fn notifier(&self) -> &Notifier {
+        &self.0.notifier
     }
 
     pub(super) async fn read<T: Send + 'static>(
@@ -89,10 +93,11 @@ mod tests {
         let store = SqliteStore::open(folder.path().join("runs.db")).unwrap();
         let insert = |db: &Db, place: i64| db.execute("INSERT INTO records VALUES (?, x'', x'')", [place]);
         let in_one_group = async |fault: StoreError, writes_first: bool| {
-            let ((has_begun, begun), (go_on, held)) = (std::sync::mpsc::channel(), std::sync::mpsc::channel::<()>());
+            let ((has_begun, begun), (release, released)) =
+                (std::sync::mpsc::channel(), std::sync::mpsc::channel::<()>());
             let mut holder = Box::pin(store.write(move |_| {
                 has_begun.send(()).unwrap();
-                held.recv().unwrap();
+                released.recv().unwrap();
                 Ok(())
             }));
             assert!((&mut holder).now_or_never().is_none());
@@ -104,7 +109,8 @@ mod tests {
                 }
                 Err(fault.into())
             });
-            let (neighbour, failing, ()) = tokio::join!(biased; neighbour, failing, async { go_on.send(()).unwrap() });
+            let (neighbour, failing, ()) =
+                tokio::join!(biased; neighbour, failing, async { release.send(()).unwrap() });
             let stored = store.read(|db| db.all("SELECT place FROM records", [], |row| row.get::<_, i64>(0)));
             (neighbour, failing.unwrap_err(), stored.await.unwrap())
         };

@@ -46,8 +46,8 @@ end
 local function insert_block()
   if receipt() then return nil end
   local shelf, id = shelf_of(take()), take()
-  local standing = read_block(shelf, id)
-  if standing then return standing end
+  local existing = read_block(shelf, id)
+  if existing then return existing end
   take_and_store(shelf, id)
   keep_receipt(true)
 end

@@ -49,8 +49,8 @@ local function lease_end(millis)
 end
 
 -- A user who may not publish still writes, and is heard at the next safety poll.
-local function publish(channel, news)
-  redis.pcall('PUBLISH', channel, cjson.encode(news))
+local function publish(channel, notification)
+  redis.pcall('PUBLISH', channel, cjson.encode(notification))
 end
 
 -- Executions with the same needs are a group, which has three lines:

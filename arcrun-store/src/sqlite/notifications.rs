@@ -11,28 +11,28 @@ use tokio::time::{Instant, timeout};
 const INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
-pub(super) struct News {
+pub(super) struct Notifier {
     work: Notify,
     /// How many messages this process has posted.
     posted: watch::Sender<u64>,
-    last_look: Mutex<Option<Look>>,
+    last_poll: Mutex<Option<InboxPoll>>,
 }
 
-struct Look {
+struct InboxPoll {
     at: Instant,
     posted: u64,
-    with_mail: HashSet<Key>,
+    with_messages: HashSet<Key>,
 }
 
-impl News {
+impl Notifier {
     /// A lease of no time leaves an execution to the workers.
-    pub fn tell_of_lease(&self, lease: Duration) {
+    pub fn notify_of_lease(&self, lease: Duration) {
         if lease.is_zero() {
             self.work.notify_one();
         }
     }
 
-    pub fn tell_of_mail(&self) {
+    pub fn notify_of_message(&self) {
         self.posted.send_modify(|count| *count += 1);
         self.work.notify_one();
     }
@@ -41,19 +41,20 @@ impl News {
         let _ = timeout(INTERVAL, self.work.notified()).await;
     }
 
-    /// `look` lists the executions that have unread messages.
-    pub async fn wait_for_mail<F>(&self, key: &Key, look: impl Fn() -> F) -> StoreResult<()>
+    /// `poll` lists the executions that have unread messages.
+    pub async fn wait_for_messages<F>(&self, key: &Key, poll: impl Fn() -> F) -> StoreResult<()>
     where
         F: Future<Output = StoreResult<Vec<Key>>>,
     {
         let mut posted = self.posted.subscribe();
         loop {
             let _ = timeout(INTERVAL, posted.changed()).await;
-            let (mut last, posted) = (self.last_look.lock().await, *posted.borrow());
+            let (mut last, posted) = (self.last_poll.lock().await, *posted.borrow());
             if last.as_ref().is_none_or(|last| last.posted < posted || last.at.elapsed() >= INTERVAL / 2) {
-                *last = Some(Look { at: Instant::now(), posted, with_mail: look().await?.into_iter().collect() });
+                *last =
+                    Some(InboxPoll { at: Instant::now(), posted, with_messages: poll().await?.into_iter().collect() });
             }
-            if last.as_ref().is_some_and(|last| last.with_mail.contains(key)) {
+            if last.as_ref().is_some_and(|last| last.with_messages.contains(key)) {
                 return Ok(());
             }
         }

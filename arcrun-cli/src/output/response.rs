@@ -1,28 +1,29 @@
 //! What a command gives back when it succeeds, or when it fails with a result to show.
 
+use arcrun_core::internal::Reply;
 use arcrun_core::{Error, ErrorKind, Listing, NextAction};
 use serde::Serialize;
 
 #[derive(Default)]
-pub struct Reply {
-    pub(super) body: arcrun_core::internal::Reply,
+pub struct Response {
+    pub(super) body: Reply,
     pub(super) text: String,
     pub(super) notes: Vec<String>,
     exit_status: u8,
 }
 
-impl Reply {
+impl Response {
     /// `data` is the result for `--json`, and `text` the same for a person.
     pub fn new(data: impl Serialize, text: impl Into<String>) -> Self {
-        Self::of(arcrun_core::internal::Reply::new(data), text)
+        Self::of(Reply::new(data), text)
     }
 
     /// A page of rows, under the key `plural`.
     pub fn list<T: Serialize>(plural: &str, listing: impl Into<Listing<T>>, text: String) -> Self {
-        Self::of(arcrun_core::internal::Reply::list(plural, &listing.into()), text)
+        Self::of(Reply::list(plural, &listing.into()), text)
     }
 
-    pub fn of(body: arcrun_core::internal::Reply, text: impl Into<String>) -> Self {
+    pub fn of(body: Reply, text: impl Into<String>) -> Self {
         Self { body, text: text.into(), ..Self::default() }
     }
 

@@ -16,7 +16,7 @@ use super::fault::Fault;
 const LARGEST_GROUP: usize = 512;
 /// Waking a thread takes as long as a commit that waits for no disk. So the thread stays awake this long for its next job,
 /// and a lone caller for its reply.
-const STAYS_AWAKE: Duration = Duration::from_micros(80);
+const SPIN_TIME: Duration = Duration::from_micros(80);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Access {
@@ -26,7 +26,7 @@ pub(super) enum Access {
 
 type Queue = mpsc::Sender<Box<dyn Job>>;
 
-pub(super) struct Worker {
+pub(super) struct ConnectionThread {
     /// `None` only while it is dropped.
     running: Option<(Queue, JoinHandle<()>)>,
     /// Whether its transactions wait for no disk.
@@ -35,7 +35,7 @@ pub(super) struct Worker {
     callers: Arc<()>,
 }
 
-impl Worker {
+impl ConnectionThread {
     pub fn start(access: Access, path: &Path, db: Db) -> io::Result<Self> {
         let (sender, jobs) = mpsc::channel::<Box<dyn Job>>();
         let session = Session { access, path: path.into(), db };
@@ -63,14 +63,14 @@ impl Worker {
         }
         let (sent, caller) = (Instant::now(), self.callers.clone());
         let is_alone = || Arc::strong_count(&caller) == 2;
-        while self.is_quick && is_alone() && replied.is_empty() && sent.elapsed() < STAYS_AWAKE {
+        while self.is_quick && is_alone() && replied.is_empty() && sent.elapsed() < SPIN_TIME {
             tokio::task::yield_now().await;
         }
         replied.await.unwrap_or_else(|_| Err(StoreError::Unusable("the store's thread has stopped".into())))
     }
 }
 
-impl Drop for Worker {
+impl Drop for ConnectionThread {
     /// Waits for the connection to close, which folds the write-ahead log into the file.
     fn drop(&mut self) {
         if let Some((jobs, thread)) = self.running.take() {
@@ -82,7 +82,7 @@ impl Drop for Worker {
 
 fn next_job(jobs: &mpsc::Receiver<Box<dyn Job>>) -> Option<Box<dyn Job>> {
     let began = Instant::now();
-    while began.elapsed() < STAYS_AWAKE {
+    while began.elapsed() < SPIN_TIME {
         if let Ok(job) = jobs.try_recv() {
             return Some(job);
         }

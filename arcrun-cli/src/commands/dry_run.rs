@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::cli::{Cli, Outcome};
 use crate::arguments::Target;
 use crate::files::{self, SourceFile, WORKFLOW_FILE};
-use crate::output::{Refusal, Reply, counted, harmless, inline, table};
+use crate::output::{Refusal, Response, counted, inline, table, without_controls};
 
 const TESTS_FILE: &str = "tests.yaml";
 const TESTS_SUFFIX: &str = ".tests.yaml";
@@ -18,7 +18,7 @@ impl Cli<'_> {
     pub(super) async fn preview(&self, target: Target) -> Outcome {
         let (run, file) = files::run_request(target)?;
         let preview = self.engine.preview(run).await.map_err(|error| Refusal::in_file(error, file.as_ref()))?;
-        Ok(preview_reply(json!(preview), &preview))
+        Ok(preview_response(json!(preview), &preview))
     }
 
     pub(super) async fn dry_run(&self, retry: Retry, file: Option<SourceFile>) -> Outcome {
@@ -29,7 +29,7 @@ impl Cli<'_> {
             "{} would be reused, {would_run} would run, and {may_run} may run if their parameters change",
             counted(reused, "step")
         );
-        Ok(preview_reply(json!(preview), &preview).noting([note]))
+        Ok(preview_response(json!(preview), &preview).noting([note]))
     }
 
     pub(super) async fn test(&self, paths: &[PathBuf]) -> Outcome {
@@ -62,10 +62,11 @@ impl Cli<'_> {
             }
         }
         let (total, passed) = (counted(results.len(), "test"), results.len() - failed);
-        let reply = Reply::new(json!({"tests": results, "passed": passed, "failed": failed}), harmless(&text));
+        let response =
+            Response::new(json!({"tests": results, "passed": passed, "failed": failed}), without_controls(&text));
         match failed {
-            0 => Ok(reply.noting([format!("{total} passed")])),
-            _ => Ok(reply.failing(Error::new(
+            0 => Ok(response.noting([format!("{total} passed")])),
+            _ => Ok(response.failing(Error::new(
                 ErrorKind::ExecutionFailed,
                 format!("{failed} of {total} failed"),
                 "mend the workflow or the test by the differences",
@@ -74,7 +75,7 @@ impl Cli<'_> {
     }
 }
 
-fn preview_reply(data: Value, preview: &Preview) -> Reply {
+fn preview_response(data: Value, preview: &Preview) -> Response {
     let row = |step: &PreviewStep| {
         let detail = match step.status {
             Prospect::WouldRun | Prospect::MayRun => step.input.to_string(),
@@ -84,7 +85,7 @@ fn preview_reply(data: Value, preview: &Preview) -> Reply {
     };
     let warnings = preview.warnings.iter().map(|warning| format!("warning: {}", warning.message));
     let failures = preview.failures.iter().map(|failure| format!("would fail at {}: {}", failure.path, failure.error));
-    Reply::new(data, table(["STEP", "COMPONENT", "STATUS", "PARAMETERS OR RESULT"], preview.steps.iter().map(row)))
+    Response::new(data, table(["STEP", "COMPONENT", "STATUS", "PARAMETERS OR RESULT"], preview.steps.iter().map(row)))
         .noting(warnings.chain(failures))
 }
 

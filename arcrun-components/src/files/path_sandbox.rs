@@ -7,13 +7,13 @@ use arcrun_core::StepError;
 use crate::settings::Settings;
 use crate::support::refuse;
 
-pub(crate) struct Fence {
+pub(crate) struct PathSandbox {
     working_folder: PathBuf,
     allowed: Vec<PathBuf>,
     protected: Vec<PathBuf>,
 }
 
-impl Fence {
+impl PathSandbox {
     pub fn new(settings: &Settings, working_folder: &Path) -> Self {
         let allowed =
             settings.folders.iter().map(PathBuf::as_path).chain(settings.is_personal.then_some(working_folder));
