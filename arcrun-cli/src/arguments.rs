@@ -83,13 +83,13 @@ pub enum Command {
     },
     /// Run a workflow until it ends or pauses
     Run(RunArguments),
-    /// Answer a pause, or go on after a crash or a breakpoint
+    /// Answer a pause, or resume after a crash or a breakpoint
     Resume(ResumeArguments),
     /// Run only what failed or changed in a finished execution
     Retry {
         /// The execution
         id: String,
-        /// Go on with this mended workflow
+        /// Retry with this fixed workflow
         #[arg(long, value_name = "FILE|NAME")]
         workflow: Option<String>,
         /// Only list what would be reused and what would run
@@ -193,7 +193,7 @@ pub enum Command {
         /// A file, or the name of a stored workflow; by default the execution's own
         #[arg(value_name = "FILE|NAME", required_unless_present = "execution")]
         workflow: Option<String>,
-        /// Colour each node by where it stands in this execution
+        /// Colour each node by its status in this execution
         #[arg(long, value_name = "ID")]
         execution: Option<String>,
         /// The language of the diagram
@@ -236,10 +236,10 @@ pub enum Command {
         /// The skill to read
         #[arg(group = "action")]
         slug: Option<String>,
-        /// Say that you have read this one
+        /// Approve this skill, which you have read
         #[arg(long, value_name = "SLUG", group = "action")]
         approve: Option<String>,
-        /// Remove this one from the store
+        /// Remove this skill from the store
         #[arg(long, value_name = "SLUG", group = "action")]
         delete: Option<String>,
     },
@@ -272,7 +272,7 @@ pub struct Target {
 pub struct RunArguments {
     #[command(flatten)]
     pub target: Target,
-    /// The execution's id. If that one is unfinished it goes on; if it is finished it starts afresh
+    /// The execution's id. An unfinished execution with this id resumes; a finished one starts afresh
     #[arg(long)]
     pub id: Option<String>,
     /// Give the execution that this key already started, if there is one
@@ -369,13 +369,13 @@ pub enum CredentialCommand {
 
 #[derive(Args)]
 pub struct WorkerArguments {
-    /// Drive at most this many executions at once
+    /// Run at most this many executions at once
     #[arg(long, value_name = "N", default_value_t = 64)]
     pub concurrency: usize,
     /// Let other workers take over after this long without a heartbeat
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "30s")]
     pub lease: Duration,
-    /// Give what is in flight this long to finish at SIGTERM [default: 10s; for mcp, 1s]
+    /// Give running steps this long to finish at SIGTERM [default: 10s; for mcp, 1s]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     pub grace: Option<Duration>,
     /// How the log on stderr is written; ARCRUN_LOG sets its level [default: text; with --json, json]
@@ -402,7 +402,7 @@ pub enum KeyCommand {
     },
     /// List the namespace's keys, without their secrets
     List,
-    /// End a key at once
+    /// Revoke a key, with immediate effect
     Revoke {
         /// Its id, or the key itself
         id: String,
@@ -424,7 +424,7 @@ pub struct Paging {
     /// Give at most this many rows [default: all]
     #[arg(long, value_name = "N")]
     pub limit: Option<usize>,
-    /// Go on from the page before
+    /// Continue from the previous page's cursor
     #[arg(long)]
     pub cursor: Option<String>,
 }

@@ -1,4 +1,4 @@
-//! What the user hands in: files, stdin and JSON on the command line.
+//! The user's input: files, stdin and JSON on the command line.
 
 use std::fs::File;
 use std::io::{self, Read};

@@ -27,7 +27,7 @@ enum Location {
     Redis(String),
 }
 
-/// An engine, and what its maker learnt on the way.
+/// An engine, with its settings and what is known of its store.
 pub struct BuiltEngine {
     pub engine: Engine,
     pub settings: Settings,
@@ -36,7 +36,7 @@ pub struct BuiltEngine {
     pub is_durable: bool,
 }
 
-/// `defaults` is what workflows may reach before the operator's grants.
+/// `defaults` says what workflows may access before the operator's grants are added.
 pub async fn build_engine(config: &Config, store_use: StoreUse, defaults: Settings) -> Result<BuiltEngine> {
     let location = match &config.store {
         _ if store_use == StoreUse::None => Location::Memory,

@@ -69,7 +69,7 @@ async fn http_request(shared: Arc<Shared>, call: HttpRequest, step: StepContext)
         error if error.is_null() || !reply.status.is_success() => None,
         Value::String(error) if !error.is_empty() => Some(StepError::new(error)),
         error => Some(StepError::new(format!(
-            "the reply has `error: {error}`; if that is no failure, go on by a `PIPE` edge"
+            "the reply has `error: {error}`; if that is no failure, continue by a `PIPE` edge"
         ))),
     };
     match reply.failure().or(reported) {

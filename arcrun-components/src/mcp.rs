@@ -167,7 +167,7 @@ async fn connect(
     }
 }
 
-/// Reads all that a server says, so that it never blocks on that, and keeps the end in case it fails to start.
+/// Drains a server's stderr so that the server never blocks, and keeps the last line in case it fails to start.
 async fn last_line(stderr: Option<ChildStderr>) -> Option<String> {
     let (mut lines, mut last) = (BufReader::new(stderr?).split(b'\n'), None);
     while let Ok(Some(line)) = lines.next_segment().await {

@@ -20,7 +20,7 @@ pub(crate) enum Access {
 
 pub(crate) struct Caller {
     pub engine: Engine,
-    /// Whose pace it counts towards; `None` on an open route.
+    /// Whose rate limit the request counts towards; `None` on an open route.
     pub rate_key: Option<String>,
     /// The one execution that a callback's token is good for.
     pub execution_id: Option<String>,

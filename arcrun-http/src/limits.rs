@@ -1,4 +1,4 @@
-//! Limits on the size, the pace and the number of requests, so that overload is refused and takes no memory.
+//! Limits on the size, the rate and the number of requests, so that overload is refused and takes no memory.
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
@@ -120,7 +120,7 @@ impl Limiter {
         let (mut chunks, mut bytes, mut seen) = (body.into_data_stream(), Vec::new(), 0);
         permit.take(pools, FLOOR_KIB)?;
         while declared.max(seen) <= DISCARDED_BYTES.max(self.limits.body_bytes) {
-            // One that waits for a refusal before it sends gets it, only a little later.
+            // A client that waits before it sends its body still gets the refusal, a little later.
             let is_refused = declared.max(seen) > self.limits.body_bytes;
             let next = if is_refused {
                 tokio::time::timeout(LINGER, chunks.next()).await.unwrap_or_default()

@@ -13,7 +13,7 @@ parameters:
   path: {name: path, in: query, description: "One step whole, such as `post[3]`.", schema: {type: string}}
   token: {name: token, in: query, description: "The token of a `callback_url`, in place of a key.", schema: {type: string}}
   idempotency_key: {name: Idempotency-Key, in: header, description: A repeat gives the execution that this key started., schema: {type: string, minLength: 1, maxLength: 256}}
-  last_event_id: {name: Last-Event-ID, in: header, description: Go on after this event., schema: {type: string, pattern: "^[0-9]{0,18}$"}}
+  last_event_id: {name: Last-Event-ID, in: header, description: Resume after this event., schema: {type: string, pattern: "^[0-9]{0,18}$"}}
 
 requestBodies:
   Input:
@@ -74,7 +74,7 @@ requestBodies:
         schema:
           type: object
           additionalProperties: false
-          properties: {yaml: {type: [string, "null"], description: The mended workflow.}, dry_run: {type: boolean}}
+          properties: {yaml: {type: [string, "null"], description: The fixed workflow.}, dry_run: {type: boolean}}
   JsonRpc:
     required: true
     content:
@@ -119,7 +119,7 @@ responses:
             execution_id: {type: string}
             failure_count: {type: integer, description: Given if items of a loop have failed.}
   Accepted:
-    description: The execution is stored, and goes on or waits for an answer.
+    description: The execution is stored, and is running or waits for an answer.
     content:
       application/json:
         schema:

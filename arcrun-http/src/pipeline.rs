@@ -1,4 +1,4 @@
-//! What every request goes through: its key, its pace, its body, its handler, and a line in the log.
+//! What every request goes through: its key, its rate limit, its body, its handler, and a line in the log.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;

@@ -64,7 +64,7 @@ pub(crate) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| vec![
         .parameters(&["path", "limit", "cursor"]),
     route("GET /executions/{id}/events", events::stream, "Its log and progress as they happen")
         .parameters(&["last_event_id"]).answer("Events"),
-    route("POST /executions/{id}/resume", executions::resume, "Answer a pause, or go on")
+    route("POST /executions/{id}/resume", executions::resume, "Answer a pause, or resume after a crash or a breakpoint")
         .parameters(WAITING).body("Answer"),
     route("POST /executions/{id}/retry", executions::retry, "Run only what failed or changed")
         .parameters(WAITING).body("Retry"),

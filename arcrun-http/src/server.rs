@@ -22,7 +22,7 @@ pub struct Server {
 
 impl Server {
     /// Give it the engine of [`Engine::start_worker`], for every namespace that has keys, so that whatever a request
-    /// starts goes on after a crash.
+    /// starts is resumed after a crash.
     pub fn new(engine: Engine) -> Self {
         Self { mcp: arcrun_mcp::Server::new(engine.clone()), engine, limits: Limits::default() }
     }

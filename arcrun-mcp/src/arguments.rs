@@ -32,7 +32,7 @@ impl Arguments {
         Ok(Self(serde_json::from_value(arguments).unwrap_or_default()))
     }
 
-    /// One that the schema requires.
+    /// An argument that the schema requires.
     pub fn required(&self, name: &str) -> &str {
         self.0.get(name).and_then(Value::as_str).unwrap_or_default()
     }

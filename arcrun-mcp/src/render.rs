@@ -25,7 +25,7 @@ pub(crate) fn render(tool: &str, mut reply: Reply) -> Value {
         (_, "get_execution_trace") => "give a step's `path` to read it whole".into(),
         (_, "list_paused_executions") => "read one whole with arcrun_get_execution_trace and the `path` `$`".into(),
         (_, "kbdb_search") => "read one whole with arcrun_kbdb_get_block".into(),
-        _ if reply.data.get("diagnostics").is_some() => "mend these, and check it again for the rest".into(),
+        _ if reply.data.get("diagnostics").is_some() => "fix these, and check it again for the rest".into(),
         (_, "diff_workflow" | "push_workflow") => "arcrun_get_workflow gives the stored text whole".into(),
         _ => "a person can see all of it with the same command of the CLI".into(),
     };
@@ -35,10 +35,10 @@ pub(crate) fn render(tool: &str, mut reply: Reply) -> Value {
 fn with_a_tool_to_call(error: Error) -> Error {
     if error.message().starts_with("the workflow") && !error.diagnostics().is_empty() {
         let reference = call("get_skill", json!({"slug": "language"}));
-        error.or(format!("check the mended text with arcrun_validate_yaml; the reference is {reference}"))
+        error.or(format!("check the fixed text with arcrun_validate_yaml; the reference is {reference}"))
     } else if error.next_actions().iter().any(|action| word(action).contains(PREFIX)) {
         error
     } else {
-        error.or("if that does not help, see arcrun_get_onboarding, or tell of it with arcrun_report_feedback")
+        error.or("if that does not help, see arcrun_get_onboarding, or report it with arcrun_report_feedback")
     }
 }

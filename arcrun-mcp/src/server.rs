@@ -39,7 +39,7 @@ pub struct Server {
 }
 
 impl Server {
-    /// Give it the engine of [`Engine::start_worker`], so that what one server leaves running the next picks up.
+    /// Give it the engine of [`Engine::start_worker`], so that the next server resumes what this one leaves unfinished.
     pub fn new(engine: Engine) -> Self {
         content::add_built_in_skills(&engine);
         Self {
@@ -49,8 +49,8 @@ impl Server {
         }
     }
 
-    /// Gives the settings of the engine's components. The onboarding tells their grants, and `publish_component` may read a
-    /// module from their folders.
+    /// Gives the settings of the engine's components. The onboarding lists their grants, and `publish_component` may
+    /// read a module from their folders.
     #[must_use]
     pub fn settings(self, settings: Settings) -> Self {
         Self { settings: settings.into(), ..self }

@@ -94,14 +94,14 @@
 
 - name: run_workflow
   effect: act
-  description: Run a workflow until it ends or pauses. Each finished step is saved. Past `wait_ms` it goes on in the server.
+  description: Run a workflow until it ends or pauses. Each finished step is saved. Past `wait_ms` it keeps running in the server.
   parameters:
     name: *name
     yaml: {type: string, description: "A workflow's text, to run once without storing it. Give this or `name`."}
     input: *input
     headers: *headers
-    execution_id: {type: string, description: "Chooses the id. An unfinished execution of that id goes on; a finished one starts afresh."}
-    idempotency_key: {type: string, description: "Gives the execution that this key already started, so that a repeated call starts no second."}
+    execution_id: {type: string, description: "Chooses the id. An unfinished execution of that id resumes; a finished one starts afresh."}
+    idempotency_key: {type: string, description: "Gives the execution that this key already started, so that a repeated call does not start another."}
     wait_ms: &wait {type: integer, minimum: 0, description: How long to wait for the result. By default 25000.}
 - name: get_execution_progress
   effect: read
@@ -133,7 +133,7 @@
     cursor: *cursor
 - name: resume_execution
   effect: act
-  description: Answer a pause with `data`, `fail` or `rerun`, and go on. With none of them, go on after a crash or a breakpoint.
+  description: Answer a pause with `data`, `fail` or `rerun`, and resume. With none of them, resume after a crash or a breakpoint.
   required: [execution_id]
   parameters:
     execution_id: *id
@@ -148,7 +148,7 @@
   required: [execution_id]
   parameters:
     execution_id: *id
-    yaml: {type: string, description: The mended workflow. It is used for this execution and is not pushed.}
+    yaml: {type: string, description: The fixed workflow. It is used for this execution and is not pushed.}
     dry_run: {type: boolean, description: Only list what would be reused and what would run.}
     wait_ms: *wait
 - name: cancel_execution

@@ -60,7 +60,7 @@ impl Credentials for EncryptedCredentials {
             String::from_utf8(cipher.decrypt(nonce.into(), Payload { msg, aad: &label(namespace, &block) }).ok()?).ok()
         });
         let value = opened.ok_or_else(|| {
-            self.key_fault(&format!("does not open the credential `{name}`, or that was tampered with"))
+            self.key_fault(&format!("does not open the credential `{name}`, or the credential was tampered with"))
         })?;
         Ok(Some(Credential::new(name, value).bound_to(block.tags)))
     }
@@ -105,7 +105,7 @@ fn random<const N: usize>() -> io::Result<[u8; N]> {
     Ok(bytes)
 }
 
-/// Of several processes that make the key at once, the first one's stands.
+/// Of several processes that make the key at once, the first one's key is kept.
 fn make_key(path: &Path) -> io::Result<()> {
     let path = std::path::absolute(path)?;
     let Some(folder) = path.parent().filter(|_| !path.exists()) else { return Ok(()) };

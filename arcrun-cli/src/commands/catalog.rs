@@ -22,7 +22,7 @@ impl Cli<'_> {
         let cells = rows.iter().map(|row| ["id", "effect", "description"].map(|key| as_text(&row[key]).into()));
         let text = table(["ID", "EFFECT", "DESCRIPTION"], cells);
         let response = Response::list(if only_recipes { "recipes" } else { "components" }, rows, text);
-        Ok(response.hinting(["see one's parameters with `arcrun component show ID`".into()]))
+        Ok(response.hinting(["see a component's parameters with `arcrun component show ID`".into()]))
     }
 
     pub(super) async fn add_wasm(&self, contract: &Path, module: &Path) -> Outcome {

@@ -19,7 +19,7 @@ pub(super) fn examples(need: &str) -> Response {
     };
     let text = table(["EXAMPLE", "DOES"], found.iter().map(|example| [example.slug.into(), example.summary.clone()]));
     let hint = if found.is_empty() {
-        "none fits those words; list all with `arcrun examples`"
+        "no example fits those words; list all with `arcrun examples`"
     } else {
         "copy one with `arcrun init EXAMPLE`"
     };
@@ -33,7 +33,7 @@ pub(super) fn init(slug: &str) -> Outcome {
         Error::new(
             ErrorKind::Conflict,
             format!("cannot make the folder `{slug}`: {error}"),
-            "move that one, or work in another folder",
+            "move the existing folder, or work in another folder",
         )
     })?;
     let names: Vec<_> = example.files.iter().map(|(name, _)| format!("{slug}/{name}")).collect();

@@ -69,7 +69,7 @@ impl Cli<'_> {
             _ => Ok(response.failing(Error::new(
                 ErrorKind::ExecutionFailed,
                 format!("{failed} of {total} failed"),
-                "mend the workflow or the test by the differences",
+                "read the differences, and fix the workflow or the test",
             ))),
         }
     }

@@ -17,7 +17,7 @@ const SHOWN_WARNINGS: usize = 10;
 #[derive(Default)]
 struct Started {
     id: Option<String>,
-    /// The compiler's.
+    /// The compiler's warnings.
     warnings: Vec<NextAction>,
 }
 
@@ -55,7 +55,7 @@ impl Cli<'_> {
         Ok(self.describe(&self.engine.cancel(id).await?).await?)
     }
 
-    /// Stays with an execution until it comes to rest, or until a signal leaves it resumable.
+    /// Runs an execution until it ends or pauses, or until a signal stops it and leaves it resumable.
     async fn run_until_signal(&self, request: Request, file: Option<SourceFile>) -> Outcome {
         let (mut signals, mut started) = (Signals::listen(), Started::default());
         let exit_status = tokio::select! {
@@ -70,9 +70,9 @@ impl Cli<'_> {
         let next = "run the same command again";
         let id = started
             .id
-            .ok_or_else(|| Error::new(ErrorKind::Conflict, "a signal came before the request was taken up", next))?;
+            .ok_or_else(|| Error::new(ErrorKind::Conflict, "a signal came before the request was stored", next))?;
         let execution = self.engine.status(&id).await?;
-        // One that has finished was only waiting for its children, which a resume takes up.
+        // A finished execution was only waiting for its children, which a resume runs.
         let hint = execution.status.is_finished().then_some(NextAction::Resume(id));
         Ok(self.describe(&execution).await?.hinting(hint).exiting(exit_status))
     }

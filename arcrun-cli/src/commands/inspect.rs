@@ -13,7 +13,7 @@ const SHOWN_FAILURES: usize = 10;
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
 
 impl Cli<'_> {
-    /// The output is the result; how the execution stands is told beside it.
+    /// The output is the result; the execution's status goes to stderr.
     pub(super) fn present(&self, execution: &Execution, body: arcrun_core::internal::Reply) -> Response {
         let output = match &execution.output {
             _ if execution.status != Status::Succeeded || self.printer.is_json => String::new(),
@@ -44,7 +44,7 @@ impl Cli<'_> {
     pub(super) async fn logs(&self, id: &str, follow: bool, mut page: Page) -> Outcome {
         let mut rows = Vec::new();
         loop {
-            // Looked at first, so that the rows of the last commit are not missed.
+            // Checked first, so that the rows of the last commit are not missed.
             let goes_on = follow && self.engine.goes_on(id).await?;
             let mut listing = self.engine.logs(id, page.clone()).await?;
             let is_read = self.printer.stream(&listing.rows.iter().map(log_line).collect::<String>());

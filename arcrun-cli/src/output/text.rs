@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+/// Replaces control characters other than line breaks, so that untrusted text cannot steer the terminal.
 pub fn without_controls(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n', " ")
 }

@@ -11,7 +11,7 @@ pub fn survive_file_size_limit() {
     let _ = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()));
 }
 
-/// From its making, these signals no longer end the process by themselves.
+/// Once this is made, these signals no longer end the process by themselves.
 pub struct Signals {
     #[cfg(unix)]
     listeners: Option<(Signal, Signal)>,
@@ -33,7 +33,7 @@ impl Signals {
         }
     }
 
-    /// Waits for the next, and gives the exit status by which a shell would report it.
+    /// Waits for the next signal, and gives the exit status by which a shell would report it.
     pub async fn next(&mut self) -> u8 {
         #[cfg(unix)]
         if let Some((interrupt, terminate)) = &mut self.listeners {

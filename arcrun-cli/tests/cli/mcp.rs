@@ -119,7 +119,7 @@ fn every_tool_is_described_plainly_and_does_its_job() {
 }
 
 #[test]
-fn a_wrong_call_is_told_how_to_mend_it() {
+fn a_wrong_call_is_told_how_to_fix_it() {
     let sandbox = Sandbox::new();
     let mut agent = Agent::connect(&sandbox, "--json");
     for (tool, arguments, code, advice) in [

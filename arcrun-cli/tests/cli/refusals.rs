@@ -105,7 +105,7 @@ fn a_limit_on_file_size_is_named_and_ends_no_process() {
 }
 
 #[test]
-fn a_damaged_row_or_workflow_is_named_and_can_be_removed_or_mended() {
+fn a_damaged_row_or_workflow_is_named_and_can_be_removed_or_fixed() {
     let sandbox = Sandbox::new();
     sandbox.workflow("w", &["input >> PIPE >> done"], json!({})).json("push w.yaml", 0);
     for id in ["hurt", "whole"] {

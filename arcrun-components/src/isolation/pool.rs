@@ -56,7 +56,7 @@ impl Isolation {
                 Ok(Some(result))
             }
             Ok(Err(_)) => Ok(Some(Err(JobError::permanent(
-                "its helper process crashed, most likely for want of memory or stack",
+                "its helper process crashed, most likely because it ran out of memory or stack",
             )))),
             Err(_) => Ok(None),
         }

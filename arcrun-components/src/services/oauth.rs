@@ -1,4 +1,4 @@
-//! Buys access tokens with a refresh token, and keeps each in memory until shortly before it expires.
+//! Fetches access tokens with a refresh token, and keeps each in memory until shortly before it expires.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use crate::support::refuse;
 
 const MARGIN: Duration = Duration::from_secs(60);
 
-/// By the request that buys it. Steps that need the same token wait for one purchase.
+/// Cached by the request that fetches each. Steps that need the same token share one request.
 #[derive(Default)]
 pub(super) struct Tokens(parking_lot::Mutex<HashMap<String, Arc<tokio::sync::Mutex<Option<Token>>>>>);
 

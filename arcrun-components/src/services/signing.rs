@@ -42,7 +42,7 @@ impl Authenticator {
         Self { shared, built_in, tokens: Tokens::default() }
     }
 
-    /// One that was published wins over a built-in one.
+    /// A published recipe wins over a built-in one.
     pub async fn auth_recipe(&self, service: &str, step: &StepContext) -> Result<Arc<AuthRecipe>, StepError> {
         match step.build_on(service).await?.filter(|definition| definition.kind == AUTH_KIND) {
             Some(definition) => Ok(AuthRecipe::of(&definition)?.into()),
@@ -77,7 +77,7 @@ impl Authenticator {
         let base_url =
             Templates::parse_url(recipe.base_urls(&self.shared.settings)[1]).and_then(|url| url.render(&values));
         let base_url = url_of(&as_text(&base_url.map_err(refuse)?))?;
-        // Under OAuth the secrets themselves do not go there, but the token that they buy does.
+        // Under OAuth the secrets themselves do not go there, but the token that is issued for them does.
         check_hosts(secrets.iter(), &base_url)?;
         let mut signed_in =
             SignedIn { shared: &self.shared, tokens: &self.tokens, recipe, step, secrets, values, base_url };

@@ -19,7 +19,7 @@ pub(super) struct Unsigned {
     pub query: Value,
     pub headers: Value,
     pub body: Value,
-    /// Those that a recipe's own templates put into it.
+    /// The credentials that an API recipe's own templates put into the call.
     pub credentials: Vec<Credential>,
     pub timeout: Option<Duration>,
 }

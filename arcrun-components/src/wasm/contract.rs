@@ -93,7 +93,7 @@ impl ContractFile {
             .with_tags(self.tags.into_iter().chain(self.category))
             .with_input_schema(self.input_schema)
             .with_output_schema(data_schema.unwrap_or_else(|| serde_json::json!({})))
-            // A module sees a credential's value and could print it in any disguise, so an agent's gets none.
+            // A module sees a credential's value and could print it in any disguise, so an agent's module gets none.
             .checking_hosts(uses_http && author == Author::Person);
         self.gherkin_tests.into_iter().try_fold(contract, |contract, GherkinTest { scenario, given, then_contains }| {
             let given = parse_json(&as_text(&given))

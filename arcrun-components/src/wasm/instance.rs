@@ -89,7 +89,7 @@ impl Program {
                 "the module is past its memory limit of {} bytes; raise `constraints.memory_bytes`",
                 self.policy.memory
             ))),
-            (None, Err(error)) => Err(refuse(format!("the module trapped: {error}{stderr_line}; mend the module"))),
+            (None, Err(error)) => Err(refuse(format!("the module trapped: {error}{stderr_line}; fix the module"))),
         }
     }
 

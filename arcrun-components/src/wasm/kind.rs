@@ -39,7 +39,7 @@ impl ComponentKind for WasmKind {
             Error::new(
                 ErrorKind::Invalid,
                 format!("the module cannot be used: {problem}"),
-                "mend the module or its contract, and add it again",
+                "fix the module or its contract, and add it again",
             )
         };
         let program = Arc::new(compiled.map_err(refused)?);

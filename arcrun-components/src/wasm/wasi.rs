@@ -19,7 +19,7 @@ pub(super) struct Memory<'a>(pub &'a mut [u8]);
 impl Memory<'_> {
     pub fn slice(&mut self, at: u32, length: u32) -> Result<&mut [u8], Stop> {
         let slice = self.0.get_mut(at as usize..).and_then(|rest| rest.get_mut(..length as usize));
-        slice.ok_or_else(|| refuse("the module passed a pointer outside its exported `memory`; mend the module").into())
+        slice.ok_or_else(|| refuse("the module passed a pointer outside its exported `memory`; fix the module").into())
     }
 
     pub fn write(&mut self, at: u32, bytes: &[u8]) -> Result<i32, Stop> {

@@ -29,9 +29,9 @@ pub(crate) async fn stream(call: Call) -> Outcome {
     let cursor = call.head.header("last-event-id").filter(|id| !id.is_empty()).map(Into::into);
     let draining = call.app.draining.clone();
     let mut follower = Follower { call, cursor, progress: None, is_behind: false, has_ended: false };
-    // The first look comes before the headers, so that a wrong id or cursor is a plain error.
+    // The first poll comes before the headers, so that a wrong id or cursor is a plain error.
     let first = follower.poll().await?;
-    // A fault ends the stream with no `end`, and the client goes on from its last id.
+    // A fault ends the stream with no `end`, and the client resumes from its last id.
     let later = stream::unfold(follower, async |mut follower| {
         if follower.has_ended {
             return None;

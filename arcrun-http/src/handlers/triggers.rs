@@ -51,7 +51,7 @@ pub(crate) async fn call_back(call: Call) -> Outcome {
     Ok(Json(body).into_response())
 }
 
-/// The id, which is stored by now, and the execution if it came to rest while the caller waited.
+/// The id, which is stored by now, and the execution if it ended or paused while the caller waited.
 async fn run(call: &Call) -> Result<(String, Option<Execution>)> {
     let (head, timeout) = (&call.head, call.head.wait_timeout()?);
     let mut run = Run::new(Workflow::named(head.path("name"))).input(input(call).await?);

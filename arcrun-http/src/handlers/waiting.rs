@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use arcrun_core::{Execution, Handle, Result};
 
-/// The execution once it has ended or paused; `None` if the caller does not wait that long. It goes on either way.
+/// The execution once it has ended or paused; `None` if the caller does not wait that long. It keeps running anyway.
 pub(super) async fn wait_up_to(handle: Handle, timeout: Option<Duration>) -> Result<Option<Execution>> {
     let Some(timeout) = timeout else { return Ok(None) };
     tokio::time::timeout(timeout, handle.wait()).await.ok().transpose()

@@ -42,7 +42,7 @@ impl Call<'_> {
     }
 }
 
-/// The reply to a call that has changed nothing, for want of `confirm`.
+/// The reply to a call that changed nothing because it lacks `confirm`.
 pub(super) fn unconfirmed(mut data: Value, what: String) -> Reply {
     data["confirm_required"] = true.into();
     Reply::new(data).hinting([format!("nothing has changed yet: to {what}, repeat this call with \"confirm\": true")])

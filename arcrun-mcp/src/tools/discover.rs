@@ -23,7 +23,7 @@ impl Call<'_> {
         contracts.retain(|contract| !only_recipes || contract.tags().iter().any(|tag| tag == RECIPE_TAG));
         let page = page_of(contracts.iter().map(row).collect(), self.cursor())?;
         Ok(Reply::list(if only_recipes { "recipes" } else { "components" }, &page)
-            .hinting(["see one's parameters with arcrun_get_component_contract"]))
+            .hinting(["see a component's parameters with arcrun_get_component_contract"]))
     }
 
     pub(super) async fn search_components(&self) -> Result<Reply> {
@@ -42,9 +42,9 @@ impl Call<'_> {
         let rows: Vec<_> = found.iter().take(BEST_COMPONENTS).map(with_parameters).collect();
         let hint = match rows.is_empty() {
             true => {
-                "none fits those words; see arcrun_list_components. `http_request` calls any API, and `code` runs JavaScript"
+                "no component fits those words; see arcrun_list_components. `http_request` calls any API, and `code` runs JavaScript"
             }
-            false => "see all of one's parameters and output with arcrun_get_component_contract",
+            false => "see all of a component's parameters and output with arcrun_get_component_contract",
         };
         Ok(Reply::list("components", &rows.into()).hinting([hint]))
     }
@@ -65,7 +65,7 @@ impl Call<'_> {
         found.truncate(rows_that_fit(&found).min(BEST_EXAMPLES));
         let hint = if found.is_empty() {
             let slugs: Vec<_> = content::examples().iter().map(|example| example.slug).collect();
-            format!("none fits those words; call arcrun_search_examples with one of {}", slugs.join(", "))
+            format!("no example fits those words; call arcrun_search_examples with one of {}", slugs.join(", "))
         } else {
             "change one to fit and check it with arcrun_validate_yaml; if none is close, read the skill `language` with arcrun_get_skill".into()
         };

@@ -1,4 +1,4 @@
-//! Running, following and mending executions.
+//! Running, following, resuming and retrying executions.
 
 use arcrun_core::internal::{IfGiven, Reply, parse_json};
 use arcrun_core::{ErrorKind, ExecutionFilter, Result, Resume, Retry, Run, Status};
@@ -53,7 +53,7 @@ impl Call<'_> {
         let unpushed = self
             .arguments
             .text("yaml")
-            .map(|_| "for later runs to have the mended text, give it to arcrun_push_workflow");
+            .map(|_| "for later runs to have the fixed text, give it to arcrun_push_workflow");
         Ok(self.start_and_wait(retry).await?.hinting(unpushed))
     }
 
@@ -96,7 +96,7 @@ impl Call<'_> {
         let filter = filter.if_given(self.arguments.text("name"), ExecutionFilter::workflow);
         let page =
             bounds::page(self.cursor(), self.limit(20), |page| self.engine.executions(filter.clone(), page)).await?;
-        let hint = (!page.rows.is_empty()).then_some("see one's result with arcrun_get_execution_progress");
+        let hint = (!page.rows.is_empty()).then_some("see an execution's result with arcrun_get_execution_progress");
         Ok(Reply::list("executions", &page).hinting(hint))
     }
 

@@ -1,4 +1,4 @@
-//! Staying with an execution for as long as a client will wait, and telling it of the progress meanwhile.
+//! Waits for an execution as long as the client asks, and sends progress notifications meanwhile.
 
 use std::time::Duration;
 
@@ -36,7 +36,7 @@ impl Call<'_> {
             + Duration::from_millis(self.arguments.number("wait_ms").unwrap_or(default_ms).min(LONGEST_WAIT_MS))
     }
 
-    /// `None` if the deadline passes or the client gives up. The execution goes on either way.
+    /// `None` if the deadline passes or the client gives up. The execution keeps running either way.
     pub(super) async fn wait(
         &self,
         id: &str,

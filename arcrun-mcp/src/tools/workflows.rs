@@ -1,4 +1,4 @@
-//! Checking, rehearsing and storing workflows.
+//! Checking, previewing, testing and storing workflows.
 
 use arcrun_core::internal::{IfGiven, Reply, as_text};
 use arcrun_core::{Error, ErrorKind, Result, Run, StoredWorkflow};
@@ -13,7 +13,7 @@ impl Call<'_> {
     pub(super) async fn list_workflows(&self) -> Result<Reply> {
         let page = bounds::page(self.cursor(), usize::MAX, |page| self.engine.workflows(page)).await?;
         let hint = match page.rows.is_empty() {
-            true => "none is stored yet; find one to start from with arcrun_search_examples",
+            true => "no workflow is stored yet; find one to start from with arcrun_search_examples",
             false => "read one with arcrun_get_workflow, or run it with arcrun_run_workflow",
         };
         Ok(Reply::list("workflows", &page).hinting([hint]))
@@ -49,7 +49,7 @@ impl Call<'_> {
             true => {
                 "nothing was sent or written; store it with arcrun_push_workflow, and run it with arcrun_run_workflow"
             }
-            false => "a run would fail: mend what `failures` lists, and call arcrun_preview_workflow again",
+            false => "a run would fail: fix what `failures` lists, and call arcrun_preview_workflow again",
         };
         Ok(Reply::new(preview).hinting([hint]))
     }
@@ -63,7 +63,7 @@ impl Call<'_> {
         if failed == 0 {
             return Ok(reply.hinting(self.arguments.text("yaml").map(|_| "store it with arcrun_push_workflow")));
         }
-        let next = "mend the workflow or the test by its `problems`, and call arcrun_test_workflow again";
+        let next = "read the test's `problems`, fix the workflow or the test, and call arcrun_test_workflow again";
         Ok(reply.failing(Error::new(ErrorKind::ExecutionFailed, format!("{failed} of {total} tests failed"), next)))
     }
 
@@ -118,7 +118,7 @@ impl Call<'_> {
         Ok(Reply::new(json!({"name": name, "deleted": true})))
     }
 
-    /// A client of the older lifecycle is told on its session, and one of the newer where it listens.
+    /// A client of the older lifecycle is told on its session, and a newer client on its subscription.
     async fn notify_tools_changed(&self) {
         let _ = self.changes.send(self.engine.namespace().into());
         if self.context.meta.protocol_version().is_none() {

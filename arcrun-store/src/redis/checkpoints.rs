@@ -102,11 +102,11 @@ impl CheckpointStore for RedisStore {
     }
 
     async fn wait_for_messages(&self, claim: &Claim) -> StoreResult<()> {
-        // Before looking, so that nothing falls between the two.
+        // Subscribe before the first poll, so that nothing is missed between the two.
         let mut inbox = self.subscriber().watch_inbox(&claim.key);
         loop {
             match self.run(self.call_for_claim(&scripts::PEEK_INBOX, claim), value).await {
-                // The bell also rings when Redis is back.
+                // The watch also wakes when Redis is back.
                 Ok(false) | Err(StoreError::Unavailable(_)) => inbox.wait().await,
                 found => return found.map(drop),
             }

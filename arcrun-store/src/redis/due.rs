@@ -31,9 +31,9 @@ impl RedisStore {
         if self.shards().is_single() {
             return self.run_idempotent(claim_in(Shard::FIRST), read).await;
         }
-        // A shard that is out of reach does not stop the others.
+        // An unreachable shard does not stop the others.
         let (heads, mut fault) = self.peek_shards(offer).await;
-        // A claim whose reply was lost is no longer due, so no survey finds it.
+        // A claim whose reply was lost is no longer due, so no peek finds it.
         let mut shards: Vec<_> = self.shards().all().filter(|shard| self.is_unanswered(&claim_in(*shard))).collect();
         shards.extend(heads.into_iter().filter(|(head, _)| head.due_in.is_zero()).map(|(_, shard)| shard));
         for shard in shards {
@@ -47,7 +47,7 @@ impl RedisStore {
     }
 
     pub(super) async fn wait_until_due(&self, offer: &Offer) -> StoreResult<()> {
-        // Before looking, so that nothing falls between the two.
+        // Subscribe before the first poll, so that nothing is missed between the two.
         let mut notifications = self.subscriber().watch_work();
         let mut deadline = self.next_poll(offer).await?;
         while Instant::now() < deadline

@@ -6,7 +6,7 @@ use redis::{ErrorKind, ParsingError, RedisError};
 #[derive(Clone)]
 pub(super) enum Fault {
     Redis(RedisError),
-    /// Each text goes on from "the store ...".
+    /// Each text completes the sentence "the store ...".
     Unusable(String),
     Damaged(String),
     NewerFormat(String),

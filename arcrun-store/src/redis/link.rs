@@ -73,7 +73,7 @@ enum Target {
 #[derive(Clone)]
 enum Connection {
     Server(MultiplexedConnection),
-    /// It follows redirections, and mends broken connections to nodes, by itself.
+    /// It follows redirections, and reconnects to nodes, by itself.
     Cluster(ClusterConnection),
 }
 

@@ -1,5 +1,5 @@
-//! Wakes owners and workers, by one subscription however many wait. Pub/sub may lose a message, so news only says when
-//! to look, and those who wait also look now and then without it.
+//! Wakes owners and workers, by one subscription however many wait. Pub/sub may lose a message, so a notification only
+//! says when to poll, and each waiter also polls now and then without one.
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};

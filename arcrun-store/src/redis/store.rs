@@ -52,7 +52,7 @@ impl RedisStore {
     /// `rediss://` and `rediss+cluster://` use TLS and trust the system's roots, or with `?ca=FILE` those of a PEM file.
     /// They make aws-lc the process's rustls provider, unless it has one.
     ///
-    /// A server that is out of reach gives `Unavailable`; a bad URL, password or certificate gives `Unusable`.
+    /// An unreachable server gives `Unavailable`; a bad URL, password or certificate gives `Unusable`.
     pub async fn connect(url: &str) -> StoreResult<Self> {
         let address = Address::parse(url)?;
         let seeds = Seeds::of(&address).map_err(|fault| fault.at(&address.shown))?;
@@ -79,7 +79,7 @@ impl RedisStore {
         self.run_as(Uuid::new_v4(), call, read).await
     }
 
-    /// For a call that would be refused the second time. If its like went unanswered, this is sent as that same request.
+    /// For a call that would be refused the second time. If the same call went unanswered, its request id is reused.
     pub(super) async fn run_idempotent<T>(
         &self,
         call: Call,

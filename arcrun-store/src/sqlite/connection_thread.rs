@@ -14,7 +14,7 @@ use super::durability::Durability;
 use super::fault::Fault;
 
 const LARGEST_GROUP: usize = 512;
-/// Waking a thread takes as long as a commit that waits for no disk. So the thread stays awake this long for its next job,
+/// Waking a thread takes as long as a commit that waits for no disk. So the thread spins this long for its next job,
 /// and a lone caller for its reply.
 const SPIN_TIME: Duration = Duration::from_micros(80);
 

@@ -1,5 +1,5 @@
-//! Wakes owners and workers. News from this process comes at once. SQLite cannot tell of another process's, so that is
-//! looked for ten times a second, with one read however many owners wait.
+//! Wakes owners and workers. Changes by this process notify them at once. SQLite cannot announce another process's
+//! changes, so those are polled for ten times a second, with one read however many owners wait.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -25,7 +25,7 @@ struct InboxPoll {
 }
 
 impl Notifier {
-    /// A lease of no time leaves an execution to the workers.
+    /// A lease of zero queues an execution for the workers.
     pub fn notify_of_lease(&self, lease: Duration) {
         if lease.is_zero() {
             self.work.notify_one();

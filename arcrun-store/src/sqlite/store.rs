@@ -50,7 +50,7 @@ impl SqliteStore {
         opened().map(|inner| Self(inner.into())).map_err(|fault| fault.at(given))
     }
 
-    /// The database file and those that go with it, which no workflow should be let to read or write.
+    /// The database file and those that go with it, which no workflow should be allowed to read or write.
     pub fn files(&self) -> Vec<PathBuf> {
         paths::all(&self.0.path)
     }
