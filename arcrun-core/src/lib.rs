@@ -97,5 +97,6 @@ pub mod internal {
     pub use crate::documents::rank;
     pub use crate::expr::{Comparison, Condition, Path, Templates, encode_component};
     pub use crate::report::Reply;
+    pub use crate::store::block_kinds::DEFAULT_NAMESPACE;
     pub use crate::yaml::{checked_yaml, from_yaml};
 }

@@ -9,9 +9,9 @@ use serde_json::{Map, Value, json};
 
 use crate::base::cron::Schedule;
 use crate::base::schema::Schema;
-use crate::component::{Binding, CHILD, ENDPOINT, Effect, QUESTION};
+use crate::component::{Binding, CHILD, ENDPOINT, Effect};
 use crate::expr::{Condition, Path, Shape};
-use crate::model::Diagnostic;
+use crate::model::{Diagnostic, Result};
 
 /// A workflow that has passed every check. Cheap to clone.
 #[derive(Debug, Clone)]
@@ -251,14 +251,16 @@ impl Node {
         self.binding().filter(|binding| &*binding.id != ENDPOINT).map_or(self.component(), |binding| &binding.id)
     }
 
-    pub fn asks(&self) -> bool {
-        self.binding().is_some_and(|binding| &*binding.id == QUESTION)
+    /// Whether asking is all that its component does.
+    pub fn is_question(&self) -> bool {
+        self.binding().is_some_and(Binding::always_asks)
     }
 
-    /// Whether it leaves a model's work to the connected agent.
-    pub fn asks_agent(&self) -> bool {
-        self.binding().is_some_and(|binding| &*binding.id == "claude_api")
-            && self.parameters.shape.literal_text("via") == Some("agent")
+    /// Whether it is a question, or has parameters with which its component asks one.
+    pub fn asks(&self) -> bool {
+        let is_given = |(key, value): (&String, &String)| self.parameters.shape.literal_text(key) == Some(value);
+        let asks_when = self.binding().and_then(|binding| binding.asks_when.as_ref());
+        self.is_question() || asks_when.is_some_and(|parameters| parameters.iter().all(is_given))
     }
 
     /// Whether it may pause for an answer that only a person can give, or run a child that is not known yet.
@@ -266,7 +268,7 @@ impl Node {
         let parameters = &self.parameters.shape;
         let is_open_to_all =
             parameters.at(&["answer_by"]).is_none() || parameters.literal_text("answer_by") == Some("anyone");
-        (self.asks() && !is_open_to_all) || (self.runs_child() && self.child_name().is_none())
+        (self.is_question() && !is_open_to_all) || (self.runs_child() && self.child_name().is_none())
     }
 
     pub fn runs_child(&self) -> bool {
@@ -286,7 +288,7 @@ impl Node {
     }
 
     pub fn interrupts(&self) -> bool {
-        !self.outgoing.is_empty() && !self.asks()
+        !self.outgoing.is_empty() && !self.is_question()
     }
 }
 

@@ -83,6 +83,9 @@ pub(crate) fn word(action: &NextAction) -> String {
         NextAction::Answer { execution_id, pause_id, .. } => {
             format!(r#"answer with POST {}/resume and {{"pause_id": "{pause_id}", "data": …}}"#, path(execution_id))
         }
+        NextAction::AskPerson { namespace, execution_id, pause_id, .. } => {
+            arcrun_mcp::ask_a_person(namespace, execution_id, pause_id)
+        }
         NextAction::SettleDoubt { execution_id, pause_id, .. } => format!(
             r#"check whether the step had its effect, then POST {}/resume with {{"pause_id": "{pause_id}"}} and `rerun`, `data` or `fail`"#,
             path(execution_id)

@@ -24,3 +24,5 @@ mod wording;
 
 pub use content::{Example, add_built_in_skills, example, examples, search_examples};
 pub use server::Server;
+#[doc(hidden)]
+pub use wording::ask_a_person;

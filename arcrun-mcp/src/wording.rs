@@ -1,6 +1,7 @@
 //! Words each next step as a tool call.
 
 use arcrun_core::NextAction;
+use arcrun_core::internal::DEFAULT_NAMESPACE;
 use serde_json::{Value, json};
 
 use crate::catalog::PREFIX;
@@ -42,10 +43,39 @@ pub(crate) fn word(action: &NextAction) -> String {
             "answer with {} and `data`, a JSON value that fits the pause's `schema`; or give `fail`",
             call("resume_execution", json!({"execution_id": execution_id, "pause_id": pause_id}))
         ),
+        NextAction::AskPerson { namespace, execution_id, pause_id, .. } => {
+            ask_a_person(namespace, execution_id, pause_id)
+        }
         NextAction::SettleDoubt { execution_id, pause_id, .. } => format!(
             "check whether the step had its effect, then call {}, or give `data` or `fail` as its result",
             call("resume_execution", json!({"execution_id": execution_id, "pause_id": pause_id, "rerun": true}))
         ),
         advice => advice.to_string(),
+    }
+}
+
+/// The command that an agent passes on to a person, whichever interface the agent uses.
+#[doc(hidden)]
+pub fn ask_a_person(namespace: &str, execution_id: &str, pause_id: &str) -> String {
+    // The agent chose the id, and a person will paste this into a shell.
+    let [namespace, id] = [namespace, execution_id].map(|word| shlex::try_quote(word).unwrap_or_default());
+    let place = if namespace == DEFAULT_NAMESPACE { String::new() } else { format!(" --namespace={namespace}") };
+    let options = format!("--pause {pause_id} --data JSON");
+    let words = if execution_id.starts_with('-') { format!("{options} -- {id}") } else { format!("{id} {options}") };
+    format!("ask a person to run `arcrun{place} resume {words}`")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_command_for_a_person_keeps_any_id_one_word() {
+        let words = |namespace, id| shlex::split(ask_a_person(namespace, id, "p1").split('`').nth(1).unwrap()).unwrap();
+        assert_eq!(words("default", "a; $(b)"), ["arcrun", "resume", "a; $(b)", "--pause", "p1", "--data", "JSON"]);
+        assert_eq!(
+            words("my team", "-x"),
+            ["arcrun", "--namespace=my team", "resume", "--pause", "p1", "--data", "JSON", "--", "-x"]
+        );
     }
 }

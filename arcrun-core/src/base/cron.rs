@@ -7,9 +7,8 @@ use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
 use jiff::tz::TimeZone;
 
 use super::time::{self, Millis};
+use crate::model::Result;
 
-/// The component whose node gives a workflow a schedule.
-pub(crate) const CRON: &str = "cron";
 pub(crate) const MINUTE: Millis = 60_000;
 /// The most ticks that `catch_up: all` makes up for.
 const MOST_MISSED: usize = 1_000;

@@ -66,6 +66,8 @@ pub(super) fn warn_of_edges(graph: &Graph, components: Components<'_>, findings:
                 .checked_sub(1)
                 .is_some_and(|before| matches!(graph.edges[source.outgoing[before]].relation, Relation::If(_)))
         };
+        let gives_true_or_false =
+            || ["result", "branch"].iter().all(|key| has_key(graph, components, edge.source, key));
         match &edge.relation {
             Relation::If(condition) => {
                 for path in condition.sure_paths() {
@@ -97,7 +99,7 @@ pub(super) fn warn_of_edges(graph: &Graph, components: Components<'_>, findings:
                     });
                 }
             }
-            Relation::Branch(branch) if branch == "false" && follows_if() && source.component() != "if_control" => {
+            Relation::Branch(branch) if branch == "false" && follows_if() && !gives_true_or_false() => {
                 let message = format!(
                     "`{}` is no `else` of the `IF` before it: it follows a `result` or `branch` of false",
                     edge.written

@@ -48,7 +48,7 @@ pub(super) fn configure(
         graph.nodes[id].action = action(graph, id, &site, components, findings);
         graph.nodes[id].policy = policy::read(graph, id, &site, findings);
         graph.nodes[id].parameters.shape = parameters::read(&graph.nodes[id].action, &site, components, findings);
-        if unattended && (graph.nodes[id].asks() || graph.nodes[id].asks_agent()) {
+        if unattended && graph.nodes[id].asks() {
             let message = format!("node `{name}` asks a question, and nobody can answer in an unattended run");
             let fix = "remove the node and pass its answer as input, or do not run unattended";
             findings.error("question_unattended", site.whole, message, fix);

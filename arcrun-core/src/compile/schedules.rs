@@ -1,8 +1,9 @@
 //! Reads the schedule of each `cron` node.
 
 use super::flow::place_of_node;
-use crate::base::cron::{CRON, Schedule};
+use crate::base::cron::Schedule;
 use crate::base::schema;
+use crate::component::CRON;
 use crate::expr::Shape;
 use crate::plan::Graph;
 use crate::yaml::{Findings, Place};

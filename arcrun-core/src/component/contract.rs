@@ -6,8 +6,9 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::QUESTION;
 use crate::base::schema::Schema;
-use crate::model::Author;
+use crate::model::{Author, Result};
 
 /// What calling a component can do to the world.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,6 +47,8 @@ pub struct Contract {
     author: Author,
     #[serde(default, skip_serializing)]
     pub(crate) checks_hosts: bool,
+    #[serde(default, skip_serializing)]
+    asks_when: Option<BTreeMap<String, String>>,
     #[serde(skip)]
     pub(crate) checks: Vec<Check>,
     #[serde(skip)]
@@ -101,6 +104,7 @@ impl Contract {
             examples: Vec::new(),
             author: Author::Person,
             checks_hosts: false,
+            asks_when: None,
             checks: Vec::new(),
             compiled_input: OnceLock::new(),
         }
@@ -231,6 +235,7 @@ impl Contract {
             version: self.version.clone(),
             effect: self.effect,
             kinds: kinds.collect(),
+            asks_when: self.asks_when.clone(),
         }
     }
 }
@@ -243,6 +248,16 @@ pub(crate) struct Binding {
     pub effect: Effect,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub kinds: BTreeMap<String, ParameterKind>,
+    /// It pauses for an answer whenever its node has these literal parameters; with none, always.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub asks_when: Option<BTreeMap<String, String>>,
+}
+
+impl Binding {
+    pub fn always_asks(&self) -> bool {
+        // What the first release stored, and what was written for it, says so by the id alone.
+        self.asks_when.as_ref().is_some_and(BTreeMap::is_empty) || &*self.id == QUESTION
+    }
 }
 
 /// How the compiler treats a parameter, as its schema says with the keyword `x-arcrun`.

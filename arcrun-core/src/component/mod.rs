@@ -6,6 +6,7 @@ mod contract;
 mod host;
 mod output;
 mod registry;
+mod reserved;
 mod stored;
 
 use async_trait::async_trait;
@@ -21,7 +22,8 @@ pub use contract::{Contract, Effect, Example};
 pub(crate) use host::StepHost;
 pub use output::{Output, Question};
 pub(crate) use output::{OutputKind, failure, failure_of, success};
-pub(crate) use registry::{CHILD, ENDPOINT, QUESTION, Registry};
+pub(crate) use registry::Registry;
+pub(crate) use reserved::{CHILD, CRON, ENDPOINT, QUESTION};
 pub(crate) use stored::StoredComponent;
 pub use stored::{ComponentKind, Definition};
 

@@ -3,14 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
 
-use super::{Binding, Component, Contract, Effect};
-
-/// The component that asks questions, which the compiler treats apart.
-pub(crate) const QUESTION: &str = "user_fill_up";
-/// The component that runs a child workflow, which is the engine's own work.
-pub(crate) const CHILD: &str = "trigger_workflow";
-/// The component that stands behind every `component` written as a URL.
-pub(crate) const ENDPOINT: &str = "http_endpoint";
+use super::{Binding, CHILD, Component, Contract, ENDPOINT, Effect};
 
 static CHILD_CONTRACT: LazyLock<Contract> = LazyLock::new(|| {
     crate::yaml::from_yaml("a contract", include_str!("trigger_workflow.yaml"))

@@ -127,7 +127,7 @@ impl Stubs for ScriptedRun {
             Some(reply) if reply.pending => Some((reply.delay(), Outcome::Pending { task: path.to_string() })),
             Some(reply) if reply.permanent => Some((reply.delay(), StepResult::of(reply.into_output()).into())),
             Some(reply) => Some((reply.delay(), StepResult::of(reply.into_output()).retryable().into())),
-            None if node.is_pure() || node.asks() || node.asks_agent() => None,
+            None if node.is_pure() || node.asks() => None,
             None => {
                 let (name, component) = (&node.name, node.component());
                 self.problems.push(format!(

@@ -42,6 +42,16 @@ pub enum NextAction {
         /// The pause.
         pause_id: String,
     },
+    /// Have a person answer a pause that an agent may not.
+    #[non_exhaustive]
+    AskPerson {
+        /// The execution's namespace, which the person may not be working in.
+        namespace: String,
+        /// The execution.
+        execution_id: String,
+        /// The pause.
+        pause_id: String,
+    },
     /// Say what becomes of a step that is in doubt.
     #[non_exhaustive]
     SettleDoubt {
@@ -71,6 +81,12 @@ impl fmt::Display for NextAction {
             Self::Cancel(id) => write!(f, "stop it with `engine.cancel({id:?})`"),
             Self::Answer { execution_id, pause_id } => {
                 write!(f, "answer with `engine.resume(Resume::new({execution_id:?}).pause({pause_id:?}).data(…))`")
+            }
+            Self::AskPerson { namespace, execution_id, pause_id } => {
+                write!(
+                    f,
+                    "ask a person to answer pause `{pause_id}` of execution `{execution_id}` in namespace `{namespace}`"
+                )
             }
             Self::SettleDoubt { execution_id, pause_id } => write!(
                 f,

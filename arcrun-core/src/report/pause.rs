@@ -6,7 +6,6 @@ use serde_json::Value;
 use crate::base::{json, time};
 use crate::model::{AnswerBy, NextAction, PauseKind};
 use crate::state::OpenPause;
-use crate::store::block_kinds::DEFAULT_NAMESPACE;
 
 /// A step that waits for an answer.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -53,13 +52,8 @@ impl Pause {
 
     /// What an agent can do about a pause that only a person answers.
     pub(crate) fn for_a_person(&self, namespace: &str, execution_id: &str) -> NextAction {
-        // The agent chose the id, and a person will paste this into a shell.
-        let [namespace, id] = [namespace, execution_id].map(|word| shlex::try_quote(word).unwrap_or_default());
-        let place = if namespace == DEFAULT_NAMESPACE { String::new() } else { format!(" --namespace={namespace}") };
-        let options = format!("--pause {} --data JSON", self.pause_id);
-        let words =
-            if execution_id.starts_with('-') { format!("{options} -- {id}") } else { format!("{id} {options}") };
-        format!("ask a person to run `arcrun{place} resume {words}`").into()
+        let (namespace, execution_id) = (namespace.into(), execution_id.into());
+        NextAction::AskPerson { namespace, execution_id, pause_id: self.pause_id.clone() }
     }
 
     pub(crate) fn next_action(&self, execution_id: &str) -> NextAction {
@@ -69,24 +63,5 @@ impl Pause {
             PauseKind::InDoubt => NextAction::SettleDoubt { execution_id, pause_id },
             PauseKind::Input | PauseKind::Callback => NextAction::Answer { execution_id, pause_id },
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_command_for_a_person_keeps_any_id_one_word() {
-        let head = crate::journal::PauseHead::new("p1".into(), PauseKind::Input);
-        let pause = Pause::new("ask".into(), &OpenPause { head, details: None, held: Vec::new() }, None);
-        let words = |namespace, id| {
-            shlex::split(pause.for_a_person(namespace, id).to_string().split('`').nth(1).unwrap()).unwrap()
-        };
-        assert_eq!(words("default", "a; $(b)"), ["arcrun", "resume", "a; $(b)", "--pause", "p1", "--data", "JSON"]);
-        assert_eq!(
-            words("my team", "-x"),
-            ["arcrun", "--namespace=my team", "resume", "--pause", "p1", "--data", "JSON", "--", "-x"]
-        );
     }
 }

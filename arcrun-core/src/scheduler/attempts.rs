@@ -10,7 +10,8 @@ use crate::base::json::Json;
 use crate::base::{limits, time};
 use crate::expr::{Absent, Rendered};
 use crate::journal::{Attempt, Child, EdgeState, Event};
-use crate::plan::{Action, Backoff, Node, Root};
+use crate::model::Result;
+use crate::plan::{Action, Backoff, Node, Policy, Root};
 use crate::state::{StageOutput, StepId, StepState, View};
 
 impl Scheduler {
@@ -70,7 +71,8 @@ impl Scheduler {
             ..Attempt::default()
         };
         // An answer to a question that does not show its item was given for that item alone.
-        let is_personal = node.asks() && !node.parameters.roots.values().any(|root| matches!(root, Root::Item(_)));
+        let is_personal =
+            node.is_question() && !node.parameters.roots.values().any(|root| matches!(root, Root::Item(_)));
         let is_kept = |depth, mark| is_personal || view.as_ref().is_some_and(|view| view.lists(depth, mark));
         let Some(step_before) = self.previous.take(&state.path(step), &attempt, is_kept) else { return attempt };
         attempt.follows = Some(step_before.seq);

@@ -22,4 +22,5 @@ pub(crate) const WEBHOOK: &str = "arcrun-webhook";
 /// The key in a block's metadata that says when it is of no more use.
 pub(crate) const EXPIRES_AT: &str = "expires_at";
 
-pub(crate) const DEFAULT_NAMESPACE: &str = "default";
+/// The namespace of an engine that is given none.
+pub const DEFAULT_NAMESPACE: &str = "default";
