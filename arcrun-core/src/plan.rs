@@ -11,7 +11,7 @@ use crate::base::cron::Schedule;
 use crate::base::schema::Schema;
 use crate::component::{Binding, CHILD, ENDPOINT, Effect};
 use crate::expr::{Condition, Path, Shape};
-use crate::model::{Diagnostic, Result};
+use crate::model::{Diagnostic, Format, Result};
 
 /// A workflow that has passed every check. Cheap to clone.
 #[derive(Debug, Clone)]
@@ -63,6 +63,8 @@ pub(crate) struct Graph {
     pub name: String,
     pub description: Option<String>,
     pub source: String,
+    /// The oldest format that has every feature which it uses.
+    pub format: Format,
     pub is_exposed: bool,
     pub reads_headers: bool,
     /// Those of its `cron` nodes.

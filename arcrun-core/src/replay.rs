@@ -56,7 +56,7 @@ pub(crate) async fn reading<T>(
 }
 
 async fn first_state(reader: &Reader) -> StoreResult<State> {
-    let definitions = Summary::of(reader.execution())?.definitions;
+    let Summary { definitions, format, .. } = Summary::of(reader.execution())?;
     let start = definitions.last().copied().unwrap_or_default();
     let mut origin = Origin::read(reader).await?;
     let program = Program::read(reader, start).await?;
@@ -66,5 +66,5 @@ async fn first_state(reader: &Reader) -> StoreResult<State> {
     if definitions.len() > 1 {
         origin.add_defaults(&program.plan);
     }
-    Ok(State::new(origin.into(), program.into(), definitions))
+    Ok(State::new(origin.into(), program.into(), definitions).after_format(format))
 }

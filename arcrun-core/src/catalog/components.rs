@@ -66,10 +66,16 @@ impl Catalog<'_> {
         Ok(StoredComponent { contract, definition, kind, built: Default::default() })
     }
 
-    /// An execution goes on only with the component versions that it started with.
+    /// An execution runs only with the component versions that it started with, and on a store that has all they need.
     pub async fn check_components(&self, id: &str, program: &Program) -> Result<()> {
         for (written, binding) in program.bindings() {
             self.component(id, binding).await?;
+            if let Some(lacking) =
+                binding.store_abilities.iter().find(|ability| !self.store.checkpoints().supports(ability))
+            {
+                let message = format!("`{written}` needs a store with the ability `{lacking}`, which this store lacks");
+                return Err(Error::new(ErrorKind::Invalid, message, "use a store that has it, or remove that node"));
+            }
             if !self.local.registry.allows(&binding.id) && !self.local.registry.allows(written) {
                 let message = format!(
                     "execution `{id}` needs `{written}`, which is not on the operator's list of allowed components"

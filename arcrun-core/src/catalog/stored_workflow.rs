@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::base::{digest, time};
-use crate::model::{Author, Diagnostic, Error, ErrorKind, Result};
-use crate::store::Block;
+use crate::model::{Author, Diagnostic, Error, ErrorKind, Format, Result};
+use crate::store::{Block, StoreError};
 
 /// One version of a stored workflow.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -33,11 +33,14 @@ pub struct StoredWorkflow {
     pub webhook_path: Option<String>,
     #[serde(skip)]
     pub(super) is_whole: bool,
+    #[serde(skip)]
+    pub(super) format: Format,
 }
 
 impl StoredWorkflow {
     /// For one that is about to run.
     pub(super) fn checked(self) -> Result<Self> {
+        self.format.check(|| format!("the stored workflow `{}`", self.name)).map_err(StoreError::NewerFormat)?;
         let message = format!("the stored workflow `{}` is damaged", self.name);
         if self.is_whole {
             Ok(self)
@@ -100,6 +103,11 @@ impl From<Block> for StoredWorkflow {
             exposed: block.metadata.get("exposed").is_some_and(|exposed| exposed == true),
             input_schema: block.metadata.get("input_schema").filter(|schema| !schema.is_null()).cloned(),
             is_whole: block.metadata.get("digest").is_some_and(|stored| *stored == digest::hex(&block.content)),
+            format: block
+                .metadata
+                .get("format")
+                .and_then(|format| Format::deserialize(format).ok())
+                .unwrap_or_default(),
             webhook_path: None,
             name: block.page_name,
             yaml: block.content,

@@ -55,6 +55,7 @@ impl Catalog<'_> {
                 Block { page_name: name.into(), ..Block::new(WORKFLOW_VERSION, version_id(name, version), yaml) };
             block.metadata.extend([
                 ("version".into(), version.into()),
+                ("format".into(), plan.0.format.0.into()),
                 ("digest".into(), digest::hex(yaml).into()),
                 ("author".into(), serde_json::json!(author)),
                 ("description".into(), plan.0.description.clone().into()),

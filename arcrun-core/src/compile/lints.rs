@@ -66,8 +66,10 @@ pub(super) fn warn_of_edges(graph: &Graph, components: Components<'_>, findings:
                 .checked_sub(1)
                 .is_some_and(|before| matches!(graph.edges[source.outgoing[before]].relation, Relation::If(_)))
         };
-        let gives_true_or_false =
-            || ["result", "branch"].iter().all(|key| has_key(graph, components, edge.source, key));
+        let gives_true_or_false = || {
+            let keys = components.contract(source.component()).map(|contract| &contract.output_schema()["properties"]);
+            keys.is_some_and(|keys| keys["result"]["type"] == "boolean" && keys.get("branch").is_some())
+        };
         match &edge.relation {
             Relation::If(condition) => {
                 for path in condition.sure_paths() {

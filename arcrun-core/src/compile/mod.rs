@@ -1,6 +1,9 @@
 //! The compiler: a pure function from text and contracts to a [`Plan`], or to every diagnostic.
 //!
 //! Each pass reports what it finds and leaves a graph that the next can still work on.
+//!
+//! Every replay compiles its execution's stored text again. So a new check on what compiled before is a warning, never
+//! an error, and a pass that meets a feature which an older arcrun lacks raises `Graph::format`.
 
 mod document;
 mod flow;
@@ -25,9 +28,6 @@ use crate::component::{Binding, Contract, Registry};
 use crate::model::{Error, Result};
 use crate::plan::{Graph, Plan};
 use crate::yaml::{self, Findings};
-
-/// The edition of the language that new executions are written in.
-pub(crate) const EDITION: u32 = 1;
 
 /// Where the compiler learns about components.
 #[derive(Clone, Copy)]

@@ -49,6 +49,8 @@ pub struct Contract {
     pub(crate) checks_hosts: bool,
     #[serde(default, skip_serializing)]
     asks_when: Option<BTreeMap<String, String>>,
+    #[serde(default, skip_serializing)]
+    store_abilities: Vec<String>,
     #[serde(skip)]
     pub(crate) checks: Vec<Check>,
     #[serde(skip)]
@@ -105,6 +107,7 @@ impl Contract {
             author: Author::Person,
             checks_hosts: false,
             asks_when: None,
+            store_abilities: Vec::new(),
             checks: Vec::new(),
             compiled_input: OnceLock::new(),
         }
@@ -236,6 +239,7 @@ impl Contract {
             effect: self.effect,
             kinds: kinds.collect(),
             asks_when: self.asks_when.clone(),
+            store_abilities: self.store_abilities.clone(),
         }
     }
 }
@@ -251,6 +255,9 @@ pub(crate) struct Binding {
     /// It pauses for an answer whenever its node has these literal parameters; with none, always.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub asks_when: Option<BTreeMap<String, String>>,
+    /// The optional abilities that the store must have.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub store_abilities: Vec<String>,
 }
 
 impl Binding {

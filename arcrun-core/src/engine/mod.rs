@@ -4,6 +4,8 @@ mod access;
 mod builder;
 mod components;
 mod executions;
+#[cfg(test)]
+mod format_tests;
 mod inspect;
 mod operations;
 mod replies;

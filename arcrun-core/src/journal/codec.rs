@@ -1,23 +1,23 @@
 //! Frames stored bytes, so that damage and newer formats are told apart and never misread.
 //!
-//! A frame is a format version (1 byte), a CRC-32 (4 bytes, little-endian) and JSON. The checksum covers the frame's
-//! position, the version and the JSON. Every later format must keep those first five bytes.
+//! A frame is the oldest [`Format`] that can read it (1 byte), a CRC-32 (4 bytes, little-endian) and JSON. The checksum
+//! covers the frame's position, the format and the JSON. Every later format must keep those first five bytes.
 
 use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::model::Format;
 use crate::store::{StoreError, StoreResult};
 
-const VERSION: u8 = 1;
 const PREFIX: usize = 5;
 
-pub(super) fn frame(position: u64, value: &impl Serialize) -> Bytes {
+pub(super) fn frame(position: u64, format: Format, value: &impl Serialize) -> Bytes {
     let mut bytes = Vec::with_capacity(192);
-    bytes.extend([VERSION, 0, 0, 0, 0]);
+    bytes.extend([format.0, 0, 0, 0, 0]);
     // Neither a `Vec` nor the plain data stored here can fail.
     let _ = serde_json::to_writer(&mut bytes, value);
-    let sum = checksum(position, VERSION, &bytes[PREFIX..]);
+    let sum = checksum(position, format.0, &bytes[PREFIX..]);
     bytes[1..PREFIX].copy_from_slice(&sum);
     bytes.into()
 }
@@ -28,13 +28,15 @@ pub(super) fn unframe<T: DeserializeOwned>(position: u64, bytes: &[u8], what: im
     if sum != checksum(position, version, json) {
         return Err(damaged(&what()));
     }
-    if version > VERSION {
-        let message = format!("{} has format {version}, and this arcrun reads up to format {VERSION}", what());
-        return Err(StoreError::NewerFormat(message));
-    }
+    Format(version).check(&what).map_err(StoreError::NewerFormat)?;
     let mut reader = serde_json::Deserializer::from_slice(json);
     reader.disable_recursion_limit();
     T::deserialize(&mut reader).map_err(|_| damaged(&what()))
+}
+
+/// Of a frame that [`unframe`] has accepted.
+pub(super) fn format_of(bytes: &[u8]) -> Format {
+    bytes.first().copied().map(Format).unwrap_or_default()
 }
 
 pub(super) fn damaged(what: &str) -> StoreError {
@@ -59,7 +61,7 @@ mod tests {
 
     #[test]
     fn any_flipped_bit_cut_or_move_is_damage() {
-        let bytes = frame(7, &[1, 2, 3]);
+        let bytes = frame(7, Format::FIRST, &[1, 2, 3]);
         assert_eq!(read(7, &bytes), Ok(vec![1, 2, 3]));
         assert_eq!(read(8, &bytes), Err(damaged("record 7")));
         for bit in 0..bytes.len() * 8 {
@@ -72,7 +74,7 @@ mod tests {
 
     #[test]
     fn a_later_version_is_not_damage() {
-        let bytes = [&[VERSION + 1][..], &checksum(7, VERSION + 1, b"?"), b"?"].concat();
+        let bytes = frame(7, Format::NEXT, &"?");
         assert!(matches!(read(7, &bytes), Err(StoreError::NewerFormat(_))));
     }
 }

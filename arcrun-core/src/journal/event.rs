@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use crate::base::digest::Fingerprint;
 use crate::base::json::Json;
 use crate::base::time::Millis;
-use crate::model::{AnswerBy, Author, ClientInfo, Failure, PauseKind, Status, StepPath, Warning};
+use crate::model::{AnswerBy, Author, ClientInfo, Failure, Format, PauseKind, Status, StepPath, Warning};
 
 /// A record's position in its journal, from 0.
 pub(crate) type Seq = u64;
@@ -90,6 +90,38 @@ pub(crate) enum Event {
     Ended(Ending),
 }
 
+impl Event {
+    /// The oldest format whose readers do right by it. A new kind takes a new format, and so does a new field that
+    /// they must not ignore.
+    pub fn format(&self) -> Format {
+        match self {
+            #[cfg(test)]
+            Self::Noted { notes, .. } if *notes == [NOTE_FROM_THE_FUTURE] => Format::NEXT,
+            Self::Defined(defined) => defined.format,
+            Self::Began(_)
+            | Self::Started { .. }
+            | Self::Finished { .. }
+            | Self::Noted { .. }
+            | Self::BackedOff { .. }
+            | Self::Slept { .. }
+            | Self::Paused { .. }
+            | Self::ChildPaused { .. }
+            | Self::Closed { .. }
+            | Self::Released { .. }
+            | Self::CalledBackEarly { .. }
+            | Self::LoopBegan { .. }
+            | Self::Repeated { .. }
+            | Self::LoopEnded { .. }
+            | Self::Suspended
+            | Self::Ended(_) => Format::FIRST,
+        }
+    }
+}
+
+/// Lets a test write a record that this arcrun cannot read, as a later one will.
+#[cfg(test)]
+pub(crate) const NOTE_FROM_THE_FUTURE: &str = "from the future";
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Began {
     pub folder: PathBuf,
@@ -127,6 +159,9 @@ pub(crate) struct Defined {
     pub is_automatic: bool,
     /// In a child: the parent's generation and attempt that asked for this run.
     pub parent_try: Option<(u32, u32)>,
+    /// That of its payload, for the record's frame.
+    #[serde(skip)]
+    pub format: Format,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

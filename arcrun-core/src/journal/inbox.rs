@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::codec;
 use crate::base::digest;
+use crate::model::Format;
 use crate::store::{Message, StoreResult};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -61,7 +62,13 @@ impl InboxMessage {
             Self::Cancel { generation } => (format!("cancel:{generation}"), String::new()),
             Self::Wake { .. } => (format!("wake:{}", digest::random_id()), String::new()),
         };
-        Message::new(id, stamp, codec::frame(0, &self))
+        Message::new(id, stamp, codec::frame(0, self.format(), &self))
+    }
+
+    fn format(&self) -> Format {
+        match self {
+            Self::Answer { .. } | Self::Callback { .. } | Self::Cancel { .. } | Self::Wake { .. } => Format::FIRST,
+        }
     }
 
     pub fn read(message: &Message) -> StoreResult<Self> {

@@ -10,6 +10,8 @@ mod reader;
 mod summary;
 mod writer;
 
+#[cfg(test)]
+pub(crate) use event::NOTE_FROM_THE_FUTURE;
 pub(crate) use event::{
     Attempt, Began, Child, Defined, EdgeState, EdgeStates, Ending, Event, JournalEntry, Parent, PauseHead, Seq,
 };

@@ -12,10 +12,10 @@ use super::{Began, Defined, Event, JournalEntry, Reader, Seq};
 use crate::base::json::{self, Json};
 use crate::base::time::Millis;
 use crate::base::{digest, schema};
-use crate::compile::{self, Components, EDITION};
+use crate::compile::{self, Components};
 use crate::component::{Binding, CHILD};
 use crate::credentials::Masks;
-use crate::model::Author;
+use crate::model::{Author, Format};
 use crate::plan::Plan;
 use crate::store::{StoreError, StoreResult};
 
@@ -74,7 +74,8 @@ impl Origin {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Source {
     pub text: String,
-    pub edition: u32,
+    #[serde(rename = "edition")]
+    pub format: Format,
     /// The trust that it runs with.
     pub author: Author,
     pub bindings: BTreeMap<Arc<str>, Arc<Binding>>,
@@ -86,7 +87,7 @@ impl Source {
     pub fn of(plan: &Plan, author: Author) -> Self {
         Self {
             text: plan.0.source.clone(),
-            edition: EDITION,
+            format: plan.0.format,
             author,
             children: plan.0.child_names().into_iter().map(Into::into).collect(),
             bindings: plan.0.bindings.clone(),
@@ -94,11 +95,7 @@ impl Source {
     }
 
     pub fn compile(&self) -> StoreResult<Plan> {
-        if self.edition > EDITION {
-            let message =
-                format!("its workflow is in edition {} of the language, which this arcrun lacks", self.edition);
-            return Err(StoreError::NewerFormat(message));
-        }
+        self.format.check(|| "its workflow".into()).map_err(StoreError::NewerFormat)?;
         let compiled = compile::draft(&self.text, Components::Stored(&self.bindings), false).finish();
         compiled.map_err(|error| StoreError::Damaged(format!("its stored workflow is damaged: {}", error.message())))
     }
@@ -140,13 +137,26 @@ pub(crate) struct Program {
 impl Program {
     /// The components that it and its children call, each as it is written.
     pub fn bindings(&self) -> Vec<(&Arc<str>, &Arc<Binding>)> {
-        let sources = self.sources.children.values().chain([&self.sources.workflow]);
-        sources.flat_map(|source| &source.bindings).filter(|(_, binding)| &*binding.id != CHILD).collect()
+        self.every_source().flat_map(|source| &source.bindings).filter(|(_, binding)| &*binding.id != CHILD).collect()
+    }
+
+    /// The oldest format that can run it and its children.
+    pub fn format(&self) -> Format {
+        self.every_source().map(|source| source.format).max().unwrap_or_default()
+    }
+
+    fn every_source(&self) -> impl Iterator<Item = &Source> {
+        self.sources.children.values().chain([&self.sources.workflow])
     }
 
     pub fn to_entry(&self, seq: Seq, at: Millis) -> JournalEntry {
         let payload = Json::stored(json::to_bytes(&self.sources).into());
-        JournalEntry { seq, at, event: Event::Defined(self.defined.clone()), payload: Some(payload) }
+        JournalEntry {
+            seq,
+            at,
+            event: Event::Defined(Defined { format: self.format(), ..self.defined.clone() }),
+            payload: Some(payload),
+        }
     }
 
     pub async fn read(reader: &Reader, seq: Seq) -> StoreResult<Self> {

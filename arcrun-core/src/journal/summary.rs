@@ -4,8 +4,8 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::{Parent, Seq, codec};
-use crate::model::Progress;
-use crate::store::{Entry, StoreResult};
+use crate::model::{Error, Format, Progress, Result};
+use crate::store::{Entry, StoreError, StoreResult};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Summary {
@@ -15,16 +15,29 @@ pub(crate) struct Summary {
     pub definitions: Vec<Seq>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<Parent>,
+    /// The newest that any record of the journal has. The summary's frame carries it, so an older arcrun is refused
+    /// at its first look, before it writes anything.
+    #[serde(skip)]
+    pub format: Format,
 }
 
 impl Summary {
     pub fn of(entry: &Entry) -> StoreResult<Self> {
-        codec::unframe(entry.length, &entry.summary, || "its summary".into())
+        let summary = codec::unframe(entry.length, &entry.summary, || "its summary".into())?;
+        Ok(Self { format: codec::format_of(&entry.summary), ..summary })
+    }
+
+    /// Fails only for an execution of a newer format, and not for a damaged one.
+    pub fn check_format(entry: &Entry) -> Result<()> {
+        match Self::of(entry) {
+            Err(fault @ StoreError::NewerFormat(_)) => Err(Error::in_execution(&entry.key.id, fault)),
+            _ => Ok(()),
+        }
     }
 
     /// The checksum covers the journal's length, so a journal that has lost its end does not pass for a shorter one.
     pub fn encode(&self, length: Seq) -> Bytes {
-        codec::frame(length, self)
+        codec::frame(length, self.format, self)
     }
 
     pub fn generation(&self) -> u32 {

@@ -40,7 +40,7 @@ impl Writer {
                 earlier => (Some(Payload::In(earlier)), Bytes::new()),
             },
         };
-        Record::new(codec::frame(entry.seq, &(entry.at, &entry.event, place)), payload)
+        Record::new(codec::frame(entry.seq, entry.event.format(), &(entry.at, &entry.event, place)), payload)
     }
 
     /// Notes that record `seq` has this payload, and gives the first known record that has it.

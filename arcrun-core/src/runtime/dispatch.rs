@@ -7,13 +7,9 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::Runtime;
 use crate::base::time;
 use crate::component::{Binding, CHILD, ENDPOINT};
-use crate::journal::Program;
-use crate::model::{Error, ErrorKind, NextAction, Result, Status};
+use crate::model::{Error, ErrorKind, Format, NextAction, Result, Status};
 use crate::state::State;
 use crate::store::Entry;
-
-/// Rises with the format of journals, so that an older worker leaves a newer execution alone.
-const FORMAT_ABILITY: &str = "format 1";
 
 /// A need that no worker offers.
 pub(crate) const SET_ASIDE: &str = "a resume by hand";
@@ -57,7 +53,7 @@ impl Runtime {
         if !is_for_workers {
             return Ok(Dispatch::default());
         }
-        let needs = self.needs(&state.program).await?;
+        let needs = self.needs(state).await?;
         let permit = self.worker.as_ref().filter(|_| !is_detached).and_then(|worker| worker.free_permit());
         let is_queued = match &self.worker {
             Some(_) => permit.is_none(),
@@ -93,9 +89,9 @@ impl Runtime {
         Ok(self.store.checkpoints().count_due(self.store.namespace()).await?)
     }
 
-    async fn needs(&self, program: &Program) -> Result<Vec<String>> {
-        let mut needs = BTreeSet::from([String::from(FORMAT_ABILITY)]);
-        for (_, binding) in program.bindings() {
+    async fn needs(&self, state: &State) -> Result<Vec<String>> {
+        let mut needs = BTreeSet::from([state.format.as_need()]);
+        for (_, binding) in state.program.bindings() {
             needs.insert(self.need_of(binding).await?);
         }
         Ok(needs.into_iter().collect())
@@ -119,7 +115,7 @@ impl Runtime {
         let contracts = registry.every_version().filter(|contract| is_allowed(contract.id()));
         let versions = contracts.map(|contract| version_ability(contract.id(), contract.version()));
         let kinds = self.process.catalog.kinds.iter().map(|kind| kind_ability(kind.name()));
-        versions.chain(kinds).chain([FORMAT_ABILITY.into()]).collect()
+        versions.chain(kinds).chain(Format::readable().map(Format::as_need)).collect()
     }
 
     /// What to do about an execution that was dispatched to workers, and that no live worker takes.

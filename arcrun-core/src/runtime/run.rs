@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::sessions::checked_input;
 use super::{Handle, Initiator, Launch, Run, Runtime};
 use crate::base::{digest, time};
-use crate::journal::{Began, Defined};
+use crate::journal::{Began, Defined, Summary};
 use crate::model::{Author, Caller, Error, ErrorKind, NextAction, Result, Status, Warning, check_id};
 use crate::replay;
 use crate::store::block_kinds::RUN_KEY;
@@ -132,6 +132,7 @@ impl Runtime {
     }
 
     pub(crate) async fn drop_finished(&self, seen: &Entry) -> Result<()> {
+        Summary::check_format(seen)?;
         let id = &seen.key.id;
         let mut lease = self.claim(id).await?.ok_or_else(|| Error::owned(id))?;
         // A retry, or another fresh start, may have come between the look and the claim.

@@ -163,7 +163,8 @@ impl Runtime {
         let mut program = compiled.into_program(defined);
         program.sources.revision = revision;
         self.catalog().check_components(id, &program).await?;
-        Ok(State::new(origin.into(), program.into(), [&last.definitions[..], &[entry.length]].concat()))
+        Ok(State::new(origin.into(), program.into(), [&last.definitions[..], &[entry.length]].concat())
+            .after_format(last.format))
     }
 
     pub(crate) async fn redefine(

@@ -11,7 +11,7 @@ use crate::base::{limits, time};
 use crate::expr::{Absent, Rendered};
 use crate::journal::{Attempt, Child, EdgeState, Event};
 use crate::model::Result;
-use crate::plan::{Action, Backoff, Node, Policy, Root};
+use crate::plan::{Action, Backoff, Node, Root};
 use crate::state::{StageOutput, StepId, StepState, View};
 
 impl Scheduler {

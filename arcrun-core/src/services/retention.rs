@@ -9,6 +9,7 @@ use serde::Serialize;
 use tokio::time::Instant;
 
 use crate::base::time::{self, Millis};
+use crate::journal::Summary;
 use crate::model::{Error, ErrorKind, Result};
 use crate::runtime::Runtime;
 use crate::store::block_kinds::{CACHED_RESULT, EXPIRES_AT, RUN_KEY, TASK};
@@ -78,7 +79,11 @@ async fn prune_executions(runtime: &Runtime, cutoff: Millis) -> Result<u64> {
         for entry in entries.iter().filter(|entry| entry.status.is_finished()) {
             if !runtime.has_parent(entry).await? {
                 match runtime.drop_finished(entry).await {
-                    Err(error) if matches!(error.kind(), ErrorKind::Conflict | ErrorKind::NotFound) => {}
+                    Err(error)
+                        if matches!(
+                            error.kind(),
+                            ErrorKind::Conflict | ErrorKind::NotFound | ErrorKind::NewerFormat
+                        ) => {}
                     dropped => removed += dropped.map(|()| 1)?,
                 }
             }
@@ -111,6 +116,8 @@ async fn prune_cache(runtime: &Runtime, now: Millis) -> Result<u64> {
 }
 
 pub(crate) async fn delete_execution(runtime: &Runtime, id: &str) -> Result<()> {
+    // A row that is too damaged to read must still go.
+    runtime.store.entry(id).await.iter().try_for_each(Summary::check_format)?;
     let lease = runtime.claim(id).await?.ok_or_else(|| Error::owned(id))?;
     lease.delete().await.map_err(|fault| Error::in_execution(id, fault))
 }

@@ -9,7 +9,7 @@ use tokio::time::sleep;
 use super::Retention;
 use super::schedules::Schedules;
 use crate::base::time;
-use crate::model::{Caller, ErrorKind, Result};
+use crate::model::{Caller, ErrorKind, Format, Result};
 use crate::runtime::{Lease, Runtime, SET_ASIDE, Worker, WorkerState};
 use crate::store::{Claim, Commit};
 
@@ -83,15 +83,21 @@ async fn adopt(runtime: Runtime, claim: Claim, _permit: OwnedSemaphorePermit, re
     match error.kind() {
         ErrorKind::Conflict | ErrorKind::NotFound => {}
         ErrorKind::StoreUnavailable => runtime.process.shutdown.sleep(PAUSE_AFTER_FAULT).await,
+        // Its needs cannot tell of a newer message in its inbox, or of a newer child that a template chose.
+        ErrorKind::NewerFormat => {
+            tracing::warn!(%id, cause = error.message(), "this execution is left to a newer worker");
+            let _ = change_needs(&runtime, &id, |needs| Format::NEXT.replace_in(needs)).await;
+        }
         _ => {
             tracing::error!(%id, cause = error.message(), "workers leave this execution until it is resumed by hand");
-            let _ = set_aside(&runtime, &id).await;
+            let _ = change_needs(&runtime, &id, |_| vec![SET_ASIDE.into()]).await;
         }
     }
 }
 
-/// An execution that cannot be driven would fall due again at once, and keep every worker busy.
-async fn set_aside(runtime: &Runtime, id: &str) -> Result<()> {
+/// An execution that cannot be driven would fall due again at once, and keep the worker busy. Other needs prevent that.
+async fn change_needs(runtime: &Runtime, id: &str, change: impl FnOnce(Vec<String>) -> Vec<String>) -> Result<()> {
     let Some(lease) = runtime.claim(id).await? else { return Ok(()) };
-    Ok(lease.commit(Commit::with_needs(&runtime.store.entry(id).await?, vec![SET_ASIDE.into()])).await?)
+    let entry = runtime.store.entry(id).await?;
+    Ok(lease.commit(Commit::with_needs(&entry, change(entry.needs.clone().unwrap_or_default()))).await?)
 }

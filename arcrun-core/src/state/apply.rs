@@ -89,6 +89,7 @@ impl State {
             }
         }
         self.length = entry.seq + 1;
+        self.format = self.format.max(entry.event.format());
         self.counters.raise_percent();
         Some(passed)
     }

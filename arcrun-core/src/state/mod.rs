@@ -22,7 +22,7 @@ pub(crate) use view::View;
 use crate::base::json::Json;
 use crate::base::time::Millis;
 use crate::journal::{Child, EdgeState, Ending, Origin, Program, Seq};
-use crate::model::{Items, Progress, Status, StepPath, Warning};
+use crate::model::{Format, Items, Progress, Status, StepPath, Warning};
 use crate::plan::{Graph, NodeId, TOP};
 use counters::Counters;
 use frame::Frame;
@@ -44,6 +44,8 @@ pub(crate) struct State {
     pub definitions: Vec<Seq>,
     /// The position of the next record.
     pub length: Seq,
+    /// The newest format of any record in the journal, earlier generations included.
+    pub format: Format,
     /// The steps that wait for a decision of the scheduler.
     pub due: BTreeSet<StepId>,
     pub activity: Activity,
@@ -74,6 +76,7 @@ impl State {
         Self {
             due: sources.map(|&node| StepId { node, items: Items::new() }).collect(),
             length: definitions.last().map_or(0, |seq| seq + 1),
+            format: program.format(),
             activity: Activity::default(),
             closed: Vec::new(),
             early_callbacks: HashMap::new(),
@@ -86,6 +89,11 @@ impl State {
             program,
             definitions,
         }
+    }
+
+    /// Adds the format of the records that came before this generation.
+    pub fn after_format(self, earlier: Format) -> Self {
+        Self { format: self.format.max(earlier), ..self }
     }
 
     pub fn graph(&self) -> &Graph {

@@ -18,6 +18,14 @@ pub trait CheckpointStore: Send + Sync + 'static {
     /// Whether journals outlive the process.
     fn is_durable(&self) -> bool;
 
+    /// Whether the store has an optional ability. By default it has none.
+    ///
+    /// A workflow that needs one that its store lacks is refused before it starts. Every other workflow runs.
+    fn supports(&self, ability: &str) -> bool {
+        let _ = ability;
+        false
+    }
+
     /// Stores a new execution, owned by the caller. A repeat succeeds; another incarnation of the id gets `Exists`.
     async fn create(&self, new: NewExecution) -> StoreResult<Claim>;
 

@@ -3,9 +3,9 @@
 //! A store knows no workflow: it keeps opaque records, messages and blocks. The crate `arcrun-store` has the SQLite
 //! and Redis stores, and the suites that check any store against these contracts.
 //!
-//! A store that passes them keeps working. A later release adds to the traits only methods with a default, and gives
-//! the structs no field that an earlier store would have to heed. Keep a [`Status`](crate::Status) by its text, since
-//! there may be more of them.
+//! A store that passes them keeps working. A later release adds to the traits only methods with a default, and uses them
+//! only on a store that [supports](CheckpointStore::supports) them. It gives the structs no field that an earlier store
+//! would have to heed. Keep a [`Status`](crate::Status) by its text, since there may be more of them.
 
 mod block;
 pub(crate) mod block_kinds;

@@ -17,6 +17,8 @@ pub enum Fault {
     FlakyLoads,
     /// The second and third commits find the disk full.
     FullForAWhile,
+    /// No fault: the store only says that it has this optional ability.
+    Supports(&'static str),
 }
 
 pub struct FaultyStore {
@@ -46,6 +48,10 @@ impl CheckpointStore for FaultyStore {
 
     fn is_durable(&self) -> bool {
         self.inner.is_durable()
+    }
+
+    fn supports(&self, ability: &str) -> bool {
+        matches!(self.fault, Fault::Supports(own) if own == ability)
     }
 
     async fn create(&self, new: NewExecution) -> StoreResult<Claim> {

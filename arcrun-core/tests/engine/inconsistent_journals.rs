@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::support::*;
 
 /// Replaces text in the head of the first record that has it, and makes that record the journal's last.
-async fn assert_is_damage(written: &str, misfit: &str) {
+async fn assert_is_damage(written: &str, impossible: &str) {
     let world = World::new();
     let flow = ["input >> FOREACH x >> each", "each >> PIPE >> second", "input >> PIPE >> done"];
     let config = json!({"each": {}, "second": {"fail": true, "policy": {"retry": {"attempts": 2, "delay": "1ms"}}}});
@@ -18,21 +18,16 @@ async fn assert_is_damage(written: &str, misfit: &str) {
     let json_of = |frame: Vec<u8>| String::from_utf8(frame[5..].into()).unwrap();
     let first = "SELECT place, head, summary FROM records, executions WHERE instr(head, ?) ORDER BY place";
     let (place, head, summary): (i64, _, _) = sql.query_row(first, [written.as_bytes()], |row| row.try_into()).unwrap();
-    let (position, head) = (place % (1 << 32), json_of(head).replace(written, misfit));
-    sql.execute("UPDATE records SET head = ? WHERE place = ?", (frame(position, &head), place)).unwrap();
+    let (position, head) = (place % (1 << 32), json_of(head).replace(written, impossible));
+    sql.execute("UPDATE records SET head = ? WHERE place = ?", (frame(position, 1, &head), place)).unwrap();
     sql.execute("DELETE FROM records WHERE place > ?", [place]).unwrap();
     let cut = "UPDATE executions SET status = 'running', length = ?, summary = ?";
-    sql.execute(cut, (position + 1, frame(position + 1, &json_of(summary)))).unwrap();
+    sql.execute(cut, (position + 1, frame(position + 1, 1, &json_of(summary)))).unwrap();
 
     let engine = world.engine();
     let resumed = tokio::time::timeout(Duration::from_secs(60), engine.resume(Resume::new("x"))).await;
-    let error = resumed.expect("it waits for ever").expect_err(misfit);
+    let error = resumed.expect("it waits for ever").expect_err(impossible);
     assert!(error.kind() == ErrorKind::Damaged && error.message().contains(&format!("record {position} ")), "{error}");
-}
-
-fn frame(position: i64, json: &str) -> Vec<u8> {
-    let checksum = crc32fast::hash(&[&position.to_le_bytes()[..], &[1], json.as_bytes()].concat());
-    [&[1][..], &checksum.to_le_bytes(), json.as_bytes()].concat()
 }
 
 #[tokio::test]

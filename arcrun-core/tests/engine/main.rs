@@ -10,6 +10,7 @@ mod documents;
 mod dry_runs;
 mod faulty_store;
 mod feedback;
+mod formats;
 mod ids;
 mod inconsistent_journals;
 mod library;

@@ -169,3 +169,9 @@ pub fn assert_fits(expected: &Value, got: &Value, context: &str) {
     }
     assert!(fits(expected, Some(got)), "{context}\nexpected {expected}\n     got {got}");
 }
+
+/// Stored bytes with a right checksum.
+pub fn frame(position: i64, format: u8, json: &str) -> Vec<u8> {
+    let checksum = crc32fast::hash(&[&position.to_le_bytes()[..], &[format], json.as_bytes()].concat());
+    [&[format][..], &checksum.to_le_bytes(), json.as_bytes()].concat()
+}

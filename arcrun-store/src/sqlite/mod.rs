@@ -6,6 +6,7 @@ mod connection_thread;
 mod db;
 mod durability;
 mod fault;
+mod migrations;
 mod notifications;
 mod open;
 mod owners;

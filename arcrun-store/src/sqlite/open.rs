@@ -1,17 +1,16 @@
-//! Opening a file. Nothing is written until it is known to be empty or of this format.
+//! Opening a file. Nothing is written until it is known to be empty, or a store that this arcrun can use.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use arcrun_core::store::StoreError;
-use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::durability::Durability;
 use super::fault::Fault;
+use super::migrations::SCHEMA;
 
-const APPLICATION_ID: i32 = i32::from_be_bytes(*b"arcr");
-const FORMAT: i32 = 1;
 const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) fn connect(path: &Path) -> Result<Connection, Fault> {
@@ -33,44 +32,17 @@ pub(super) fn prepare(given: &Path, durability: Durability) -> Result<(PathBuf, 
     let path = std::path::absolute(given)?;
     path.parent().map(fs::create_dir_all).transpose()?;
     let mut sql = connect(&path)?;
-    let is_empty = check_format(&sql, given)?;
+    let is_current = SCHEMA.pending(&sql, given)?.is_empty();
     // A step changes two pages, and the log takes them whole. This does nothing to a file that has its pages.
     sql.pragma_update(None, "page_size", 2048)?;
     use_write_ahead_log(&sql)?;
     sql.pragma_update(None, "synchronous", if durability == Durability::Full { "FULL" } else { "NORMAL" })?;
     // On macOS a plain sync leaves the data in the drive's cache.
     sql.pragma_update(None, "fullfsync", true)?;
-    if is_empty {
-        let transaction = sql.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        if check_format(&transaction, given)? {
-            transaction.execute_batch(include_str!("schema.sql"))?;
-            transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
-            transaction.pragma_update(None, "user_version", FORMAT)?;
-        }
-        transaction.commit()?;
+    if !is_current {
+        SCHEMA.migrate(&mut sql, given)?;
     }
     Ok((path.canonicalize()?, sql))
-}
-
-/// Whether the database is empty. One of another program or of a newer format is refused.
-fn check_format(sql: &Connection, path: &Path) -> Result<bool, Fault> {
-    let query = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) \
-                 FROM pragma_application_id, pragma_user_version";
-    let store = path.display();
-    match sql.query_row(query, [], |row| <(i32, i32, i64)>::try_from(row))? {
-        (0, 0, 0) => Ok(true),
-        (APPLICATION_ID, FORMAT, _) => Ok(false),
-        (APPLICATION_ID, format, _) if format > FORMAT => {
-            let message = format!(
-                "the store `{store}` is from a newer arcrun: it has format {format}, and this one reads up to {FORMAT}"
-            );
-            Err(StoreError::NewerFormat(message).into())
-        }
-        _ => Err(StoreError::Unusable(format!(
-            "`{store}` is the SQLite database of another program, and was left untouched"
-        ))
-        .into()),
-    }
 }
 
 /// The switch to WAL can find the file busy without waiting for it, when several processes make the store at once.

@@ -21,7 +21,7 @@ pub(crate) use pending_commit::commit_of;
 
 use crate::base::time;
 use crate::journal::{InboxMessage, Reader};
-use crate::model::{Error, Progress, Result, Status};
+use crate::model::{Error, Format, Progress, Result, Status};
 use crate::runtime::{Initiator, Lease, Runtime};
 use crate::scheduler::{Call, Command, Outcome, PreviousResults, Scheduler};
 use crate::state::State;
@@ -51,6 +51,8 @@ pub(crate) struct Driver {
     pending: PendingCommit,
     in_flight: InFlightCalls,
     progress: watch::Sender<Progress>,
+    /// The execution's format as of the last commit.
+    stored_format: Format,
 }
 
 impl Driver {
@@ -58,6 +60,7 @@ impl Driver {
     pub async fn run(runtime: &Runtime, session: Session, progress: watch::Sender<Progress>) -> Result<State> {
         let (runtime, (previous, reader)) = (Arc::new(runtime.with_retries()), session.previous.unzip());
         let mut driver = Self {
+            stored_format: session.state.format,
             pending: PendingCommit::new(session.state.length),
             in_flight: InFlightCalls::new(runtime.clone(), reader),
             scheduler: Scheduler::new(session.state, previous.unwrap_or_default()),
@@ -140,7 +143,12 @@ impl Driver {
 
     async fn commit(&mut self) -> Result<()> {
         let state = self.scheduler.state();
-        let Some((commit, entries)) = self.pending.take(state) else { return Ok(()) };
+        let Some((mut commit, entries)) = self.pending.take(state) else { return Ok(()) };
+        // In the same commit, so that no older worker claims the execution in between.
+        if std::mem::replace(&mut self.stored_format, state.format) < state.format {
+            let needs = Box::pin(self.runtime.store.entry(&state.origin.id)).await?.needs;
+            commit.needs = needs.map(|needs| state.format.replace_in(needs));
+        }
         let began = Instant::now();
         self.lease.commit(commit).await.map_err(|fault| self.fault(fault))?;
         self.runtime.count_commit(began.elapsed(), &entries);

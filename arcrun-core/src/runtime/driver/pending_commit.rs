@@ -74,6 +74,7 @@ impl PendingCommit {
 pub(crate) fn commit_of(state: &State, from: Seq, records: Vec<Record>) -> Commit {
     let parent = state.origin.began.parent.clone();
     let summary =
-        Summary { progress: state.progress(), definitions: state.definitions.clone(), parent }.encode(state.length);
+        Summary { progress: state.progress(), definitions: state.definitions.clone(), parent, format: state.format }
+            .encode(state.length);
     Commit { from, records, status: state.status(), summary, wake_at: state.wake_at(), ..Commit::default() }
 }
