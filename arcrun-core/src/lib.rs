@@ -1,4 +1,4 @@
-//! An embeddable durable workflow engine. A workflow is YAML; each finished step is saved, and a run goes on after a
+//! An embeddable durable workflow engine. A workflow is YAML; each finished step is saved, and a run resumes after a
 //! crash or a pause without redoing finished work.
 //!
 //! ```

@@ -72,12 +72,15 @@ pub(crate) fn word(action: &NextAction) -> String {
         NextAction::NextPage(cursor) => format!("there is more: add ?cursor={cursor}"),
         NextAction::StartWorker => "ask the operator to start `arcrun worker`".into(),
         NextAction::ChooseStore => "ask the operator to start the server with `--store PATH`".into(),
-        NextAction::Follow(id) => format!("it goes on by itself; poll GET {0}, or follow GET {0}/events", path(id)),
+        NextAction::Follow(id) => format!("it continues by itself; poll GET {0}, or follow GET {0}/events", path(id)),
         NextAction::Status(id) => format!("look at it with GET {}", path(id)),
         NextAction::Trace(id) => format!("see each step with GET {}/trace", path(id)),
-        NextAction::Resume(id) => format!("go on with POST {}/resume", path(id)),
+        NextAction::Resume(id) => format!("resume it with POST {}/resume", path(id)),
         NextAction::Retry(id) => {
-            format!("redo only what did not succeed with POST {}/retry; send {{yaml}} if you mend it", path(id))
+            format!(
+                "redo only what did not succeed with POST {}/retry; send {{yaml}} to use a fixed workflow",
+                path(id)
+            )
         }
         NextAction::Cancel(id) => format!("stop it with POST {}/cancel", path(id)),
         NextAction::Answer { execution_id, pause_id, .. } => {

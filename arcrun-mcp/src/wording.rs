@@ -27,15 +27,15 @@ pub(crate) fn word(action: &NextAction) -> String {
         NextAction::ChooseStore => "ask a person to start the server with `--store PATH`".into(),
         NextAction::Follow(id) => {
             format!(
-                "it goes on in the server; wait for it with {}",
+                "it continues in the server; wait for it with {}",
                 call("get_execution_progress", json!({"execution_id": id, "wait_ms": 25_000}))
             )
         }
         NextAction::Status(id) => format!("look at it with {}", on("get_execution_progress", id)),
         NextAction::Trace(id) => format!("see each step with {}", on("get_execution_trace", id)),
-        NextAction::Resume(id) => format!("go on with {}", on("resume_execution", id)),
+        NextAction::Resume(id) => format!("resume it with {}", on("resume_execution", id)),
         NextAction::Retry(id) => format!(
-            "redo only what did not succeed with {}; add `yaml` if you mend the workflow",
+            "redo only what did not succeed with {}; add `yaml` to use a fixed workflow",
             on("retry_execution", id)
         ),
         NextAction::Cancel(id) => format!("stop it with {}", on("cancel_execution", id)),

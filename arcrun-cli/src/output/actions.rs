@@ -45,14 +45,14 @@ impl Wording {
             NextAction::NextPage(cursor) => format!("there is more: add `--cursor {cursor}`"),
             NextAction::StartWorker => format!("start a worker with {}", command("worker")),
             NextAction::Follow(id) => {
-                format!("another process drives it; follow it with {}", on("logs", id, " --follow"))
+                format!("another process is running it; follow it with {}", on("logs", id, " --follow"))
             }
             NextAction::ChooseStore => "choose a store with `--store PATH`, `redis://HOST` or `memory:`".into(),
             NextAction::Status(id) => format!("look at it with {}", on("status", id, "")),
             NextAction::Trace(id) => format!("see each step with {}", on("trace", id, "")),
-            NextAction::Resume(id) => format!("go on with {}", on("resume", id, "")),
+            NextAction::Resume(id) => format!("resume it with {}", on("resume", id, "")),
             NextAction::Retry(id) => format!(
-                "redo only what did not succeed with {}; add `--workflow FILE` if you mend it",
+                "redo only what did not succeed with {}; add `--workflow FILE` to use a fixed workflow",
                 on("retry", id, "")
             ),
             NextAction::Cancel(id) => format!("stop it with {}", on("cancel", id, "")),

@@ -109,7 +109,7 @@ impl Catalog<'_> {
                 "execution `{id}` needs version {} of the component `{}`, which is not here",
                 binding.version, binding.id
             );
-            Error::new(ErrorKind::ComponentNotFound, message, "go on in a program that has that version")
+            Error::new(ErrorKind::ComponentNotFound, message, "resume it in a program that has that version")
                 .or("or cancel it if it has not finished, and retry it with its workflow given anew")
         })
     }

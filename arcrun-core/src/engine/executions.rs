@@ -7,15 +7,15 @@ use crate::report::Execution;
 use crate::runtime::{Callback, CalledBack, Handle, Request, Resume, Retry, Run};
 
 impl Engine {
-    /// Runs a workflow until it ends or pauses. If its id is that of an unfinished execution, that one goes on.
+    /// Runs a workflow until it ends or pauses. If its id is that of an unfinished execution, that one is resumed.
     ///
     /// An execution that fails is still `Ok`; [`Execution::output_as`] makes an error of it. Dropping the future
-    /// lets the execution go on in the background.
+    /// leaves the execution running in the background.
     pub async fn run(&self, run: Run) -> Result<Execution> {
         self.start(run).await?.wait().await
     }
 
-    /// Answers a pause, or goes on after a crash or a breakpoint, until the execution ends or pauses again.
+    /// Answers a pause, or resumes after a crash or a breakpoint, until the execution ends or pauses again.
     ///
     /// If another process is driving it, that one gets the answer, and the execution is reported as it stands.
     pub async fn resume(&self, resume: Resume) -> Result<Execution> {

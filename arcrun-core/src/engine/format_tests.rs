@@ -9,7 +9,7 @@ use crate::component::{Contract, Effect, Output, Question, StepContext, output_f
 use crate::journal::NOTE_FROM_THE_FUTURE;
 use crate::model::Format;
 use crate::runtime::{Run, Worker};
-use crate::store::{Key, MemoryStore, Range};
+use crate::store::{CheckpointStore, Key, MemoryStore, Range};
 
 #[tokio::test]
 async fn a_newer_record_raises_the_format_and_needs_of_its_own_execution_alone() {

@@ -10,10 +10,10 @@ use crate::services::{self, Pruned, retention};
 use crate::telemetry::TelemetryEvent;
 
 impl Engine {
-    /// Starts a worker in the background. Until the [shutdown](Self::shutdown), it drives the executions that were handed
+    /// Starts a worker in the background. Until the [shutdown](Self::shutdown), it drives the executions that were dispatched
     /// to workers and whose components it has, fires their timers, and starts each tick of a stored `cron` workflow.
     ///
-    /// It gives the engine for a server to use: what that one starts is handed over too, so any worker goes on with it
+    /// It gives the engine for a server to use: whatever that engine starts is dispatched to workers too, so any of them resumes it
     /// after a crash.
     pub async fn start_worker(&self, worker: Worker) -> Result<Self> {
         let started = services::worker::start(&self.runtime, worker, self.caller.clone(), self.retention.clone());
@@ -25,7 +25,7 @@ impl Engine {
         self.runtime.queue_depth().await
     }
 
-    /// Waits until this engine drives nothing: neither what was let go, nor a child that nobody waits for.
+    /// Waits until this engine drives nothing: neither an execution whose handle was dropped, nor a child that nobody waits for.
     pub async fn idle(&self) {
         self.runtime.idle().await;
     }

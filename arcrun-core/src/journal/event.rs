@@ -82,7 +82,7 @@ pub(crate) enum Event {
     },
     /// A `REPEAT` goes round again.
     Repeated { step: StepPath },
-    /// `edges` go on from the one after the loop.
+    /// `edges` start with the one after the loop.
     LoopEnded { step: StepPath, error: Option<String>, edges: EdgeStates },
     /// The owner stopped on purpose, so the steps in flight met no crash.
     Suspended,
@@ -146,7 +146,7 @@ pub(crate) struct Parent {
     pub incarnation: String,
     /// How many executions stand above this one.
     pub depth: u32,
-    /// Whether the parent goes on without waiting.
+    /// Whether the parent continues without waiting.
     pub detached: bool,
 }
 
@@ -181,7 +181,7 @@ pub(crate) struct Attempt {
     /// A mark of its item in each loop around it, by which a retry knows the item when it has moved.
     #[serde(default, skip_serializing_if = "is_default")]
     pub items: SmallVec<[u64; 2]>,
-    /// The first record of the step, from before a retry, that this one goes on from.
+    /// The first record of the step, from before a retry, that this one follows.
     #[serde(default, skip_serializing_if = "is_default")]
     pub follows: Option<Seq>,
     /// The record, from before a retry, whose output stands in for a call.

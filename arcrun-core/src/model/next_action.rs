@@ -20,7 +20,7 @@ pub enum NextAction {
     NextPage(String),
     /// Start a worker.
     StartWorker,
-    /// Wait for the execution with this id, which goes on by itself.
+    /// Wait for the execution with this id, which continues by itself.
     Follow(String),
     /// Choose a durable store.
     ChooseStore,
@@ -72,11 +72,11 @@ impl fmt::Display for NextAction {
             Self::ListSkills => write!(f, "list the slugs with `Engine::skills`"),
             Self::NextPage(cursor) => write!(f, "there is more: read on with `Page::new().cursor({cursor:?})`"),
             Self::StartWorker => write!(f, "start one with `Engine::start_worker`"),
-            Self::Follow(id) => write!(f, "it goes on by itself; await it with `engine.wait({id:?})`"),
+            Self::Follow(id) => write!(f, "it continues by itself; await it with `engine.wait({id:?})`"),
             Self::ChooseStore => write!(f, "give `EngineBuilder::store` a durable store, such as `SqliteStore`"),
             Self::Status(id) => write!(f, "look at it with `engine.status({id:?})`"),
             Self::Trace(id) => write!(f, "see each step with `engine.trace({id:?}, Page::new())`"),
-            Self::Resume(id) => write!(f, "go on with `engine.resume(Resume::new({id:?}))`"),
+            Self::Resume(id) => write!(f, "resume it with `engine.resume(Resume::new({id:?}))`"),
             Self::Retry(id) => write!(f, "redo only what failed with `engine.retry(Retry::new({id:?}))`"),
             Self::Cancel(id) => write!(f, "stop it with `engine.cancel({id:?})`"),
             Self::Answer { execution_id, pause_id } => {

@@ -21,7 +21,7 @@ impl Page {
         Self::default()
     }
 
-    /// Goes on from the `next_cursor` of the page before.
+    /// Continues from the `next_cursor` of the page before.
     #[must_use]
     pub fn cursor(self, cursor: impl Into<String>) -> Self {
         Self { cursor: Some(cursor.into()), ..self }
@@ -46,7 +46,7 @@ impl Page {
         self.cursor.as_ref().map(read).transpose()
     }
 
-    /// Makes a page of up to `limit + 1` rows. `position` gives the cursor that goes on after a row.
+    /// Makes a page of up to `limit + 1` rows. `position` gives the cursor for the rows after a row.
     pub(crate) fn cut<T>(&self, mut rows: Vec<T>, position: impl Fn(&T) -> u64) -> Listing<T> {
         let has_more = rows.len() > self.limit;
         rows.truncate(self.limit);

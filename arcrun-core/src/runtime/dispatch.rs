@@ -122,7 +122,7 @@ impl Runtime {
     pub(crate) async fn worker_advice(&self, entry: &Entry) -> Result<Option<NextAction>> {
         Ok(match self.root_of(entry).await?.needs {
             None => None,
-            Some(needs) if needs == [SET_ASIDE] => Some("a worker could not drive it; a resume shows why".into()),
+            Some(needs) if needs == [SET_ASIDE] => Some("a worker could not run it; resume it to see why".into()),
             Some(needs) if self.has_worker(&[]).await? => {
                 Some(format!("no live worker has all that it needs: {}", needs.join(", ")).into())
             }

@@ -8,7 +8,7 @@ use crate::model::{Diagnostic, Progress, Result, Warning};
 use crate::plan::Plan;
 use crate::report::Execution;
 
-/// An execution that an engine has taken up. Await it, follow its progress, or drop the handle to let it go.
+/// An execution that an engine has started or resumed. Await it, or follow its progress. Dropping it stops nothing.
 pub struct Handle {
     id: String,
     plan: Option<Plan>,
@@ -47,7 +47,7 @@ impl Handle {
         &self.warnings
     }
 
-    /// The progress after the next commit, or `None` once the execution has come to rest, or if a worker or a parent drives it.
+    /// The progress after the next commit, or `None` once the execution has ended or paused, or if a worker or a parent drives it.
     ///
     /// A slow reader skips ahead.
     pub async fn progress(&mut self) -> Option<Progress> {

@@ -30,9 +30,11 @@ impl Runtime {
         }
         let expiry = execution.pauses.iter().filter_map(|pause| pause.expires_at.as_ref()).min();
         let stranded = match (execution.status, expiry) {
-            (Status::Running, _) => "no process or worker is driving it, so no step runs and no timer fires".into(),
+            (Status::Running, _) => "no process or worker is running it, so no step runs and no timer fires".into(),
             (_, Some(expiry)) => {
-                format!("no worker has it, so the pause that expires at {expiry} fails only at a resume after that")
+                format!(
+                    "no worker is watching it, so the pause that expires at {expiry} does not fail until someone resumes it"
+                )
             }
             (_, None) => return Ok(hints),
         };

@@ -122,7 +122,7 @@ impl Runtime {
     /// A caller that gave up between a claim and its driver would leave the execution locked, so no caller can stop `work`.
     async fn in_own_task<T: Send + 'static>(&self, work: BoxFuture<'static, Result<T>>) -> Result<T> {
         self.process.tasks.spawn(work.in_current_span()).await.unwrap_or_else(|failed| {
-            let next = "report this as a bug; what was stored is whole";
+            let next = "report this as a bug; nothing stored is lost";
             Err(Error::new(ErrorKind::Internal, format!("the request's {failed}"), next))
         })
     }

@@ -105,7 +105,7 @@ impl Run {
     }
 }
 
-/// A request to go on with an execution, with or without an answer.
+/// A request to resume an execution, with or without an answer.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Resume {
@@ -130,7 +130,7 @@ pub(crate) enum GivenAnswer {
 }
 
 impl Resume {
-    /// Goes on after a crash, and past every open breakpoint.
+    /// Resumes after a crash, and moves past every open breakpoint.
     pub fn new(execution_id: impl Into<String>) -> Self {
         Self { id: execution_id.into(), address: None, answer_given: None }
     }
@@ -191,7 +191,7 @@ impl Retry {
         Self { id: execution_id.into(), workflow: None }
     }
 
-    /// Goes on with a new definition. Each step whose component and parameters are unchanged is still reused.
+    /// Retries with a new definition. Each step whose component and parameters are unchanged is still reused.
     pub fn workflow(self, workflow: impl Into<Workflow>) -> Self {
         Self { workflow: Some(workflow.into()), ..self }
     }

@@ -43,7 +43,7 @@ impl Runtime {
             return Err(Error::new(
                 ErrorKind::Forbidden,
                 message,
-                "push the mended child, and retry its parent with the parent's text",
+                "push the fixed child, and retry its parent with the parent's text",
             ));
         }
         if author == Author::Agent && may_need_a_person(&program)? {
@@ -66,7 +66,7 @@ impl Runtime {
             return Err(Error::new(
                 ErrorKind::Invalid,
                 message,
-                format!("if it is the mended one, write `name: {}` in it", entry.workflow),
+                format!("if it is the fixed one, write `name: {}` in it", entry.workflow),
             ));
         }
         Ok((entry, Some(compiled)))

@@ -166,7 +166,7 @@ impl Runtime {
         let read = |text| yaml::load(text, &mut Findings::default());
         if given != *source && read(&given) != read(source) {
             let message = format!(
-                "the given workflow differs from the stored definition of execution `{id}`, which goes on unchanged; \
+                "the given workflow differs from the stored definition of execution `{id}`, which the execution keeps; \
                  to use the new one, cancel the execution and retry it with that workflow"
             );
             warnings.push(Warning::new("definition_differs", message));

@@ -70,7 +70,7 @@ impl Worker {
 
     fn check(&self) -> Result<()> {
         if !(1..=Semaphore::MAX_PERMITS).contains(&self.concurrency) {
-            let message = format!("a worker cannot drive {} executions at once", self.concurrency);
+            let message = format!("a worker cannot run {} executions at once", self.concurrency);
             return Err(Error::new(ErrorKind::Invalid, message, "choose a concurrency such as 64"));
         }
         if self.lease < SHORTEST_LEASE {

@@ -125,7 +125,7 @@ fn goes_round_again(graph: &Graph, running: &Loop, until: &Condition) -> Result<
         Ok(false) if (running.count as usize) < most => Ok(true),
         Ok(false) => Err(format!(
             "`UNTIL` did not hold within {most} rounds; correct it or raise `policy.max_iterations`, \
-             and retry with the mended workflow"
+             and retry with the fixed workflow"
         )),
         Err(absent) => Err(absent.into_reason()),
     }

@@ -115,7 +115,7 @@ impl Scheduler {
                     "execution `{}` reached a state that should be impossible: {inconsistency}",
                     self.state.origin.id
                 ),
-                "report this as a bug, with the workflow; what was stored is whole",
+                "report this as a bug, with the workflow; nothing stored is lost",
             )),
         }
     }

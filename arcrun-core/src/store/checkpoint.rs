@@ -44,7 +44,7 @@ pub trait CheckpointStore: Send + Sync + 'static {
     /// Becomes the owner, or fails with `Owned` while another one is alive and within its lease.
     async fn claim(&self, key: &Key, lease: Duration) -> StoreResult<Claim>;
 
-    /// Claims any execution that is *due* and fits the offer. One is due if it was [handed over](Commit::needs), has no
+    /// Claims any execution that is *due* and fits the offer. One is due if it was [dispatched to workers](Commit::needs), has no
     /// live owner, and has unread messages or has reached its `wake_at`.
     ///
     /// Those whose `wake_at` is 0 are a queue: they come after the others, and about in the order of their creation.
@@ -217,7 +217,7 @@ pub struct Commit {
     pub summary: Bytes,
     /// When the execution next has work to do without being told; 0 if it has some now.
     pub wake_at: Option<i64>,
-    /// Hands the execution over to workers that offer all of these, from now on. `None` leaves that as it was.
+    /// Dispatches the execution to workers that offer all of these, from now on. `None` leaves that as it was.
     pub needs: Option<Vec<String>>,
 }
 
@@ -263,7 +263,7 @@ pub struct Entry {
     pub summary: Bytes,
     /// The `wake_at` of the last commit.
     pub wake_at: Option<i64>,
-    /// The `needs` of the last commit that had any; `None` if it was never handed over.
+    /// The `needs` of the last commit that had any; `None` if it was never dispatched to workers.
     pub needs: Option<Vec<String>>,
     /// How many records its journal has.
     pub length: u64,

@@ -68,7 +68,7 @@ impl From<StoreError> for Error {
                 (Conflict, "try again")
             }
             StoreError::Unavailable(_) => {
-                (StoreUnavailable, "try again once the store is free and in reach; nothing stored is lost")
+                (StoreUnavailable, "try again once the store is free and reachable; nothing stored is lost")
             }
             StoreError::Unusable(_) => (
                 StoreUnavailable,

@@ -147,7 +147,7 @@ pub(crate) async fn run_checks(runtime: &Arc<Runtime>, component: &dyn Component
         if !output.contains(&check.output_contains) {
             let (scenario, wanted, output) = (&check.scenario, &check.output_contains, text::cut(&output, 1_000));
             let message = format!("the test `{scenario}` fails: the output should contain {wanted}, and is {output}");
-            return Err(Error::new(ErrorKind::Invalid, message, "mend the module or the test; nothing was stored"));
+            return Err(Error::new(ErrorKind::Invalid, message, "fix the module or the test; nothing was stored"));
         }
     }
     Ok(())
