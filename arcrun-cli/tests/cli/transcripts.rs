@@ -27,7 +27,7 @@ fn shows(expected: &str, output: &str) -> bool {
         let [pattern, line] = [pattern, line].map(|text| text.chars().collect::<Vec<_>>());
         fits(&pattern, &line, '…', &|a, b| a == b)
     };
-    let [expected, output] = [expected, output].map(|text| text.lines().collect::<Vec<_>>());
+    let [expected, output] = [expected, output].map(|text| text.trim_end().lines().collect::<Vec<_>>());
     fits(&expected, &output, "…", &line_fits)
 }
 

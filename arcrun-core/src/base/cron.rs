@@ -7,7 +7,6 @@ use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
 use jiff::tz::TimeZone;
 
 use super::time::{self, Millis};
-use crate::model::Result;
 
 pub(crate) const MINUTE: Millis = 60_000;
 /// The most ticks that `catch_up: all` makes up for.
