@@ -15,6 +15,7 @@ use serde_json::Value;
 use crate::shared::Shared;
 use crate::support::{Components, blocking, contract, with_state};
 pub(crate) use path_sandbox::PathSandbox;
+#[cfg(feature = "documents")]
 pub(crate) use read::{decode, read_bytes};
 
 pub(crate) fn components(shared: &Arc<Shared>) -> Components {
