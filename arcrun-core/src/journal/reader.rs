@@ -11,7 +11,6 @@ use super::writer::Payload;
 use super::{Event, JournalEntry, Seq, codec};
 use crate::base::json::Json;
 use crate::base::time::Millis;
-use crate::model::Result;
 use crate::store::{Entry, Range, Record, Store, StoreError, StoreResult};
 
 const PAGE: usize = 1024;

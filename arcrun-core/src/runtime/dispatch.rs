@@ -53,7 +53,11 @@ impl Runtime {
         if !is_for_workers {
             return Ok(Dispatch::default());
         }
-        let needs = self.needs(state).await?;
+        let mut needs = self.needs(state).await?;
+        // Or the worker that found it too new would be given it again.
+        if standing.is_some_and(|standing| standing.contains(&Format::NEXT.as_need())) {
+            needs = Format::NEXT.replace_in(needs);
+        }
         let permit = self.worker.as_ref().filter(|_| !is_detached).and_then(|worker| worker.free_permit());
         let is_queued = match &self.worker {
             Some(_) => permit.is_none(),

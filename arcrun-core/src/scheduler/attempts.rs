@@ -10,7 +10,6 @@ use crate::base::json::Json;
 use crate::base::{limits, time};
 use crate::expr::{Absent, Rendered};
 use crate::journal::{Attempt, Child, EdgeState, Event};
-use crate::model::Result;
 use crate::plan::{Action, Backoff, Node, Root};
 use crate::state::{StageOutput, StepId, StepState, View};
 

@@ -39,7 +39,7 @@ pub(crate) async fn start(
 async fn work(runtime: &Runtime, worker: &WorkerState, retention: &Arc<Retention>) {
     let (store, shutdown) = (runtime.store.checkpoints(), &runtime.process.shutdown);
     while let Some(Ok(permit)) = shutdown.interrupts(worker.permits.clone().acquire_owned()).await {
-        // Its own leases may have run out with the store away, and it must not take its own executions from itruntime.
+        // Its own leases may have run out with the store away, and it must not take its own executions from itself.
         if runtime.process.missed_heartbeat.lock().is_some_and(|at| at.elapsed() < PAUSE_AFTER_FAULT) {
             shutdown.sleep(PAUSE_AFTER_FAULT / 4).await;
             continue;

@@ -125,6 +125,8 @@ async fn a_worker_that_meets_a_newer_message_leaves_the_execution_to_a_newer_wor
     let message = Message::new("teleport", "", frame(0, FUTURE, r#"{"teleport":{}}"#));
     store.post(&key, &before.incarnation, message).await.unwrap();
     until(async || store.entry(&key).await.unwrap().needs != before.needs).await;
+    until(async || !store.entry(&key).await.unwrap().owned).await;
+    assert_says_upgrade(world.engine().resume(Resume::new("x")).await);
     worker.shutdown().await;
     let after = store.entry(&key).await.unwrap();
     assert_eq!((after.length, after.summary, after.has_messages), (before.length, before.summary, true));
