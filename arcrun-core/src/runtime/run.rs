@@ -52,7 +52,7 @@ impl Runtime {
     }
 
     pub(crate) async fn prepare(&self, run: &Run, input: Option<Value>, caller: &Caller) -> Result<Launch> {
-        let id = run.id.clone().unwrap_or_else(|| digest::short_hex(&uuid::Uuid::new_v4().as_bytes()));
+        let id = run.id.clone().unwrap_or_else(|| digest::short_hex(&digest::random_id()));
         check_id("an execution's id", &id)?;
         let folder = std::path::absolute(run.folder.clone().unwrap_or_else(|| ".".into())).unwrap_or_default();
         let compiled = self.catalog().validate(&run.workflow, run.unattended, caller).await?;

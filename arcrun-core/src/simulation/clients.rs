@@ -55,10 +55,10 @@ fn with_result(resume: Resume, mark: &str) -> Resume {
 
 async fn insist(world: Arc<World>, answer: Resume) {
     world.pause_up_to(600).await;
-    let mut patience = Duration::from_millis(50);
+    let mut backoff = Duration::from_millis(50);
     while !send(&world, answer.clone().into()).await {
-        sleep(patience).await;
-        patience = (patience * 2).min(Duration::from_secs(10));
+        sleep(backoff).await;
+        backoff = (backoff * 2).min(Duration::from_secs(10));
     }
 }
 

@@ -65,7 +65,7 @@ impl Component for Simulated {
     async fn call(&self, parameters: Value, step: StepContext) -> Result<Output, StepError> {
         let process = self.process.as_ref().unwrap();
         let (world, parameters) = (&process.world, Parameters::deserialize(without_ids(parameters))?);
-        process.go_on().await;
+        process.until_awake().await;
         let (mark, generation) = world.see_call(process, &step, &parameters);
         if parameters.ending == Ending::CallBack && !fails(&parameters.failing, &mark, step.attempt(), generation) {
             // The service may well be quicker than its own reply.

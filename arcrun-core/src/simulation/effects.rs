@@ -54,7 +54,7 @@ impl Effects {
         let calls = self.calls.entry(attempt.clone()).or_default();
         *calls += 1;
         let current = journal.steps.get(&permit.path).filter(|_| journal.generation == generation);
-        if parameters.asks_on_crash && current.is_some_and(|step| *calls > step.lints + 1) {
+        if parameters.asks_on_crash && current.is_some_and(|step| *calls > step.doubts + 1) {
             return Err(format!("{attempt} has `on_crash: ask`, and repeats unasked"));
         }
         // A stall can outlast the time-out, and then the call is never made.

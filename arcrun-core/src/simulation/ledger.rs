@@ -46,7 +46,7 @@ pub(super) struct Journal {
 pub(super) struct Step {
     pub stage: Stage,
     /// How often it was in doubt.
-    pub lints: usize,
+    pub doubts: usize,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -107,7 +107,7 @@ impl Ledger {
             Event::Paused { step, pause } => {
                 let (step, is_doubt) = (journal.unfinished(&step.to_string())?, pause.kind == PauseKind::InDoubt);
                 step.stage = if is_doubt { Stage::InDoubt } else { Stage::Waiting };
-                step.lints += usize::from(is_doubt);
+                step.doubts += usize::from(is_doubt);
                 self.pauses.insert(pause.id.clone());
             }
             Event::Finished { step, breakpoint, .. } => {
@@ -170,8 +170,8 @@ impl Journal {
             Some(Stage::InFlight { attempt, .. }) if next.number == *attempt => {}
             Some(stage) => return Err(format!("{path} starts attempt {}, though it is {stage:?}", next.number)),
         }
-        let lints = self.steps.get(&path).map_or(0, |step| step.lints);
-        self.steps.insert(path, Step { stage: Stage::InFlight { attempt: next.number, process }, lints });
+        let doubts = self.steps.get(&path).map_or(0, |step| step.doubts);
+        self.steps.insert(path, Step { stage: Stage::InFlight { attempt: next.number, process }, doubts });
         Ok(())
     }
 

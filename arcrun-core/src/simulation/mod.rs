@@ -1,13 +1,16 @@
 //! A deterministic simulation of the real engine, which checks the promises about crashes, store faults and owners.
 //!
 //! A seed gives a workflow, an uninterrupted run of it, and runs with faults that must end alike. Start at [`trial`].
+//! It also gives a run in which operators interfere, in [`operations`].
 
 mod clients;
 mod component;
 mod effects;
 mod ledger;
+mod operations;
 mod process;
 mod scenario;
+mod shop;
 mod store;
 mod trial;
 mod workflows;
@@ -24,13 +27,25 @@ fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} is not a number")))
 }
 
-#[test]
-fn random_workflows_keep_the_promises_under_faults() {
+fn seeds() -> std::ops::Range<u64> {
     let (first, count) = (setting("ARCRUN_SIM_FIRST_SEED", 0), setting("ARCRUN_SIM_SEEDS", DEFAULT_SEEDS));
     assert!(count > 0, "ARCRUN_SIM_SEEDS must be at least 1");
+    first..first + count
+}
+
+#[test]
+fn whatever_operators_do_nothing_happens_twice_and_every_execution_ends() {
+    let judge = |seed| operations::judge(seed).unwrap_or_else(|report| panic!("{report}")).effects;
+    let effects: usize = seeds().map(judge).sum();
+    assert!(effects > 0);
+    println!("the seeds {:?} passed with operators, with {effects} effects", seeds());
+}
+
+#[test]
+fn random_workflows_keep_the_promises_under_faults() {
     let judge = |seed| Trial::of_seed(seed).judge().unwrap_or_else(|report| panic!("{report}"));
-    let faulty_runs: usize = (first..first + count).map(judge).sum();
-    println!("{count} seeds from {first} passed, with {faulty_runs} faulty runs");
+    let faulty_runs: usize = seeds().map(judge).sum();
+    println!("the seeds {:?} passed, with {faulty_runs} faulty runs", seeds());
 }
 
 #[test]

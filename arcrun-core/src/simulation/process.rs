@@ -9,10 +9,10 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::component;
 use super::scenario::{Blow, Driving};
 use super::store::FaultyStore;
 use super::world::World;
+use super::{component, shop};
 use crate::engine::Engine;
 use crate::report::SinkQueue;
 use crate::runtime::Worker;
@@ -37,7 +37,7 @@ struct Condition {
 
 impl Process {
     /// Returns once the process may act, which for a dead one is never.
-    pub async fn go_on(&self) {
+    pub async fn until_awake(&self) {
         loop {
             let Condition { is_dead, stalled_until, .. } = *self.condition.lock();
             match stalled_until {
@@ -64,8 +64,10 @@ impl Process {
     }
 
     async fn start(self: &Arc<Self>) -> Engine {
-        let builder = Engine::builder().stores(Arc::new(FaultyStore::new(self.clone())), self.world.blocks.clone());
-        let mut engine = builder.components(component::both(Some(self.clone()))).telemetry(false).build().unwrap();
+        let builder = Engine::builder().store(FaultyStore::new(self.clone())).telemetry(false);
+        let builder =
+            builder.components(component::both(Some(self.clone()))).components(shop::components(Some(self.clone())));
+        let mut engine = builder.build().unwrap();
         let (sink, events) = SinkQueue::unattended(256);
         engine.set_sink_queue(sink);
         self.world.listen_to(events);

@@ -27,7 +27,7 @@ pub(super) enum Driving {
 /// What befalls the process that makes a certain write.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Interruption {
-    /// Among the run's creations, claims, commits, posts and releases, from 0.
+    /// Among the run's writes to executions and blocks, from 0.
     pub write: usize,
     pub moment: Moment,
     pub blow: Blow,

@@ -13,8 +13,8 @@ use super::process::Process;
 use super::scenario::Moment;
 use super::world::World;
 use crate::store::{
-    CheckpointStore, Claim, Commit, Entry, EntryQuery, Key, MemoryStore, Message, NewExecution, Offer, Range, Record,
-    StoreError, StoreResult,
+    Block, BlockQuery, BlockStore, CheckpointStore, Claim, Commit, Entry, EntryQuery, Key, MemoryStore, Message,
+    NewExecution, Offer, Range, Record, StoreError, StoreResult,
 };
 
 pub(super) struct FaultyStore {
@@ -51,13 +51,13 @@ impl FaultyStore {
 
     async fn travel(&self) {
         self.world().pause_up_to(self.world().scenario.longest_store_delay_ms).await;
-        self.process.go_on().await;
+        self.process.until_awake().await;
     }
 
     async fn strike(&self, write: Option<usize>, moment: Moment) {
         if let Some(blow) = write.and_then(|write| self.world().blow_at(write, moment)) {
             self.process.suffer(blow);
-            self.process.go_on().await;
+            self.process.until_awake().await;
         }
     }
 
@@ -141,7 +141,7 @@ impl CheckpointStore for FaultyStore {
     async fn post(&self, key: &Key, incarnation: &str, message: Message) -> StoreResult<String> {
         let post = || {
             self.world().note(|| format!("{} gets the message {}", key.id, message.id));
-            self.world().mail.notify_waiters();
+            self.world().posted_to.notify_waiters();
             at_once(self.inner().post(key, incarnation, message))
         };
         self.send(write_to("post", key), post).await
@@ -156,7 +156,7 @@ impl CheckpointStore for FaultyStore {
 
     async fn wait_for_messages(&self, claim: &Claim) -> StoreResult<()> {
         loop {
-            let posted = self.world().mail.notified();
+            let posted = self.world().posted_to.notified();
             if !self.inbox(claim).await?.is_empty() {
                 self.world().pause_up_to(100).await;
                 return Ok(());
@@ -183,7 +183,11 @@ impl CheckpointStore for FaultyStore {
     }
 
     async fn delete(&self, claim: &Claim) -> StoreResult<()> {
-        self.relay("delete", &claim.key.id, self.inner().delete(claim)).await
+        let delete = || {
+            let entry = at_once(self.inner().entry(&claim.key));
+            at_once(self.inner().delete(claim)).map(|()| self.world().see_delete(&entry.unwrap()))
+        };
+        self.send(write_to("delete", &claim.key), delete).await
     }
 
     async fn count_due(&self, namespace: &str) -> StoreResult<u64> {
@@ -192,5 +196,41 @@ impl CheckpointStore for FaultyStore {
 
     async fn inbox(&self, claim: &Claim) -> StoreResult<Vec<Message>> {
         self.relay("inbox", &claim.key.id, self.inner().inbox(claim)).await
+    }
+}
+
+#[async_trait]
+impl BlockStore for FaultyStore {
+    async fn insert_block(&self, namespace: &str, block: Block) -> StoreResult<Option<Block>> {
+        let insert = || at_once(self.world().blocks.insert_block(namespace, block.clone()));
+        self.send(("insert_block", &block.kind, Kind::Write), insert).await
+    }
+
+    async fn put_block(&self, namespace: &str, block: Block) -> StoreResult<()> {
+        let put = || at_once(self.world().blocks.put_block(namespace, block.clone()));
+        self.send(("put_block", &block.kind, Kind::Write), put).await
+    }
+
+    async fn delete_block(&self, namespace: &str, kind: &str, id: &str) -> StoreResult<bool> {
+        self.send(("delete_block", kind, Kind::Write), || {
+            at_once(self.world().blocks.delete_block(namespace, kind, id))
+        })
+        .await
+    }
+
+    async fn replace_blocks(&self, namespace: &str, query: &BlockQuery, blocks: Vec<Block>) -> StoreResult<()> {
+        self.relay("replace_blocks", &query.kind, self.world().blocks.replace_blocks(namespace, query, blocks)).await
+    }
+
+    async fn block(&self, namespace: &str, kind: &str, id: &str) -> StoreResult<Option<Block>> {
+        self.relay("block", kind, self.world().blocks.block(namespace, kind, id)).await
+    }
+
+    async fn blocks(&self, namespace: &str, query: &BlockQuery) -> StoreResult<Vec<Block>> {
+        self.relay("blocks", &query.kind, self.world().blocks.blocks(namespace, query)).await
+    }
+
+    async fn search_blocks(&self, namespace: &str, query: &BlockQuery, words: &[String]) -> StoreResult<Vec<Block>> {
+        self.relay("search_blocks", &query.kind, self.world().blocks.search_blocks(namespace, query, words)).await
     }
 }

@@ -55,14 +55,17 @@ impl Trial {
     }
 
     fn report(&self, scenario: &Scenario, broken: &str) -> String {
-        let (seed, history) = (self.seed, world::run(&self.family, scenario, true).history);
-        format!(
-            "{}\n\n{}\n\n{scenario:?}\n\nseed {seed}: {broken}\n\
-             rerun it with: ARCRUN_SIM_FIRST_SEED={seed} ARCRUN_SIM_SEEDS=1 cargo test -p arcrun-core --lib simulation",
-            history[history.len().saturating_sub(LINES_SHOWN)..].join("\n"),
-            self.family.texts.join("\n"),
-        )
+        report(self.seed, &world::run(&self.family, scenario, true).history, &self.family.texts, scenario, broken)
     }
+}
+
+pub(super) fn report(seed: u64, history: &[String], workflows: &[String], scenario: &Scenario, broken: &str) -> String {
+    format!(
+        "{}\n\n{}\n\n{scenario:?}\n\nseed {seed}: {broken}\n\
+         rerun it with: ARCRUN_SIM_FIRST_SEED={seed} ARCRUN_SIM_SEEDS=1 cargo test -p arcrun-core --lib simulation",
+        history[history.len().saturating_sub(LINES_SHOWN)..].join("\n"),
+        workflows.join("\n"),
+    )
 }
 
 fn difference(expected: &Outcome, got: &Outcome) -> Option<String> {

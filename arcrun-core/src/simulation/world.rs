@@ -14,6 +14,7 @@ use tokio::time::{Instant, sleep};
 use super::component::{self, Parameters};
 use super::effects::{Effects, Permit};
 use super::ledger::{Ledger, Stage};
+use super::operations::Operations;
 use super::process::{self, Process};
 use super::scenario::{Blow, Moment, Scenario};
 use super::store::at_once;
@@ -41,6 +42,8 @@ pub(super) struct Outcome {
     pub broken_promise: Option<String>,
     pub results: BTreeMap<String, Value>,
     pub attempts: BTreeSet<String>,
+    /// Those of the shop's service.
+    pub effects: usize,
     pub writes: usize,
     pub blows: usize,
     /// Empty unless it was asked for.
@@ -52,9 +55,11 @@ pub(super) struct World {
     pub store: MemoryStore,
     pub blocks: Arc<MemoryStore>,
     /// Told of each message that is posted.
-    pub mail: Notify,
+    pub posted_to: Notify,
     /// Reads the store past all faults.
-    witness: Store,
+    pub witness: Store,
+    /// In a run with operators, which this judges in place of the ledger.
+    pub operations: Option<Operations>,
     rng: Mutex<Rng>,
     counts: Mutex<Counts>,
     serving: Mutex<Vec<(Arc<Process>, Engine)>>,
@@ -77,26 +82,35 @@ struct Counts {
 }
 
 pub(super) fn run(family: &Family, scenario: &Scenario, keeps_history: bool) -> Outcome {
+    let run = Run::new(&family.plan).step(family.has_breakpoints);
+    run_in(|| World::new(family.blocks.clone(), scenario, keeps_history), |world| clients::call(world, run))
+}
+
+pub(super) fn run_in<F>(world: impl FnOnce() -> World, client: impl FnOnce(Arc<World>) -> F) -> Outcome
+where
+    F: Future<Output = ()> + Send + 'static,
+{
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     runtime.block_on(async {
         let _tamed = Tamed::start();
-        let world = Arc::new(World::new(family, scenario, keeps_history));
-        (0..scenario.processes).for_each(|_| _ = tokio::spawn(process::supervise(world.clone())));
-        tokio::spawn(clients::call(world.clone(), Run::new(&family.plan).step(family.has_breakpoints)));
-        world.come_to_rest().await;
+        let world = Arc::new(world());
+        (0..world.scenario.processes).for_each(|_| _ = tokio::spawn(process::supervise(world.clone())));
+        tokio::spawn(client(world.clone()));
+        world.until_finished().await;
         world.outcome()
     })
 }
 
 impl World {
-    fn new(family: &Family, scenario: &Scenario, keeps_history: bool) -> Self {
+    pub fn new(blocks: Arc<MemoryStore>, scenario: &Scenario, keeps_history: bool) -> Self {
         let store = MemoryStore::new();
         Self {
             scenario: scenario.clone(),
             witness: Store::new(Arc::new(store.clone()), Arc::new(store.clone()), "default"),
             store,
-            blocks: family.blocks.clone(),
-            mail: Notify::new(),
+            blocks,
+            operations: None,
+            posted_to: Notify::new(),
             rng: Rng::with_seed(scenario.timing).into(),
             counts: Mutex::default(),
             serving: Mutex::default(),
@@ -110,16 +124,31 @@ impl World {
         }
     }
 
-    async fn come_to_rest(&self) {
+    pub fn with_operations(self) -> Self {
+        Self { operations: Some(Operations::default()), ..self }
+    }
+
+    pub fn operations(&self) -> &Operations {
+        self.operations.as_ref().unwrap()
+    }
+
+    async fn until_finished(&self) {
         let began = Instant::now();
         while self.broken_promise.lock().is_none() {
-            if self.ledger.lock().has_finished() && Instant::now() > *self.lasts_until.lock() {
+            sleep(AFTERMATH).await;
+            let has_finished = match &self.operations {
+                Some(operations) => {
+                    operations.check_wake_ups(self).unwrap_or_else(|broken| self.fail(broken));
+                    operations.has_finished(self)
+                }
+                None => self.ledger.lock().has_finished(),
+            };
+            if has_finished && Instant::now() > *self.lasts_until.lock() {
                 break;
             }
             if began.elapsed() > LONGEST_RUN {
                 self.fail("the run never finishes".into());
             }
-            sleep(AFTERMATH).await;
         }
         self.check_sinks();
     }
@@ -133,6 +162,7 @@ impl World {
             results: std::mem::take(&mut self.ledger.lock().results),
             attempts: std::mem::take(&mut self.effects.lock().attempts),
             history: self.history.iter().flat_map(|history| std::mem::take(&mut *history.lock())).collect(),
+            effects: self.operations.as_ref().map_or(0, |operations| operations.service.lock().effects()),
             writes,
             blows,
         }
@@ -164,6 +194,11 @@ impl World {
         if ms > 0 {
             sleep(Duration::from_millis(ms)).await;
         }
+    }
+
+    /// A number below `sides`.
+    pub fn roll(&self, sides: u8) -> u8 {
+        self.rng.lock().u8(..sides)
     }
 
     pub fn passing_fault(&self) -> Option<Moment> {
@@ -234,7 +269,7 @@ impl World {
     }
 
     pub fn listen_to(&self, sink: Receiver<ProgressEvent>) {
-        self.sinks.lock().push(sink);
+        self.sinks.lock().extend(self.operations.is_none().then_some(sink));
     }
 
     /// It comes before each commit lands, so an event that is told too soon finds no record.
@@ -273,12 +308,22 @@ impl World {
         }
     }
 
+    pub fn see_delete(&self, deleted: &Entry) {
+        if let Some(operations) = self.operations.as_ref().filter(|_| !deleted.key.namespace.is_empty()) {
+            operations.see_delete(self, deleted).unwrap_or_else(|broken| self.fail(broken));
+        }
+    }
+
     fn follow_journal(self: &Arc<Self>, process: usize, claim: &Claim) -> Verdict {
         let id = &claim.key.id;
         if self.owners.lock()[id] != (process, claim.clone()) {
             return Err(format!("process {process} records something in {id} after it was deposed"));
         }
         let entry = self.entry(id).unwrap();
+        if let Some(operations) = &self.operations {
+            operations.see_commit(self, entry);
+            return Ok(());
+        }
         let progress = Summary::of(&entry).map_err(|fault| fault.to_string())?.progress;
         let mut entries = Reader::new(&self.witness, entry).entries(self.ledger.lock().journal(id)?.length);
         while let Some(entry) = at_once(entries.next()).map_err(|fault| fault.to_string())? {

@@ -1,0 +1,184 @@
+//! Runs in which operators interfere: they cancel, retry, prune and start again, while ticks fire and questions expire.
+//!
+//! Such a run has no one right result. Whatever happens, no effect may happen twice, and every execution must end.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use fastrand::Rng;
+use parking_lot::Mutex;
+use serde_json::json;
+use tokio::time::sleep;
+
+use super::scenario::{Driving, Scenario};
+use super::shop::{self, Service};
+use super::store::at_once;
+use super::world::{self, Outcome, World};
+use super::{Verdict, trial};
+use crate::catalog::Workflow;
+use crate::engine::Engine;
+use crate::journal::{Event, Reader, Seq, Summary};
+use crate::model::{ErrorKind, Result, Status};
+use crate::replay;
+use crate::runtime::{Resume, Retry, Run};
+use crate::store::{CheckpointStore, Entry, EntryQuery};
+
+/// About as many as a run makes, so that blows fall all over it.
+const WRITES: usize = 120;
+const ACTIONS: usize = 14;
+
+#[derive(Default)]
+pub(super) struct Operations {
+    pub service: Mutex<Service>,
+    /// By incarnation: how much of its journal has been seen.
+    seen: Mutex<BTreeMap<String, Seq>>,
+    /// The operator, and the requests that are being repeated.
+    busy: AtomicUsize,
+    /// The requests that a process is working on.
+    in_progress: AtomicUsize,
+}
+
+#[derive(Debug, Clone)]
+enum Action {
+    Order(u8),
+    Answer { id: String, pause: String },
+    Cancel(String),
+    Retry(String),
+    Prune,
+    Remove(String),
+}
+
+/// Gives the run of a seed, or the report of the promise that it breaks.
+pub(super) fn judge(seed: u64) -> Verdict<Outcome> {
+    let mut rng = Rng::with_seed(seed);
+    let texts = shop::workflows(&mut rng);
+    let driving = Driving::Workers { permits: rng.choice([2, 64]).unwrap() };
+    let scenario = Scenario { driving, ..Scenario::with_random_faults(&mut rng, WRITES) };
+    let run = |keeps_history| {
+        let world = || World::new(shop::push(&texts), &scenario, keeps_history).with_operations();
+        world::run_in(world, operate)
+    };
+    let outcome = run(false);
+    match &outcome.broken_promise {
+        Some(broken) => Err(trial::report(seed, &run(true).history, &texts, &scenario, broken)),
+        None => Ok(outcome),
+    }
+}
+
+async fn operate(world: Arc<World>) {
+    world.operations().busy.fetch_add(1, Relaxed);
+    for _ in 0..ACTIONS {
+        let executions = executions(&world);
+        let any = |fits: fn(&Entry) -> bool| {
+            let fitting: Vec<_> = executions.iter().filter(|entry| fits(entry)).collect();
+            fitting.get(usize::from(world.roll(255)) % fitting.len().max(1)).map(|entry| entry.key.id.clone())
+        };
+        let action = match world.roll(10) {
+            0..=2 => any(|entry| !entry.status.is_finished()).map(Action::Cancel),
+            3..=5 => any(|entry| entry.status.is_finished()).map(Action::Retry),
+            6 => Some(Action::Prune),
+            7 => any(|entry| Summary::of(entry).unwrap().parent.is_some()).map(Action::Remove),
+            _ => None,
+        };
+        // An operator who gets an error may well walk away.
+        let repeats = world.roll(3) > 0;
+        request(&world, action.unwrap_or_else(|| Action::Order(world.roll(3))), repeats);
+        world.pause_up_to(900).await;
+    }
+    world.operations().busy.fetch_sub(1, Relaxed);
+}
+
+fn request(world: &Arc<World>, action: Action, repeats: bool) {
+    let world = world.clone();
+    world.operations().busy.fetch_add(1, Relaxed);
+    tokio::spawn(async move {
+        world.pause_up_to(if matches!(action, Action::Answer { .. }) { 3_000 } else { 0 }).await;
+        while !is_answered(&world, action.clone()).await && repeats {
+            sleep(Duration::from_millis(200)).await;
+        }
+        world.operations().busy.fetch_sub(1, Relaxed);
+    });
+}
+
+/// Whether the request got an answer other than a fault. A stalled process still has it in hand after its client has left.
+async fn is_answered(world: &Arc<World>, action: Action) -> bool {
+    let (process, engine) = world.any_process().await;
+    let given_up = process.given_up.clone();
+    let served = tokio::spawn(async move {
+        let (world, number) = (&process.world, process.number);
+        world.note(|| format!("process {number} gets {action:?}"));
+        let done = perform(&engine, action.clone()).await.inspect_err(|error| world.see_error(error));
+        world.note(|| format!("process {number} replies {done:?} to {action:?}"));
+        !done.is_err_and(|error| error.kind().code() == ErrorKind::StoreUnavailable.code())
+    });
+    world.operations().in_progress.fetch_add(1, Relaxed);
+    let served = given_up.run_until_cancelled(served).await;
+    world.operations().in_progress.fetch_sub(1, Relaxed);
+    served.is_some_and(Result::unwrap)
+}
+
+async fn perform(engine: &Engine, action: Action) -> Result<()> {
+    match action {
+        Action::Order(number) => {
+            let name = format!("order{number}");
+            let run = Run::new(Workflow::named(shop::ORDER)).input(json!({"id": name, "lines": ["a", "b"]}));
+            engine.start(run.idempotency_key(name)).await.map(drop)
+        }
+        Action::Answer { id, pause } => engine.start(Resume::new(id).pause(pause).data(true)).await.map(drop),
+        Action::Cancel(id) => engine.cancel(&id).await.map(drop),
+        Action::Retry(id) => engine.start(Retry::new(id)).await.map(drop),
+        Action::Prune => engine.prune(Duration::ZERO).await.map(drop),
+        Action::Remove(id) => engine.delete_execution(&id).await,
+    }
+}
+
+fn executions(world: &World) -> Vec<Entry> {
+    at_once(world.store.list(&EntryQuery { namespace: "default".into(), limit: 1_000, ..EntryQuery::default() }))
+        .unwrap()
+}
+
+impl Operations {
+    pub fn has_finished(&self, world: &World) -> bool {
+        self.busy.load(Relaxed) == 0 && executions(world).iter().all(|entry| entry.status.is_finished())
+    }
+
+    /// A later request may well wake a parent by chance, so a lost wake-up would seldom show as a run that never ends.
+    pub fn check_wake_ups(&self, world: &World) -> Verdict {
+        let is_asleep = |entry: &Entry| entry.status == Status::Paused && !entry.owned && !entry.has_messages;
+        for parent in executions(world).into_iter().filter(|entry| is_asleep(entry) && self.in_progress.load(Relaxed) == 0) {
+            let state = at_once(replay::state(&world.witness, &parent)).unwrap();
+            let has_ended = |id: &str| world.entry(id).is_some_and(|child| child.status.is_finished());
+            if let Some((_, child)) = state.paused_children().find(|(_, child)| has_ended(child)) {
+                return Err(format!("{child} has ended, and nothing will wake its parent"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Has each new question answered, but for some of those that expire.
+    pub fn see_commit(&self, world: &Arc<World>, execution: Entry) {
+        let from = self.seen.lock().insert(execution.incarnation.clone(), execution.length).unwrap_or(0);
+        let (id, mut entries) = (execution.key.id.clone(), Reader::new(&world.witness, execution).heads(from));
+        while let Some(entry) = at_once(entries.next()).unwrap() {
+            world.note(|| format!("{id} {}: {}", entry.seq, serde_json::to_string(&entry.event).unwrap()));
+            if let Event::Paused { pause, .. } = entry.event
+                && (pause.expires_at.is_none() || world.roll(2) == 0)
+            {
+                request(world, Action::Answer { id: id.clone(), pause: pause.id }, true);
+            }
+        }
+    }
+
+    pub fn see_delete(&self, world: &World, execution: &Entry) -> Verdict {
+        let parent = Summary::of(execution).unwrap().parent.and_then(|parent| world.entry(&parent.id));
+        let Some(parent) = parent else { return Ok(()) };
+        if !parent.status.is_finished() {
+            return Err(format!("{} is removed while its parent is unfinished", execution.key.id));
+        }
+        let input = at_once(replay::origin(&world.witness, &parent)).unwrap().input;
+        self.service.lock().forgotten.insert(input.value()["id"].as_str().unwrap().into());
+        Ok(())
+    }
+}
