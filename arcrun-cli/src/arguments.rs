@@ -92,6 +92,9 @@ pub enum Command {
         /// Retry with this fixed workflow
         #[arg(long, value_name = "FILE|NAME")]
         workflow: Option<String>,
+        /// Give every step a new idempotency key, even if its earlier call may have had its effect
+        #[arg(long)]
+        new_keys: bool,
         /// Only list what would be reused and what would run
         #[arg(long)]
         dry_run: bool,
@@ -147,7 +150,7 @@ pub enum Command {
         /// How long ago they must have finished, such as 30d
         #[arg(long, value_name = "DURATION", value_parser = parse_duration, required_unless_present = "id")]
         older_than: Option<Duration>,
-        /// Remove just this execution, even if it is unfinished or damaged
+        /// Remove this execution and its children, even if unfinished or damaged, and free its key
         #[arg(long, conflicts_with = "older_than")]
         id: Option<String>,
     },
@@ -272,9 +275,12 @@ pub struct Target {
 pub struct RunArguments {
     #[command(flatten)]
     pub target: Target,
-    /// The execution's id. An unfinished execution with this id resumes; a finished one starts afresh
+    /// The execution's id. Without --once, a finished execution with this id is dropped and runs again in full
     #[arg(long)]
     pub id: Option<String>,
+    /// Start the execution of that id, resume it, or report it if it has finished; never start it afresh
+    #[arg(long, requires = "id")]
+    pub once: bool,
     /// Give the execution that this key already started, if there is one
     #[arg(long, value_name = "KEY")]
     pub idempotency_key: Option<String>,

@@ -25,6 +25,8 @@ pub struct Config {
     pub vars: Map<String, Value>,
     #[serde(deserialize_with = "deserialize_duration")]
     pub retention: Option<Duration>,
+    #[serde(deserialize_with = "deserialize_duration")]
+    pub key_retention: Option<Duration>,
     pub credentials: CredentialSettings,
     #[serde(deserialize_with = "each_filled")]
     pub services: BTreeMap<String, String>,

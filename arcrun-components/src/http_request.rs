@@ -58,7 +58,7 @@ async fn http_request(shared: Arc<Shared>, call: HttpRequest, step: StepContext)
     // Parsed, it takes many times its size, so one that cannot fit the output is only checked.
     if body.len() > VALUE_BYTES / 2 && serde_json::from_str::<serde::de::IgnoredAny>(&body).is_ok() {
         let limit = VALUE_BYTES >> 20;
-        return Err(refuse(format!(
+        return Err(reply.unusable(format!(
             "the reply, as `body` and as `json`, is past the limit of {limit} MiB for one value; ask for it in pages"
         )));
     }
@@ -67,10 +67,10 @@ async fn http_request(shared: Arc<Shared>, call: HttpRequest, step: StepContext)
     }
     let reported = match &data["json"]["error"] {
         error if error.is_null() || !reply.status.is_success() => None,
-        Value::String(error) if !error.is_empty() => Some(StepError::new(error)),
-        error => Some(StepError::new(format!(
-            "the reply has `error: {error}`; if that is no failure, continue by a `PIPE` edge"
-        ))),
+        Value::String(error) if !error.is_empty() => Some(reply.error(error)),
+        error => Some(
+            reply.error(format!("the reply has `error: {error}`; if that is no failure, continue by a `PIPE` edge")),
+        ),
     };
     match reply.failure().or(reported) {
         Some(error) => Err(error.with_data(data)),
@@ -89,8 +89,8 @@ async fn call_endpoint(shared: Arc<Shared>, mut parameters: Value, step: StepCon
     match (reply.failure(), if body.trim().is_empty() { Ok(Value::Null) } else { parse_json(&body) }) {
         (Some(error), parsed) => Err(error.with_data(parsed.unwrap_or(body.into()))),
         (None, Ok(parsed)) => Output::from_reply(parsed),
-        (None, Err(problem)) => {
-            Err(refuse(format!("the reply is not JSON ({problem}); call it with `http_request`")).with_data(body))
-        }
+        (None, Err(problem)) => Err(reply
+            .unusable(format!("the reply is not JSON ({problem}); call it with `http_request`"))
+            .with_data(body)),
     }
 }

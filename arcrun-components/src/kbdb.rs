@@ -39,10 +39,10 @@ fn boxed<P: DeserializeOwned + 'static, Call: Future<Output = StepResult> + Send
 
 fn failed(error: Error) -> StepError {
     let message = format!("{}; {}", error.message(), error.next_actions()[0]);
-    if matches!(error.kind(), ErrorKind::StoreUnavailable | ErrorKind::ModelUnavailable) {
-        StepError::new(message)
-    } else {
-        refuse(message)
+    match error.kind() {
+        ErrorKind::StoreUnavailable => StepError::new(message).outcome_unknown(),
+        ErrorKind::ModelUnavailable => StepError::new(message),
+        _ => refuse(message),
     }
 }
 

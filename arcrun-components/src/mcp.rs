@@ -45,7 +45,9 @@ pub(crate) fn component(shared: &Shared) -> Box<dyn Component> {
         let late =
             format!("the MCP server `{}` gave no answer in 60s; set `policy.timeout` to wait longer", call.server);
         let limit = if step.timeout().is_some() { Duration::MAX } else { DEFAULT_TIMEOUT };
-        tokio::time::timeout(limit, call_tool(&servers, call)).await.map_err(|_| StepError::new(late))?
+        tokio::time::timeout(limit, call_tool(&servers, call))
+            .await
+            .map_err(|_| StepError::new(late).outcome_unknown())?
     })
 }
 
@@ -77,7 +79,8 @@ async fn call_tool(
         Err(error) => {
             return Err(StepError::new(format!(
                 "the call to the MCP server `{name}` failed: {error}; check the server, then retry"
-            )));
+            ))
+            .outcome_unknown());
         }
     };
     let texts: Vec<_> =

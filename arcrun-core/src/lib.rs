@@ -25,8 +25,8 @@
 //! });
 //! let engine = Engine::builder().store(SqliteStore::open(path)?).component(greeter).build()?;
 //!
-//! // After a crash, the same call goes on from the last finished item.
-//! let run = Run::new(WORKFLOW).id("first").input(json!({"names": ["Ada", "Grace"]}));
+//! // After a crash, the same call resumes from the last finished item. Once that has finished, it only reports.
+//! let run = Run::new(WORKFLOW).id("first").once(true).input(json!({"names": ["Ada", "Grace"]}));
 //! let greeting: String = engine.run(run).await?.output_as()?;
 //! assert_eq!(greeting, "Hello, Grace!");
 //! # Ok(()) }
@@ -62,6 +62,8 @@ mod yaml;
 pub use async_trait::async_trait;
 pub use catalog::{Pushed, StoredWorkflow, Workflow, WorkflowRow};
 pub use compile::workflow_schema;
+#[cfg(feature = "schemars")]
+pub use component::typed_component_fn;
 pub use component::{
     Component, ComponentKind, Contract, Definition, Effect, Example, Output, Question, StepContext, component_fn,
     output_fn,
@@ -73,13 +75,13 @@ pub use documents::{
 pub use dry_run::{Preview, PreviewStep, Prospect, TestResult};
 pub use engine::{Engine, EngineBuilder};
 pub use model::{
-    AnswerBy, Author, Diagnostic, Error, ErrorKind, Failure, ItemCounts, Listing, NextAction, Page, PauseKind,
-    Progress, Result, Severity, Skill, SkillSource, Status, StepError, Warning,
+    AnswerBy, Author, Diagnostic, Error, ErrorKind, ErrorMark, Failure, ItemCounts, Listing, NextAction, Page,
+    PauseKind, Progress, Result, Severity, Skill, SkillSource, Status, StepError, Warning,
 };
 pub use plan::Plan;
 pub use report::{
-    Change, DiagramFormat, Diff, Execution, ExecutionFilter, ExecutionRow, LogRow, Pause, Phase, ProgressEvent,
-    ProgressSink, StepStatus, TraceStep,
+    Change, DiagramFormat, Diff, Execution, ExecutionEvent, ExecutionFilter, ExecutionRow, LogRow, Pause, Phase,
+    ProgressEvent, ProgressSink, StepStatus, TraceStep,
 };
 pub use runtime::{Callback, CalledBack, Handle, Request, Resume, Retry, Run, Statistics, Worker};
 pub use services::{ApiKey, Pruned, Scope};

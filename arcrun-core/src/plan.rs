@@ -35,7 +35,7 @@ impl Plan {
         names
     }
 
-    /// What the compiler doubts, but does not refuse.
+    /// The compiler's warnings.
     pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.0.warnings
     }
@@ -76,6 +76,8 @@ pub(crate) struct Graph {
     pub vars: Map<String, Value>,
     pub input_schema: Option<(Value, Schema)>,
     pub output: Option<Templated>,
+    /// The idempotency key of a run that brings none.
+    pub run_key: Option<Templated>,
     /// By each `component` as the workflow writes it.
     pub bindings: BTreeMap<Arc<str>, Arc<Binding>>,
     /// The credentials that any node names.
@@ -128,6 +130,8 @@ pub(crate) enum Root {
     Input(Option<Stage>),
     Vars,
     Credential,
+    /// `step.idempotency_key`. A lone `step` is still an open name.
+    Step,
     Execution,
     Clock,
     /// A lone name: a var, a key of the input, or one of the operator's vars.
@@ -270,7 +274,9 @@ impl Node {
         let parameters = &self.parameters.shape;
         let is_open_to_all =
             parameters.at(&["answer_by"]).is_none() || parameters.literal_text("answer_by") == Some("anyone");
-        (self.is_question() && !is_open_to_all) || (self.runs_child() && self.child_name().is_none())
+        self.binding().is_some_and(|binding| binding.asks_a_person)
+            || (self.is_question() && !is_open_to_all)
+            || (self.runs_child() && self.child_name().is_none())
     }
 
     pub fn runs_child(&self) -> bool {
@@ -287,6 +293,10 @@ impl Node {
 
     pub fn is_pure(&self) -> bool {
         !self.runs_child() && self.binding().is_none_or(|binding| binding.effect == Effect::Pure)
+    }
+
+    pub fn writes(&self) -> bool {
+        self.binding().is_some_and(|binding| binding.effect == Effect::Write)
     }
 
     pub fn interrupts(&self) -> bool {

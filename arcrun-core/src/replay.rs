@@ -1,6 +1,6 @@
 //! Reads a journal back into what the pure layers work on: a state, and the results from before a retry.
 
-use crate::journal::{Origin, Program, Reader, Summary};
+use crate::journal::{Began, Origin, Program, Reader, Summary};
 use crate::model::{Error, Result};
 use crate::scheduler::PreviousResults;
 use crate::state::State;
@@ -22,6 +22,10 @@ pub(crate) async fn state(store: &Store, entry: &Entry) -> Result<State> {
 /// The state at the start of the last generation.
 pub(crate) async fn definition(store: &Store, entry: &Entry) -> Result<State> {
     reading(store, entry, first_state).await
+}
+
+pub(crate) async fn began(store: &Store, entry: &Entry) -> Result<Began> {
+    reading(store, entry, Reader::began).await
 }
 
 pub(crate) async fn origin(store: &Store, entry: &Entry) -> Result<Origin> {

@@ -59,6 +59,25 @@ impl Head {
         self.query.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
+    /// Refuses a parameter that is not `known`, or that is given twice.
+    pub fn check_query(&self, known: &[&str]) -> Result<()> {
+        for (position, (name, _)) in self.query.iter().enumerate() {
+            if !known.contains(&name.as_str()) {
+                return Err(invalid(
+                    format!("this list has no filter `{name}`"),
+                    &format!("use only {}", known.join(", ")),
+                ));
+            }
+            if self.query[..position].iter().any(|(earlier, _)| earlier == name) {
+                return Err(invalid(
+                    format!("`{name}` is given twice"),
+                    "give it once, and send a request for each value",
+                ));
+            }
+        }
+        Ok(())
+    }
+
     pub fn header(&self, name: &str) -> Option<&str> {
         std::str::from_utf8(self.parts.headers.get(name)?.as_bytes()).ok()
     }

@@ -9,6 +9,7 @@ parameters:
   limit: {name: limit, in: query, description: The most rows to give., schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
   cursor: {name: cursor, in: query, description: The `next_cursor` of the page before., schema: {type: string, pattern: "^[0-9]{0,18}$"}}
   status: {name: status, in: query, description: Only executions with this status., schema: {enum: [running, paused, succeeded, failed, cancelled]}}
+  workflow: {name: workflow, in: query, description: Only executions of this workflow., schema: {type: string}}
   version: {name: version, in: query, description: An earlier version., schema: {type: integer, minimum: 1}}
   path: {name: path, in: query, description: "One step whole, such as `post[3]`.", schema: {type: string}}
   token: {name: token, in: query, description: "The token of a `callback_url`, in place of a key.", schema: {type: string}}
@@ -74,7 +75,10 @@ requestBodies:
         schema:
           type: object
           additionalProperties: false
-          properties: {yaml: {type: [string, "null"], description: The fixed workflow.}, dry_run: {type: boolean}}
+          properties:
+            yaml: {type: [string, "null"], description: The fixed workflow.}
+            dry_run: {type: boolean}
+            new_keys: {type: boolean, description: "Gives each step a new idempotency key, which can repeat an effect. Not for an agent's key."}
   JsonRpc:
     required: true
     content:
@@ -118,14 +122,15 @@ responses:
             duration_ms: {type: integer}
             execution_id: {type: string}
             failure_count: {type: integer, description: Given if items of a loop have failed.}
+            warnings: {type: array, description: Given if the key had started an execution on another input.}
   Accepted:
-    description: The execution is stored, and is running or waits for an answer.
+    description: The execution is stored, and is running or waits for an answer; or its key has run before, and was pruned.
     content:
       application/json:
         schema:
           type: object
           required: [accepted, execution_id]
-          properties: {accepted: {const: true}, execution_id: {type: string}, status: {type: string}}
+          properties: {accepted: {const: true}, execution_id: {type: string}, status: {type: string}, warnings: {type: array}}
   Output:
     description: The execution's output.
     headers:

@@ -54,6 +54,10 @@ async fn handle(app: Arc<App>, route: &Route, request: Request) -> Outcome {
     let (parts, body) = request.into_parts();
     let head = Head::read(parts).await?;
     let Caller { engine, rate_key, execution_id } = route.access.check(&app.engine, &head).await?;
+    // A list that ignored a filter would give too many rows to whatever acts on them next.
+    if route.parameters.contains(&"cursor") {
+        head.check_query(route.parameters)?;
+    }
     let (body, permit) = match rate_key {
         Some(caller) => app.limiter.admit(caller, body).await?,
         // An open route reads no body, and is answered however busy the server is.

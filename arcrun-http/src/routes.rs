@@ -24,7 +24,6 @@ pub(crate) struct Route {
 }
 
 const PAGED: &[&str] = &["limit", "cursor"];
-const FILTERED: &[&str] = &["status", "limit", "cursor"];
 const WAITING: &[&str] = &["async", "wait_ms"];
 const TRIGGERING: &[&str] = &["async", "wait_ms", "idempotency_key"];
 const TRIGGER_KEY: Access = Access::Key(Scope::Trigger);
@@ -54,8 +53,10 @@ pub(crate) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| vec![
     route("POST /validate", workflows::validate, "Check a workflow").body("Validation"),
     route("POST /preview", workflows::preview, "What a run would do").body("Preview"),
 
-    route("GET /executions", executions::list, "List executions, newest first").parameters(FILTERED),
-    route("GET /workflows/{name}/executions", executions::list, "List those of one workflow").parameters(FILTERED),
+    route("GET /executions", executions::list, "List executions, newest first")
+        .parameters(&["workflow", "status", "limit", "cursor"]),
+    route("GET /workflows/{name}/executions", executions::list, "List those of one workflow")
+        .parameters(&["status", "limit", "cursor"]),
     route("GET /executions/paused", executions::paused, "List those that wait, with their pauses").parameters(PAGED),
     route("GET /executions/{id}", executions::status, "An execution's output, pauses and failures"),
     route("GET /executions/{id}/progress", executions::progress, "How far it has come"),

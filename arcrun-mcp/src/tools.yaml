@@ -100,7 +100,8 @@
     yaml: {type: string, description: "A workflow's text, to run once without storing it. Give this or `name`."}
     input: *input
     headers: *headers
-    execution_id: {type: string, description: "Chooses the id. An unfinished execution of that id resumes; a finished one starts afresh."}
+    execution_id: {type: string, description: "Chooses the id. Set `once` too, or a finished execution of that id runs again in full."}
+    once: {type: boolean, description: "Starts, resumes or reports the execution of that id, so that the call is safe to repeat."}
     idempotency_key: {type: string, description: "Gives the execution that this key already started, so that a repeated call does not start another."}
     wait_ms: &wait {type: integer, minimum: 0, description: How long to wait for the result. By default 25000.}
 - name: get_execution_progress

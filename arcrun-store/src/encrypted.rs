@@ -43,11 +43,8 @@ impl EncryptedCredentials {
 
     fn key_fault(&self, problem: &str) -> Error {
         let message = format!("the credentials' key file `{}` {problem}", self.key_file.display());
-        Error::new(
-            ErrorKind::StoreUnavailable,
-            message,
-            "put back the key file that they were set with, or set them again",
-        )
+        // It does not pass by itself, as a store that is unavailable may.
+        Error::new(ErrorKind::Damaged, message, "put back the key file that they were set with, or set them again")
     }
 }
 

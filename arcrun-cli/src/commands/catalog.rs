@@ -8,7 +8,7 @@ use arcrun_core::{Contract, workflow_schema};
 use clap::CommandFactory;
 use serde_json::{Value, json};
 
-use super::cli::{Cli, Outcome};
+use super::context::{Cli, Outcome};
 use crate::arguments::Arguments;
 use crate::files::{self, SourceFile};
 use crate::output::{Refusal, Response, pretty, table};

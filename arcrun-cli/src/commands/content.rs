@@ -7,7 +7,7 @@ use arcrun_core::internal::as_text;
 use arcrun_core::{Error, ErrorKind, Skill};
 use serde_json::json;
 
-use super::cli::{Cli, Outcome};
+use super::context::{Cli, Outcome};
 use crate::output::{Response, table, without_controls};
 
 const BEST_EXAMPLES: usize = 5;

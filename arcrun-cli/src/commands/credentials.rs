@@ -5,7 +5,7 @@ use std::io::{IsTerminal, stdin};
 use arcrun_core::{Credential, Error, ErrorKind};
 use serde_json::json;
 
-use super::cli::{Cli, Outcome};
+use super::context::{Cli, Outcome};
 use crate::files;
 use crate::output::{Response, table};
 

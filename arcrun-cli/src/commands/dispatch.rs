@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use arcrun_components::Settings;
+use arcrun_core::Retry;
 
-use super::cli::{Cli, Outcome};
+use super::context::{Cli, Outcome};
 use super::{catalog, content, servers};
 use crate::arguments::{AnyCommand, Command, ComponentCommand, CredentialCommand, Global, KeyCommand, RecipeCommand};
 use crate::config::Config;
@@ -42,6 +43,8 @@ async fn once(command: Command, config: &Config, printer: &Printer) -> Outcome {
     let cli = Cli { engine, is_durable, printer };
     let outcome = dispatch(&cli, command).await;
     let _ = tokio::time::timeout(TELEMETRY_TIMEOUT, cli.engine.store_telemetry()).await;
+    // No later command can find what a store in memory held.
+    let outcome = outcome.map(|response| if is_durable { response } else { response.without_later_commands() });
     Ok(outcome?.hinting(warnings))
 }
 
@@ -49,7 +52,9 @@ async fn dispatch(cli: &Cli<'_>, command: Command) -> Outcome {
     match command {
         Command::Run(arguments) => cli.run(arguments).await,
         Command::Resume(arguments) => cli.resume(arguments).await,
-        Command::Retry { id, workflow, dry_run } => cli.retry(id, workflow, dry_run).await,
+        Command::Retry { id, workflow, new_keys, dry_run } => {
+            cli.retry(Retry::new(id).new_keys(new_keys), workflow, dry_run).await
+        }
         Command::Cancel { id } => cli.cancel(&id).await,
         Command::Status { id } => cli.status(&id).await,
         Command::Progress { id } => cli.progress(&id).await,

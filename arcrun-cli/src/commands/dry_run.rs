@@ -6,7 +6,8 @@ use arcrun_core::internal::as_text;
 use arcrun_core::{Error, ErrorKind, Preview, PreviewStep, Prospect, Retry};
 use serde_json::{Value, json};
 
-use super::cli::{Cli, Outcome};
+use super::context::{Cli, Outcome};
+use super::inspect::key_cell;
 use crate::arguments::Target;
 use crate::files::{self, SourceFile, WORKFLOW_FILE};
 use crate::output::{Refusal, Response, counted, inline, table, without_controls};
@@ -29,7 +30,10 @@ impl Cli<'_> {
             "{} would be reused, {would_run} would run, and {may_run} may run if their parameters change",
             counted(reused, "step")
         );
-        Ok(preview_response(json!(preview), &preview).noting([note]))
+        let keys = preview.steps.iter().filter(|step| step.idempotency_key.is_some());
+        let keys = keys
+            .map(|step| format!("key of {}: {}", step.path, key_cell(step.idempotency_key.as_deref(), step.key_kept)));
+        Ok(preview_response(json!(preview), &preview).noting(keys.chain([note])))
     }
 
     pub(super) async fn test(&self, paths: &[PathBuf]) -> Outcome {
@@ -83,10 +87,11 @@ fn preview_response(data: Value, preview: &Preview) -> Response {
         };
         [step.path.clone(), step.component.clone(), as_text(&json!(step.status)).replace('_', " "), detail]
     };
+    let key = preview.idempotency_key.iter().map(|key| format!("idempotency key: {key}"));
     let warnings = preview.warnings.iter().map(|warning| format!("warning: {}", warning.message));
     let failures = preview.failures.iter().map(|failure| format!("would fail at {}: {}", failure.path, failure.error));
     Response::new(data, table(["STEP", "COMPONENT", "STATUS", "PARAMETERS OR RESULT"], preview.steps.iter().map(row)))
-        .noting(warnings.chain(failures))
+        .noting(key.chain(warnings).chain(failures))
 }
 
 /// Each workflow at or under a path, with its tests: `workflow.yaml` has `tests.yaml`, and `x.yaml` has `x.tests.yaml`.

@@ -5,7 +5,7 @@ use std::io::{IsTerminal, stderr, stdin};
 use arcrun_core::internal::IfGiven;
 use arcrun_core::{Error, ErrorKind, Execution, NextAction, PauseKind, Request, Result, Resume, Retry, Run, Status};
 
-use super::cli::{Cli, Outcome};
+use super::context::{Cli, Outcome};
 use crate::arguments::{ResumeArguments, RunArguments};
 use crate::files::{self, SourceFile};
 use crate::output::Refusal;
@@ -23,7 +23,7 @@ struct Started {
 
 impl Cli<'_> {
     pub(super) async fn run(&self, arguments: RunArguments) -> Outcome {
-        let RunArguments { target, id, idempotency_key, unattended, step, detach } = arguments;
+        let RunArguments { target, id, once, idempotency_key, unattended, step, detach } = arguments;
         if detach && !self.is_durable {
             let message = "no worker can see a store in this process's memory";
             return Err(Error::new(
@@ -34,7 +34,7 @@ impl Cli<'_> {
             .into());
         }
         let (mut run, file) = files::run_request(target)?;
-        run = run.unattended(unattended).step(step).detached(detach).if_given(id, Run::id);
+        run = run.unattended(unattended).step(step).detached(detach).once(once).if_given(id, Run::id);
         self.run_until_signal(run.if_given(idempotency_key, Run::idempotency_key).into(), file).await
     }
 
@@ -45,9 +45,9 @@ impl Cli<'_> {
         self.run_until_signal(resume.answer(data, fail, rerun)?.into(), None).await
     }
 
-    pub(super) async fn retry(&self, id: String, workflow: Option<String>, dry_run: bool) -> Outcome {
+    pub(super) async fn retry(&self, retry: Retry, workflow: Option<String>, dry_run: bool) -> Outcome {
         let (workflow, file) = workflow.as_deref().map(files::workflow).transpose()?.unzip();
-        let (retry, file) = (Retry::new(id).if_given(workflow, Retry::workflow), file.flatten());
+        let (retry, file) = (retry.if_given(workflow, Retry::workflow), file.flatten());
         if dry_run { self.dry_run(retry, file).await } else { self.run_until_signal(retry.into(), file).await }
     }
 
@@ -67,10 +67,10 @@ impl Cli<'_> {
         };
         // A second signal does not wait for the calls in flight.
         signals.unless_next(self.engine.shutdown()).await;
-        let next = "run the same command again";
-        let id = started
-            .id
-            .ok_or_else(|| Error::new(ErrorKind::Conflict, "a signal came before the request was stored", next))?;
+        let next = "look for its execution with `arcrun executions` before you send it again";
+        let id = started.id.ok_or_else(|| {
+            Error::new(ErrorKind::Conflict, "a signal came before the request was known to be stored", next)
+        })?;
         let execution = self.engine.status(&id).await?;
         // A finished execution was only waiting for its children, which a resume runs.
         let hint = execution.status.is_finished().then_some(NextAction::Resume(id));

@@ -3,13 +3,15 @@
 use std::time::Duration;
 
 use arcrun_core::internal::{IfGiven, as_text};
-use arcrun_core::{Execution, ExecutionFilter, LogRow, NextAction, Page, Pause, Result, Status, TraceStep};
+use arcrun_core::{Execution, ExecutionFilter, Failure, LogRow, NextAction, Page, Pause, Result, Status, TraceStep};
 use serde_json::json;
 
-use super::cli::{Cli, Outcome};
+use super::context::{Cli, Outcome};
 use crate::output::{Response, counted, inline, pretty, table, without_controls};
 
 const SHOWN_FAILURES: usize = 10;
+/// Enough to tell keys apart, and to find one in a service's log.
+const SHOWN_KEY_CHARS: usize = 8;
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
 
 impl Cli<'_> {
@@ -62,8 +64,10 @@ impl Cli<'_> {
 
     pub(super) async fn trace(&self, id: &str, page: Page) -> Outcome {
         let listing = self.engine.trace(id, page).await?;
-        let text =
-            table(["STEP", "COMPONENT", "STATUS", "TRIES", "TIME", "RESULT"], listing.rows.iter().map(trace_row));
+        let text = table(
+            ["STEP", "COMPONENT", "STATUS", "TRIES", "TIME", "KEY", "RESULT"],
+            listing.rows.iter().map(trace_row),
+        );
         let is_cut = !self.printer.is_json || listing.rows.iter().any(|step| step.truncated);
         let hint = is_cut.then(|| "add `--path STEP` for a step's whole input, output and notes".into());
         Ok(Response::list("steps", listing, text).hinting(hint))
@@ -80,10 +84,13 @@ impl Cli<'_> {
             .if_given(workflow, ExecutionFilter::workflow);
         let listing = self.engine.executions(filter, page).await?;
         let rows = listing.rows.iter().map(|row| {
-            let status =
-                if row.status == Status::Running && !row.owned { "running (no process)" } else { row.status.as_str() };
+            let status = match row.failed_items {
+                _ if row.status == Status::Running && !row.owned => "running (no process)".into(),
+                0 => row.status.to_string(),
+                failed => format!("{}, {} failed", row.status, counted(failed as usize, "item")),
+            };
             let progress = row.progress.as_ref().map_or("unreadable".into(), ToString::to_string);
-            [row.execution_id.clone(), row.workflow.clone(), status.into(), row.created_at.clone(), progress]
+            [row.execution_id.clone(), row.workflow.clone(), status, row.created_at.clone(), progress]
         });
         let text = table(["ID", "WORKFLOW", "STATUS", "STARTED", "PROGRESS"], rows);
         let note = listing.rows.is_empty().then(|| "no executions".into());
@@ -91,8 +98,12 @@ impl Cli<'_> {
     }
 
     pub(super) async fn remove(&self, id: &str) -> Outcome {
-        self.engine.delete_execution(id).await?;
-        Ok(Response::new(json!({"executions": 1, "cached_results": 0}), "removed 1 execution\n"))
+        let pruned = self.engine.prune_execution(id).await?;
+        let text = match pruned.executions {
+            0 => "its execution was gone already, and its key is now free\n".into(),
+            count => format!("removed {}\n", counted(count as usize, "execution")),
+        };
+        Ok(Response::new(pruned, text))
     }
 
     pub(super) async fn prune(&self, older_than: Duration) -> Outcome {
@@ -109,17 +120,16 @@ fn status_lines(execution: &Execution) -> Vec<String> {
     let mut lines =
         vec![format!("execution {} of {}: {}", execution.execution_id, execution.workflow, execution.status)];
     lines.extend(execution.warnings.iter().map(|warning| format!("  warning: {}", warning.message)));
-    lines.extend(
-        execution
-            .failures
-            .iter()
-            .take(SHOWN_FAILURES)
-            .map(|failure| format!("  failed at {}: {}", failure.path, failure.error)),
-    );
+    lines.extend(execution.failures.iter().take(SHOWN_FAILURES).flat_map(failure_lines));
     let unshown = execution.failure_count.saturating_sub(SHOWN_FAILURES as u64);
     lines.extend((unshown > 0).then(|| format!("  and {unshown} more failed")));
     lines.extend(execution.pauses.iter().flat_map(pause_lines));
     lines
+}
+
+fn failure_lines(failure: &Failure) -> impl Iterator<Item = String> {
+    let detail = failure.detail.as_ref().map(|detail| format!("    {}", detail.replace(char::is_control, " ")));
+    [format!("  failed at {}: {}", failure.path, failure.error)].into_iter().chain(detail)
 }
 
 fn pause_lines(pause: &Pause) -> impl Iterator<Item = String> {
@@ -139,13 +149,18 @@ fn log_line(row: &LogRow) -> String {
     format!("{} {}{}\n", row.create_time, row.path, said.replace(char::is_control, " "))
 }
 
-fn trace_row(step: &TraceStep) -> [String; 6] {
+pub(super) fn key_cell(key: Option<&str>, is_kept: bool) -> String {
+    format!("{}{}", key.unwrap_or_default(), if is_kept { " (kept)" } else { "" })
+}
+
+fn trace_row(step: &TraceStep) -> [String; 7] {
     [
         step.path.clone(),
         step.component.clone(),
         if step.reused { "reused".into() } else { step.status.to_string() },
         if step.attempts == 0 { String::new() } else { step.attempts.to_string() },
         step.duration_ms.map(|ms| format!("{ms}ms")).unwrap_or_default(),
+        key_cell(step.idempotency_key.as_deref().map(|key| key.get(..SHOWN_KEY_CHARS).unwrap_or(key)), step.key_kept),
         step.error.clone().unwrap_or_else(|| inline(step.output.get("data").unwrap_or(&step.output))),
     ]
 }

@@ -4,7 +4,7 @@ use arcrun_core::Scope;
 use arcrun_core::internal::as_text;
 use serde_json::json;
 
-use super::cli::{Cli, Outcome};
+use super::context::{Cli, Outcome};
 use crate::arguments::KeyScope;
 use crate::output::{Response, table};
 

@@ -1,8 +1,8 @@
 //! The commands. They hold no rules: each calls the engine and words what it gives.
 
 mod catalog;
-mod cli;
 mod content;
+mod context;
 mod credentials;
 mod dispatch;
 mod dry_run;

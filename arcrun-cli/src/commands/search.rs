@@ -4,7 +4,7 @@ use arcrun_core::internal::as_text;
 use arcrun_core::{Document, DocumentFilter};
 use serde_json::json;
 
-use super::cli::{Cli, Outcome};
+use super::context::{Cli, Outcome};
 use crate::output::{Response, counted, without_controls};
 
 impl Cli<'_> {

@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::Notify;
 
-use super::cli::Outcome;
+use super::context::Outcome;
 use crate::arguments::{LogFormat, ServerCommand, WorkerArguments};
 use crate::config::Config;
 use crate::logging;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use arcrun_core::{DiagramFormat, Page, Run};
 use serde_json::json;
 
-use super::cli::{Cli, Outcome};
+use super::context::{Cli, Outcome};
 use crate::arguments::Format;
 use crate::files::{self, SourceFile};
 use crate::output::{Refusal, Response, counted, table};

@@ -38,6 +38,25 @@ impl Response {
         self
     }
 
+    /// Replaces each next step that needs the execution to be stored.
+    pub fn without_later_commands(mut self) -> Self {
+        let needs_store = |action: &NextAction| {
+            use NextAction::{Answer, Cancel, Follow, Resume, Retry, SettleDoubt, StartWorker, Status, Trace};
+            matches!(action, Answer { .. } | SettleDoubt { .. } | StartWorker)
+                || matches!(action, Cancel(_) | Follow(_) | Resume(_) | Retry(_) | Status(_) | Trace(_))
+        };
+        let advice =
+            || NextAction::from("this execution ends with the process; to keep the next one, choose `--store PATH`");
+        if self.body.hints.iter().any(needs_store) {
+            self.body.hints = vec![advice()];
+        }
+        self.body.error = self.body.error.map(|error| match error.next_actions().iter().any(needs_store) {
+            true => Error::new(error.kind(), error.message(), advice()),
+            false => error,
+        });
+        self
+    }
+
     pub fn exiting(self, exit_status: u8) -> Self {
         Self { exit_status, ..self }
     }

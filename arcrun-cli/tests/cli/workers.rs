@@ -87,12 +87,12 @@ impl Sandbox {
 }
 
 fn killed_workers_repeat_only_the_steps_in_flight(sandbox: Sandbox) {
-    const SEATS: usize = 8;
+    const CONCURRENCY: usize = 8;
     // Fewer than would put a step in doubt.
     const KILLS: usize = 4;
     sandbox.chain("").detach(1_000);
     let (start, mut random) =
-        (|| sandbox.worker(&format!("--lease 3s --concurrency {SEATS}")), fastrand::Rng::with_seed(6));
+        (|| sandbox.worker(&format!("--lease 3s --concurrency {CONCURRENCY}")), fastrand::Rng::with_seed(6));
     let mut workers = [start(), start(), start()];
     for kill in 0..KILLS {
         let calls = 600 * kill + random.usize(50..600);
@@ -100,7 +100,7 @@ fn killed_workers_repeat_only_the_steps_in_flight(sandbox: Sandbox) {
         workers[random.usize(..3)] = start();
     }
     sandbox.await_successes(1_000);
-    assert!(sandbox.repeats(3_000) <= KILLS * SEATS);
+    assert!(sandbox.repeats(3_000) <= KILLS * CONCURRENCY);
 }
 
 #[test]

@@ -1,12 +1,14 @@
 //! Sends a request for a step: under the address rules, along redirects, within the limits on time and size.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use arcrun_core::internal::{VALUE_BYTES, host_fits};
 use arcrun_core::{StepContext, StepError};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::{self, HeaderValue};
-use reqwest::{Method, Response};
+use reqwest::{Method, Response, StatusCode};
+use tokio::time::Instant;
 use url::{Host, Url};
 
 use super::reply::Reply;
@@ -16,6 +18,12 @@ use crate::settings::Settings;
 use crate::support::refuse;
 
 const MOST_REDIRECTS: usize = 10;
+/// How long a request is repeated while the service says that the first under its key is in progress.
+const IN_PROGRESS_TIMEOUT: Duration = Duration::from_secs(60);
+const FIRST_REPEAT_DELAY: Duration = Duration::from_millis(250);
+const LONGEST_REPEAT_DELAY: Duration = Duration::from_secs(5);
+/// A longer `Retry-After` is left to `policy.retry`, whose wait is stored and holds no process.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(600);
 
 pub(crate) struct Client {
     settings: Arc<Settings>,
@@ -33,20 +41,44 @@ impl Client {
         let (host, port) = host_and_port(&request.url);
         step.check_host(host, port)?;
         request.mask_password(step);
-        if !matches!(request.method, Method::GET | Method::HEAD) {
+        if request.writes() {
             request.headers.entry("idempotency-key").or_insert(HeaderValue::try_from(step.idempotency_key())?);
         }
         // Some servers refuse these without a length.
         if request.body.is_none() && matches!(request.method, Method::POST | Method::PUT | Method::PATCH) {
             request.headers.insert(header::CONTENT_LENGTH, 0.into());
         }
+        let line = request.line();
+        let sent = match request.writes() && step.follows_unknown_outcome() {
+            true => self.repeat_while_in_progress(request, step).await,
+            false => self.exchange(request, step).await,
+        };
+        sent.map_err(|error| error.with_detail(line))
+    }
+
+    /// After an unknown outcome, a 409 means that the service is still busy with the first request under this key.
+    async fn repeat_while_in_progress(&self, request: Request, step: &StepContext) -> Result<Reply, StepError> {
+        let (began, mut delay) = (Instant::now(), FIRST_REPEAT_DELAY);
+        loop {
+            let mut reply = self.exchange(request.clone(), step).await?;
+            reply.is_in_progress = reply.status == StatusCode::CONFLICT;
+            let wait = reply.retry_after().unwrap_or_default().max(delay);
+            if !reply.is_in_progress || began.elapsed() >= IN_PROGRESS_TIMEOUT || wait > LONGEST_RETRY_AFTER {
+                return Ok(reply);
+            }
+            step.note("HTTP 409: the first request under this key is still in progress, so it is sent again");
+            tokio::time::sleep(wait).await;
+            delay = LONGEST_REPEAT_DELAY.min(delay * 2);
+        }
+    }
+
+    async fn exchange(&self, request: Request, step: &StepContext) -> Result<Reply, StepError> {
         let (host, limit, exchange) = (host_of(&request.url), request.timeout, self.follow(request, step));
         if step.timeout().is_some() {
             return exchange.await;
         }
-        let late =
-            |_| StepError::new(format!("{host} gave no whole reply in {limit:?}; set `policy.timeout` to wait longer"));
-        tokio::time::timeout(limit, exchange).await.map_err(late)?
+        let late = format!("{host} gave no whole reply in {limit:?}; set `policy.timeout` to wait longer");
+        tokio::time::timeout(limit, exchange).await.map_err(|_| StepError::new(late).outcome_unknown())?
     }
 
     async fn follow(&self, mut request: Request, step: &StepContext) -> Result<Reply, StepError> {
@@ -56,9 +88,13 @@ impl Client {
                 .headers()
                 .get(header::LOCATION)
                 .filter(|_| matches!(response.status().as_u16(), 301..=303 | 307 | 308));
+            // These say that the request was carried out, whatever becomes of the next one.
+            if request.writes() && matches!(response.status().as_u16(), 301..=303) {
+                step.mark_outcome_unknown();
+            }
             match location.and_then(|location| request.url.join(&String::from_utf8_lossy(location.as_bytes())).ok()) {
                 Some(url) => request.redirect(response.status(), url, step)?,
-                None => return read(response).await,
+                None => return read(response, request.line()).await.map_err(StepError::outcome_unknown),
             }
         }
         Err(refuse(format!("{} redirects more than {MOST_REDIRECTS} times; check the URL", host_of(&request.url))))
@@ -122,7 +158,7 @@ impl Resolve for GuardedResolver {
     }
 }
 
-async fn read(mut response: Response) -> Result<Reply, StepError> {
+async fn read(mut response: Response, request_line: String) -> Result<Reply, StepError> {
     let (url, mut bytes) = (response.url().clone(), Vec::new());
     while let Some(chunk) = response.chunk().await.map_err(|error| failed(&url, &error))? {
         if bytes.len() + chunk.len() > VALUE_BYTES {
@@ -134,16 +170,19 @@ async fn read(mut response: Response) -> Result<Reply, StepError> {
         }
         bytes.extend_from_slice(&chunk);
     }
-    Ok(Reply { url, status: response.status(), headers: std::mem::take(response.headers_mut()), body: bytes })
+    let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
+    Ok(Reply { request_line, url, status, headers, body: bytes, is_in_progress: false })
 }
 
-fn failed(url: &Url, error: &(dyn std::error::Error + 'static)) -> StepError {
-    let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-    match cause.downcast_ref::<Forbidden>() {
-        Some(forbidden) => refuse(format!("{}: {forbidden}", host_of(url))),
-        None => StepError::new(format!(
-            "the request to {} failed: {cause}; check the URL and the service, then retry",
-            host_of(url)
-        )),
+fn failed(url: &Url, error: &reqwest::Error) -> StepError {
+    let outermost: &(dyn std::error::Error + 'static) = error;
+    let cause = std::iter::successors(Some(outermost), |error| error.source()).last().unwrap_or(outermost);
+    if let Some(forbidden) = cause.downcast_ref::<Forbidden>() {
+        return refuse(format!("{}: {forbidden}", host_of(url)));
     }
+    let failure = StepError::new(format!(
+        "the request to {} failed: {cause}; check the URL and the service, then retry",
+        host_of(url)
+    ));
+    if error.is_connect() { failure } else { failure.outcome_unknown() }
 }

@@ -1,20 +1,29 @@
-//! A reply, and what its status says about trying again.
+//! A reply, and what it says about a failure and about trying again.
 
 use std::time::Duration;
 
 use arcrun_core::StepError;
+use arcrun_core::internal::{as_text, parse_json};
 use encoding_rs::{Encoding, UTF_8};
 use reqwest::StatusCode;
 use reqwest::header::{self, HeaderMap};
+use serde_json::Value;
 use url::Url;
 
+/// A longer reply is not searched for a message.
+const LONGEST_ERROR_BODY: usize = 1 << 20;
+
 pub(crate) struct Reply {
+    /// The method and the address that it answers.
+    pub request_line: String,
     /// Where it came from, after any redirects.
     #[cfg_attr(not(feature = "documents"), expect(dead_code, reason = "only documents are named by it"))]
     pub url: Url,
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
+    /// It is no refusal: an earlier request under the same idempotency key has not ended.
+    pub is_in_progress: bool,
 }
 
 impl Reply {
@@ -36,11 +45,25 @@ impl Reply {
     }
 
     pub fn failure_saying(&self, message: String) -> Option<StepError> {
-        match self.status.as_u16() {
-            ..400 => None,
-            408 | 429 | 500.. => Some(StepError::new(message).retry_after(self.retry_after().unwrap_or_default())),
-            _ => Some(StepError::new(message).permanent()),
-        }
+        let (status, delay) = (self.status.as_u16(), self.retry_after().unwrap_or_default());
+        (status >= 400).then(|| match self.error(message) {
+            error if status >= 500 || self.is_in_progress => error.retry_after(delay).outcome_unknown(),
+            error if matches!(status, 408 | 429) => error.retry_after(delay),
+            error => error.permanent(),
+        })
+    }
+
+    /// A failure whose detail is the request, and the service's own message.
+    pub fn error(&self, message: impl Into<String>) -> StepError {
+        let text = if self.body.len() > LONGEST_ERROR_BODY { String::new() } else { self.text() };
+        let said = parse_json(&text).ok().as_ref().and_then(reason).unwrap_or(text);
+        let separator = if said.trim().is_empty() { "" } else { ": " };
+        StepError::new(message).with_detail(format!("{}{separator}{}", self.request_line, said.trim()))
+    }
+
+    /// The failure for a reply that is no refusal, but cannot be used. The service may have done its part.
+    pub fn unusable(&self, message: String) -> StepError {
+        StepError::new(message).permanent().outcome_unknown().with_detail(&self.request_line)
     }
 
     pub fn retry_after(&self) -> Option<Duration> {
@@ -49,6 +72,21 @@ impl Reply {
             || jiff::Timestamp::now().duration_until(jiff::fmt::rfc2822::parse(text).ok()?.timestamp()).try_into().ok();
         text.parse().map(Duration::from_secs).ok().or_else(until_date)
     }
+}
+
+/// The message in a JSON reply that tells of a failure.
+pub(crate) fn reason(data: &Value) -> Option<String> {
+    let places = ["/error/message", "/error", "/description", "/message", "/errors/0/message"];
+    let reason = places
+        .into_iter()
+        .filter_map(|place| data.pointer(place))
+        .find(|found| found.is_string() || found.is_object())?;
+    Some(
+        data["error_description"]
+            .as_str()
+            .into_iter()
+            .fold(as_text(reason).into(), |reason, more| format!("{reason}: {more}")),
+    )
 }
 
 /// Text in the charset of its media type, or else in UTF-8.

@@ -86,6 +86,15 @@ impl Request {
         }
     }
 
+    pub fn writes(&self) -> bool {
+        !matches!(self.method, Method::GET | Method::HEAD)
+    }
+
+    /// The method and the address, less its user and its query, where secrets often are.
+    pub(super) fn line(&self) -> String {
+        format!("{} {}://{}{}", self.method, self.url.scheme(), host_of(&self.url), self.url.path())
+    }
+
     pub fn add_query(&mut self, query: Option<&Object>) {
         let parts = [self.url.query().map(Into::into), query.map(encode_pairs)];
         let query = parts.into_iter().flatten().filter(|part: &String| !part.is_empty()).collect::<Vec<_>>().join("&");

@@ -1,7 +1,7 @@
 //! The components whose result steers the edges after them.
 
 use arcrun_core::StepError;
-use arcrun_core::internal::{Comparison, Condition};
+use arcrun_core::internal::{Comparison, Condition, as_text};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -63,6 +63,21 @@ pub(super) fn try_catch(TryCatch { result, error }: TryCatch) -> Computed {
     } else {
         json!({"branch": "catch", "error": error})
     })
+}
+
+#[derive(Deserialize)]
+pub(super) struct Fail {
+    #[serde(default)]
+    message: Value,
+}
+
+pub(super) fn fail(Fail { message }: Fail) -> Computed {
+    let is_blank = message.is_null() || message == "";
+    Err(refuse(if is_blank {
+        "the workflow reached `fail`, whose `message` is empty".into()
+    } else {
+        as_text(&message)
+    }))
 }
 
 #[derive(Deserialize)]

@@ -26,6 +26,7 @@ pub(crate) fn components() -> Components {
         pure(contract!("if_control"), branching::if_control),
         pure(contract!("switch"), branching::switch),
         pure(contract!("try_catch"), branching::try_catch),
+        pure(contract!("fail"), branching::fail),
         pure(contract!("foreach_control"), branching::foreach_control),
         pure(contract!("filter"), filter::filter),
         pure(contract!("array_ops"), arrays::array_ops),

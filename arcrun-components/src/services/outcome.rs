@@ -3,10 +3,10 @@
 use std::time::{Duration, SystemTime};
 
 use arcrun_core::StepError;
-use arcrun_core::internal::{as_text, parse_json};
+use arcrun_core::internal::parse_json;
 use serde_json::{Value, json};
 
-use crate::http::Reply;
+use crate::http::{Reply, reason};
 
 pub(super) fn schema() -> Value {
     json!({"description": "The reply, parsed if it is JSON. The output has the reply's `status` beside `data`."})
@@ -28,24 +28,10 @@ pub(super) fn of(reply: &Reply) -> Result<(u16, Value), StepError> {
         (_, reason) => reason.unwrap_or_else(|| "the service reports a failure; see `data`".into()),
     };
     let error = match rate_limit(reply, &data) {
-        Some(delay) => StepError::new(message).retry_after(delay),
-        None => reply.failure_saying(message.clone()).unwrap_or_else(|| StepError::new(message)),
+        Some(delay) => reply.error(message).retry_after(delay),
+        None => reply.failure_saying(message.clone()).unwrap_or_else(|| reply.error(message)),
     };
     Err(error.with_data(data).beside("status", status))
-}
-
-fn reason(data: &Value) -> Option<String> {
-    let places = ["/error/message", "/error", "/description", "/message", "/errors/0/message"];
-    let reason = places
-        .into_iter()
-        .filter_map(|place| data.pointer(place))
-        .find(|found| found.is_string() || found.is_object())?;
-    Some(
-        data["error_description"]
-            .as_str()
-            .into_iter()
-            .fold(as_text(reason).into(), |reason, more| format!("{reason}: {more}")),
-    )
 }
 
 /// How long to wait, for a limit that is not told by 429 and `Retry-After` alone.

@@ -30,7 +30,7 @@ pub(super) fn http_request(guest: &mut Guest, memory: &mut Memory<'_>, arguments
     request.body = Some(body).filter(|body| !body.is_empty());
     request.only_to = Some(guest.policy.hosts.clone());
 
-    let (started, sent) = (Instant::now(), guest.shared.client.send(request, &guest.step));
+    let (started, writes, sent) = (Instant::now(), request.writes(), guest.shared.client.send(request, &guest.step));
     let cancelled = async {
         guest.step.cancelled().await;
         Err(StepError::new("the step was cancelled"))
@@ -38,6 +38,10 @@ pub(super) fn http_request(guest: &mut Guest, memory: &mut Memory<'_>, arguments
     let reply = tokio::runtime::Handle::current().block_on(async {
         tokio::select! { reply = sent => reply, stop = cancelled => stop }
     })?;
+    // The module may fail for any reason from here on, and only a refusal shows that nothing happened.
+    if writes && (reply.is_in_progress || !reply.status.is_client_error()) {
+        guest.step.mark_outcome_unknown();
+    }
     // The limit is on the module's own work; a request has a limit of its own.
     guest.deadline += started.elapsed();
 

@@ -27,7 +27,8 @@ async fn every_example_gives_what_it_says() {
 
     for contract in engine.components().await.unwrap() {
         let id = contract.id();
-        assert!(!contract.description().is_empty() && !contract.examples().is_empty(), "{id}");
+        // An example shows a success, which `fail` never has.
+        assert!(!contract.description().is_empty() && contract.examples().is_empty() == (id == "fail"), "{id}");
         [contract.input_schema(), contract.output_schema()].into_iter().for_each(|schema| assert_described(id, schema));
         for example in contract.examples() {
             let parameters =

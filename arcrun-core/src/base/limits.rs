@@ -23,3 +23,5 @@ pub(crate) const CRASHES: u32 = 5;
 pub(crate) const MESSAGE_CHARS: usize = 2_000;
 /// Notes that one attempt may leave in the trace.
 pub(crate) const NOTES: usize = 100;
+/// Characters of a failure's `detail`.
+pub(crate) const DETAIL_CHARS: usize = 500;

@@ -7,11 +7,12 @@ use serde_json::{Map, Value};
 use super::source::Given;
 use super::{Catalog, StoredWorkflow, Workflow};
 use crate::base::{text, time};
-use crate::compile::{self, Components};
+use crate::compile::{self, Components, Draft};
 use crate::component::Registry;
 use crate::journal::{Defined, Program, Source, Sources};
 use crate::model::{Author, Caller, Result, Severity};
 use crate::plan::{Graph, Plan};
+use crate::store::StoreError;
 use crate::yaml::Findings;
 
 /// A plan, with the versions that its children have now.
@@ -61,7 +62,7 @@ impl Catalog<'_> {
             });
         }
         let ((text, author), registry) = (self.text_of(workflow, author).await?, self.registry().await?);
-        let mut draft = compile::draft(&text, Components::Registered(&registry), unattended);
+        let mut draft = readable_draft(&text, &registry, unattended)?;
         let mut vars = self.vars_of(&draft.graph).collect();
         let children = self.pin_children(&draft.graph, &registry, unattended, &mut draft.findings, &mut vars).await?;
         Ok(Compiled { plan: draft.finish()?, author, children, vars })
@@ -105,7 +106,7 @@ impl Catalog<'_> {
                     }
                     continue;
                 };
-                match compile::draft(&stored.yaml, Components::Registered(registry), unattended).finish() {
+                match readable_draft(&stored.yaml, registry, unattended)?.finish() {
                     Ok(child) => {
                         names.extend(child.0.child_names().into_iter().map(Into::into));
                         vars.extend(self.vars_of(&child.0));
@@ -129,4 +130,11 @@ impl Catalog<'_> {
             Some((name.clone(), from_environment.or_else(|| self.local.vars.get(name).cloned())?))
         })
     }
+}
+
+fn readable_draft(text: &str, registry: &Registry, unattended: bool) -> Result<Draft> {
+    let draft = compile::draft(text, Components::Registered(registry), unattended);
+    let what = || format!("a component of the workflow `{}`", draft.graph.name);
+    draft.graph.format.check(what).map_err(StoreError::NewerFormat)?;
+    Ok(draft)
 }

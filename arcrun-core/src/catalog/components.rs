@@ -2,14 +2,19 @@
 
 use std::sync::Arc;
 
+use serde::Deserialize;
+use serde_json::{Value, json};
+
 use super::Catalog;
 use crate::base::{digest, json, text};
-use crate::component::{Binding, Component, Contract, Definition, Registry, StoredComponent};
+use crate::component::{
+    Binding, Component, Contract, Definition, Effect, FORMAT_KEYWORD, Registry, StoredComponent, component_fn,
+};
 use crate::documents::rank;
 use crate::journal::Program;
-use crate::model::{Error, ErrorKind, Result};
+use crate::model::{Error, ErrorKind, Format, Result, StepError};
 use crate::store::block_kinds::{COMPONENT, COMPONENT_VERSION};
-use crate::store::{Block, BlockQuery};
+use crate::store::{Block, BlockQuery, StoreError};
 
 impl Catalog<'_> {
     pub async fn components(&self) -> Result<Vec<Contract>> {
@@ -39,10 +44,13 @@ impl Catalog<'_> {
         let mut registry = self.local.registry.clone();
         if !self.local.kinds.is_empty() {
             let blocks = self.store.blocks(&BlockQuery::new(COMPONENT, usize::MAX)).await?;
+            let (blocks, newer): (Vec<_>, Vec<_>) =
+                blocks.into_iter().partition(|block| format_of(block) <= Format::NEWEST);
             let mut stored: Vec<_> = blocks.iter().filter_map(|block| self.loaded(block)).collect();
             // Of two that claim an alias, the later wins, so a person's come last.
             stored.sort_by_key(|component| component.definition.author);
             stored.into_iter().for_each(|component| Arc::make_mut(&mut registry).add(component));
+            newer.iter().for_each(|block| Arc::make_mut(&mut registry).add(Arc::new(stand_in(block))));
         }
         Ok(registry)
     }
@@ -76,7 +84,7 @@ impl Catalog<'_> {
                 let message = format!("`{written}` needs a store with the ability `{lacking}`, which this store lacks");
                 return Err(Error::new(ErrorKind::Invalid, message, "use a store that has it, or remove that node"));
             }
-            if !self.local.registry.allows(&binding.id) && !self.local.registry.allows(written) {
+            if !self.local.registry.allows_binding(written, binding) {
                 let message = format!(
                     "execution `{id}` needs `{written}`, which is not on the operator's list of allowed components"
                 );
@@ -94,8 +102,9 @@ impl Catalog<'_> {
         if let Some(loaded) = self.local.stored_components.lock().get(version) {
             return Ok(Some(loaded.clone()));
         }
-        let block = self.store.block(COMPONENT_VERSION, version).await?;
-        Ok(block.and_then(|block| self.loaded(&block)))
+        let Some(block) = self.store.block(COMPONENT_VERSION, version).await? else { return Ok(None) };
+        format_of(&block).check(|| "a published component".into()).map_err(StoreError::NewerFormat)?;
+        Ok(self.loaded(&block))
     }
 
     pub async fn component(&self, id: &str, binding: &Binding) -> Result<Arc<dyn Component>> {
@@ -113,6 +122,19 @@ impl Catalog<'_> {
                 .or("or cancel it if it has not finished, and retry it with its workflow given anew")
         })
     }
+}
+
+fn format_of(block: &Block) -> Format {
+    block.metadata.get("format").and_then(|format| Format::deserialize(format).ok()).unwrap_or_default()
+}
+
+/// For a component that a newer arcrun published. A workflow that names it is too new, and so is never run with it.
+fn stand_in(block: &Block) -> impl Component + use<> {
+    const NEEDS_UPGRADE: &str = "A newer arcrun published it; upgrade to use it.";
+    let contract = Contract::new(&block.id, "newer", Effect::Write)
+        .with_description(NEEDS_UPGRADE)
+        .with_input_schema(json!({FORMAT_KEYWORD: format_of(block)}));
+    component_fn(contract, async |_: Value, _| Err::<(), _>(StepError::new(NEEDS_UPGRADE).permanent()))
 }
 
 fn read(block: &Block) -> Option<Definition> {

@@ -51,8 +51,11 @@ impl Catalog<'_> {
             self.store.put_block(Block::new(ATTACHMENT, hash, encoded)).await?;
         }
         let text = String::from_utf8_lossy(&json::to_bytes(definition)).into_owned();
-        self.store.put_block(Block::new(COMPONENT_VERSION, contract.version(), &text)).await?;
-        self.store.put_block(Block::new(COMPONENT, contract.id(), text)).await?;
+        for (kind, id) in [(COMPONENT_VERSION, contract.version()), (COMPONENT, contract.id())] {
+            let mut block = Block::new(kind, id, &text);
+            block.metadata.insert("format".into(), contract.format([]).0.into());
+            self.store.put_block(block).await?;
+        }
         self.local.stored_components.lock().insert(contract.version().into(), component.into());
         Ok(contract)
     }

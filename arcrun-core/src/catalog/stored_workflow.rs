@@ -40,13 +40,17 @@ pub struct StoredWorkflow {
 impl StoredWorkflow {
     /// For one that is about to run.
     pub(super) fn checked(self) -> Result<Self> {
-        self.format.check(|| format!("the stored workflow `{}`", self.name)).map_err(StoreError::NewerFormat)?;
+        self.check_format()?;
         let message = format!("the stored workflow `{}` is damaged", self.name);
         if self.is_whole {
             Ok(self)
         } else {
             Err(Error::new(ErrorKind::Damaged, message, "push it again from its file"))
         }
+    }
+
+    pub(crate) fn check_format(&self) -> Result<()> {
+        Ok(self.format.check(|| format!("the stored workflow `{}`", self.name)).map_err(StoreError::NewerFormat)?)
     }
 }
 

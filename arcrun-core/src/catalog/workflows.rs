@@ -103,10 +103,11 @@ impl Catalog<'_> {
 
     pub async fn delete_workflow(&self, name: &str) -> Result<()> {
         // The latest version goes last, so that an interrupted removal can be repeated, and never brings back an old one.
-        let latest = self.required(name).await?.version;
+        let latest = self.required(name).await?;
+        latest.check_format()?;
         self.remove_from_schedules(name).await?;
         self.remove_name(name).await?;
-        for version in 1..=latest {
+        for version in 1..=latest.version {
             self.store.delete_block(WORKFLOW_VERSION, &version_id(name, version)).await?;
         }
         Ok(())
@@ -114,7 +115,9 @@ impl Catalog<'_> {
 
     pub async fn diff(&self, yaml: &str) -> Result<Diff> {
         let plan = self.compile(&yaml.into()).await?;
-        let (version, text) = self.latest(plan.name()).await?.map(|stored| (stored.version, stored.yaml)).unzip();
+        let latest = self.latest(plan.name()).await?;
+        latest.iter().try_for_each(StoredWorkflow::check_format)?;
+        let (version, text) = latest.map(|stored| (stored.version, stored.yaml)).unzip();
         let stored = compile::draft(&text.unwrap_or_default(), Components::Registered(&self.local.registry), false);
         Ok(Diff::new(version, &stored.graph, &plan.0))
     }

@@ -8,10 +8,12 @@ use crate::base::schema::Schema;
 use crate::base::{json, text};
 use crate::component::Contract;
 use crate::expr::Shape;
+use crate::model::Format;
 use crate::plan::{Graph, Templated};
 use crate::yaml::{Findings, Place};
 
-const KEYS: [&str; 8] = ["name", "flow", "config", "description", "input_schema", "vars", "output", "expose"];
+const KEYS: [&str; 9] =
+    ["name", "flow", "config", "description", "input_schema", "vars", "output", "expose", "idempotency_key"];
 const FLOW_EXAMPLE: &str = r#"flow: ["input >> ON_SUCCESS >> first_node"]"#;
 
 /// The parts that later passes read.
@@ -35,6 +37,7 @@ pub(super) fn read<'a>(value: &'a Value, graph: &mut Graph, findings: &mut Findi
     graph.description = field("description", "text").and_then(Value::as_str).map(Into::into);
     graph.vars = field("vars", "a mapping").and_then(Value::as_object).cloned().unwrap_or_default();
     graph.is_exposed = field("expose", "a boolean").is_some_and(|expose| expose == true);
+    let run_key = field("idempotency_key", "text");
     let input_schema = field("input_schema", "a mapping");
     let config = field("config", "a mapping").and_then(Value::as_object);
     let flow = field("flow", "a list").and_then(Value::as_array);
@@ -53,6 +56,20 @@ pub(super) fn read<'a>(value: &'a Value, graph: &mut Graph, findings: &mut Findi
         shape: Shape::parse(output, &Place::top("output"), findings),
         roots: BTreeMap::new(),
     });
+    if let Some(key) = run_key {
+        let shape = Shape::parse(key, &Place::top("idempotency_key"), findings);
+        if matches!(shape, Shape::Literal(_)) && !findings.has_errors() {
+            let message = "`idempotency_key` is the same for every run, so only the first run starts";
+            findings.warning(
+                "constant_key",
+                Place::top("idempotency_key"),
+                message,
+                r#"write it like "order-{{input.id}}""#,
+            );
+        }
+        (graph.run_key, graph.format) =
+            (Some(Templated { shape, roots: BTreeMap::new() }), graph.format.max(Format::KEY_TEMPLATES));
+    }
     if value["flow"].is_null() || flow.is_some_and(Vec::is_empty) {
         let fix = format!("write `{FLOW_EXAMPLE}`");
         findings.error("missing_key", Place::top("flow").key(), "the workflow has no `flow`", fix);

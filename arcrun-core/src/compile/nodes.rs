@@ -48,6 +48,11 @@ pub(super) fn configure(
         graph.nodes[id].action = action(graph, id, &site, components, findings);
         graph.nodes[id].policy = policy::read(graph, id, &site, findings);
         graph.nodes[id].parameters.shape = parameters::read(&graph.nodes[id].action, &site, components, findings);
+        if let Action::Call { written, .. } = &graph.nodes[id].action
+            && let Some(contract) = components.contract(written)
+        {
+            graph.format = graph.format.max(contract.format(site.entry.keys()));
+        }
         if unattended && graph.nodes[id].asks() {
             let message = format!("node `{name}` asks a question, and nobody can answer in an unattended run");
             let fix = "remove the node and pass its answer as input, or do not run unattended";
@@ -104,8 +109,7 @@ fn action(
         }
     };
     if let Some((written, binding)) = bind(graph, written, components) {
-        if matches!(components, Components::Registered(registry) if !registry.allows(&binding.id) && !registry.allows(&written))
-        {
+        if matches!(components, Components::Registered(registry) if !registry.allows_binding(&written, &binding)) {
             let message =
                 format!("node `{name}` uses `{written}`, which is not on the operator's list of allowed components");
             findings.error(

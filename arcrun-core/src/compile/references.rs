@@ -9,6 +9,7 @@ use super::scopes::loop_source;
 use super::{Components, lints, reach};
 use crate::base::text;
 use crate::expr::{CLOCK_NAMES, Path, Shape};
+use crate::model::Format;
 use crate::plan::{Action, EdgeId, Graph, NodeId, Relation, Root, ScopeId, Stage, TOP};
 use crate::yaml::{Findings, Place};
 
@@ -19,6 +20,8 @@ enum Referrer {
     /// The `IN` of a loop edge.
     List(EdgeId),
     Output,
+    /// The workflow's `idempotency_key`, which is read before any node has run.
+    RunKey,
 }
 
 struct Reference {
@@ -43,6 +46,7 @@ pub(super) fn resolve(graph: &mut Graph, order: &[NodeId], components: Component
             (Root::Credential, Some(name)) => _ = graph.credentials.insert(name.clone()),
             (Root::Vars, Some(name)) => _ = graph.open_names.insert(name.clone()),
             (Root::Execution, key) => graph.reads_headers |= key.is_none_or(|key| key == "headers"),
+            (Root::Step, _) => graph.format = graph.format.max(Format::KEY_TEMPLATES),
             (Root::Open, _) => _ = graph.open_names.insert(path.root().into()),
             _ => {}
         }
@@ -53,8 +57,13 @@ pub(super) fn resolve(graph: &mut Graph, order: &[NodeId], components: Component
                 Some(&mut graph.scopes[body].list_roots)
             }
             Referrer::Output => graph.output.as_mut().map(|output| &mut output.roots),
+            Referrer::RunKey => graph.run_key.as_mut().map(|key| &mut key.roots),
         };
-        roots.into_iter().for_each(|roots| _ = roots.insert(path.root().into(), root));
+        // A lone `step` beside `step.idempotency_key` is still looked up as an open name.
+        roots
+            .into_iter()
+            .filter(|roots| roots.get(path.root()) != Some(&Root::Step))
+            .for_each(|roots| _ = roots.insert(path.root().into(), root));
     }
 }
 
@@ -74,6 +83,7 @@ fn collect(graph: &Graph) -> Vec<Reference> {
         add(Referrer::Node(id), &node.parameters.shape, Place::top("config").join(&node.name));
     }
     graph.output.iter().for_each(|output| add(Referrer::Output, &output.shape, Place::top("output")));
+    graph.run_key.iter().for_each(|key| add(Referrer::RunKey, &key.shape, Place::top("idempotency_key")));
     for (id, edge) in graph.edges.iter().enumerate() {
         if let Relation::ForEach { list: Some(path), .. } = &edge.relation {
             references.push(Reference {
@@ -108,7 +118,7 @@ impl Resolver<'_> {
         match referrer {
             Referrer::Node(node) => Some(node),
             Referrer::List(edge) => Some(self.graph.edges[edge].source),
-            Referrer::Output => None,
+            Referrer::Output | Referrer::RunKey => None,
         }
     }
 
@@ -129,6 +139,7 @@ impl Resolver<'_> {
     fn stage_seen(&self, referrer: Referrer, origin: NodeId) -> Option<Stage> {
         match (referrer, self.standpoint(referrer)) {
             (Referrer::List(edge), Some(source)) if source == origin => Some(self.graph.stage_at(edge)),
+            (Referrer::RunKey, _) => None,
             (_, Some(node)) => self.stages(origin).rfind(|stage| self.reached.contains(&(origin, stage.loops, node))),
             (_, None) => self.stages(origin).next_back().filter(|_| self.graph.nodes[origin].scope == TOP),
         }
@@ -145,6 +156,7 @@ impl Resolver<'_> {
             Referrer::Node(node) => format!("node `{}`: {message}", self.graph.nodes[node].name),
             Referrer::List(_) => format!("the loop's list: {message}"),
             Referrer::Output => format!("`output`: {message}"),
+            Referrer::RunKey => format!("`idempotency_key`: {message}"),
         };
         match self.root(reference, findings.can_afford_suggestions()) {
             Ok(root) => {
@@ -174,6 +186,7 @@ impl Resolver<'_> {
             ("vars", None) => Ok(Root::Vars),
             ("execution", None) => Ok(Root::Execution),
             ("credential", None) => credential(reference),
+            ("step", None) if named.is_none() && path.rest() == ["idempotency_key"] => step_key(reference),
             // `date` is a clock value only with a key, so that a lone `{{date}}` can be the input's.
             _ if CLOCK_NAMES.contains(&name) && (name != "date" || !path.rest().is_empty()) => Ok(Root::Clock),
             _ => match named.filter(|_| !(path.rest().is_empty() && self.declares(name))) {
@@ -206,6 +219,13 @@ impl Resolver<'_> {
 
     fn out_of_sight(&self, referrer: Referrer, origin: NodeId, suggests: bool) -> Problem {
         let name = &self.graph.nodes[origin].name;
+        if let Referrer::RunKey = referrer {
+            return (
+                "not_upstream",
+                format!("`{name}` has not run yet when the key is made"),
+                "read `input` or `vars`".into(),
+            );
+        }
         let bodies = &self.graph.scopes[self.graph.nodes[origin].scope].lineage;
         if let Some(&body) = bodies.iter().find(|body| !self.lineage(referrer).contains(body)) {
             let source = loop_source(self.graph, body);
@@ -237,6 +257,9 @@ impl Resolver<'_> {
             _ if let Some(source) = self.loop_with(name).filter(|_| suggests) => outside_its_loop(name, source),
             _ if let Some(source) = source.filter(|_| name == "data") => {
                 format!("write `{}.{path}`", self.graph.nodes[source].name)
+            }
+            _ if name == "step" && !self.declares(name) => {
+                "write `step.idempotency_key`, the only key of `step`".into()
             }
             _ if self.graph.vars.contains_key(name) => format!("write `vars.{path}`"),
             Some(meant) if !self.declares(name) => format!("write `{meant}`"),
@@ -301,7 +324,7 @@ fn outside_its_loop(variable: &str, source: &str) -> String {
 fn credential(reference: &Reference) -> Result<Root, Problem> {
     let refuse = |message: &str, fix: &str| Err(("invalid_credential", message.into(), fix.into()));
     match (reference.referrer, reference.path.rest()) {
-        (Referrer::List(_) | Referrer::Output, _) => {
+        (Referrer::List(_) | Referrer::Output | Referrer::RunKey, _) => {
             refuse("a credential can only go to a component", "use it in a node's parameters")
         }
         _ if reference.filtered => {
@@ -309,5 +332,14 @@ fn credential(reference: &Reference) -> Result<Root, Problem> {
         }
         (_, [_]) => Ok(Root::Credential),
         _ => refuse("a credential is read by one name", "write it like {{credential.api_token}}"),
+    }
+}
+
+fn step_key(reference: &Reference) -> Result<Root, Problem> {
+    let refuse = |message: &str, fix: &str| Err(("invalid_step_key", message.into(), fix.into()));
+    match reference.referrer {
+        Referrer::Node(_) if reference.filtered => refuse("a step's key takes no filter", "remove the filter"),
+        Referrer::Node(_) => Ok(Root::Step),
+        _ => refuse("only a node has a step's key", "use it in a node's parameters"),
     }
 }

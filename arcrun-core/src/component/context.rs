@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
 use parking_lot::{Mutex, MutexGuard};
@@ -9,10 +10,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Definition, StepHost};
 use crate::base::time::{self, Millis};
-use crate::base::{digest, limits, text};
+use crate::base::{limits, text};
 use crate::credentials::{Credential, Masks};
 use crate::documents::Documents;
-use crate::model::{Author, Result, Skill, StepError, StepPath};
+use crate::model::{Author, Result, Skill, StepError, StepPath, step_key};
 
 /// The step that a call belongs to. Cheap to clone.
 #[derive(Clone)]
@@ -27,6 +28,7 @@ struct Inner {
     carried: Mutex<Vec<Credential>>,
     cancellation: CancellationToken,
     notes: Mutex<Vec<String>>,
+    is_outcome_unknown: AtomicBool,
 }
 
 #[derive(Clone)]
@@ -37,8 +39,9 @@ pub(crate) struct StepIdentity {
     pub component: Arc<str>,
     pub path: StepPath,
     pub attempt: u32,
-    /// The position of the record at which the step got its idempotency key.
+    /// The number of its idempotency key.
     pub key: u64,
+    pub follows_unknown_outcome: bool,
     pub started_at: Millis,
     pub timeout: Option<Duration>,
     pub started_by: Author,
@@ -55,8 +58,17 @@ pub(crate) struct StepIdentity {
 
 impl StepContext {
     pub(crate) fn new(host: Arc<dyn StepHost>, identity: StepIdentity, cancellation: CancellationToken) -> Self {
-        let (masks, carried, notes) = Default::default();
-        Self(Arc::new(Inner { host, trust: identity.trust.into(), identity, masks, carried, cancellation, notes }))
+        let (masks, carried, notes, is_outcome_unknown) = Default::default();
+        Self(Arc::new(Inner {
+            host,
+            trust: identity.trust.into(),
+            identity,
+            masks,
+            carried,
+            cancellation,
+            notes,
+            is_outcome_unknown,
+        }))
     }
 
     /// The id of the execution.
@@ -79,11 +91,27 @@ impl StepContext {
         self.0.identity.attempt
     }
 
-    /// The same across crashes and automatic retries of this step, and different for any other step.
+    /// The same across crashes and automatic retries of this step, and different for any other step. A [retry](crate::Engine::retry)
+    /// keeps it too, if an [outcome was unknown](StepError::outcome_unknown).
     ///
     /// Pass it to whatever the step changes, so that a repeat after a crash has no second effect.
     pub fn idempotency_key(&self) -> String {
-        digest::hex(&("key", &self.0.identity.incarnation, self.0.identity.key))
+        step_key(&self.0.identity.incarnation, self.0.identity.key)
+    }
+
+    /// Whether an earlier call under the same [key](Self::idempotency_key) may have had its effect, or may still be in progress.
+    pub fn follows_unknown_outcome(&self) -> bool {
+        self.0.identity.follows_unknown_outcome
+    }
+
+    /// Makes any failure of this attempt an [unknown outcome](StepError::outcome_unknown). For code below the component, such as a client.
+    #[doc(hidden)]
+    pub fn mark_outcome_unknown(&self) {
+        self.0.is_outcome_unknown.store(true, Relaxed);
+    }
+
+    pub(crate) fn is_outcome_unknown(&self) -> bool {
+        self.0.is_outcome_unknown.load(Relaxed)
     }
 
     /// When this attempt started. Prefer it to the system clock: in a test of a workflow, time is virtual.
@@ -133,7 +161,7 @@ impl StepContext {
     pub fn note(&self, line: &str) {
         let mut notes = self.0.notes.lock();
         if notes.len() < limits::NOTES {
-            notes.push(text::cut(&self.masks().text(line), limits::MESSAGE_CHARS));
+            notes.push(text::cut(&self.masks().message(line), limits::MESSAGE_CHARS));
         }
     }
 
@@ -190,7 +218,7 @@ impl StepContext {
     }
 
     async fn masked_credential(&self, name: &str) -> Result<Option<Credential>, StepError> {
-        let found = self.host().vault().find(self.host().store().namespace(), name);
+        let found = self.host().vault().find(self.host().store(), name);
         Ok(found.await?.inspect(|credential| self.mask(name, credential.expose())))
     }
 

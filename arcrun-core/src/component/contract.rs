@@ -8,7 +8,10 @@ use serde_json::{Value, json};
 
 use super::QUESTION;
 use crate::base::schema::Schema;
-use crate::model::{Author, Result};
+use crate::model::{AnswerBy, Author, Format, Result};
+
+/// In an input schema, or in one of its properties.
+pub(crate) const FORMAT_KEYWORD: &str = "x-arcrun-format";
 
 /// What calling a component can do to the world.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,8 +52,10 @@ pub struct Contract {
     pub(crate) checks_hosts: bool,
     #[serde(default, skip_serializing)]
     asks_when: Option<BTreeMap<String, String>>,
+    #[serde(skip)]
+    asks_a_person: bool,
     #[serde(default, skip_serializing)]
-    store_abilities: Vec<String>,
+    pub(crate) store_abilities: Vec<String>,
     #[serde(skip)]
     pub(crate) checks: Vec<Check>,
     #[serde(skip)]
@@ -107,6 +112,7 @@ impl Contract {
             author: Author::Person,
             checks_hosts: false,
             asks_when: None,
+            asks_a_person: false,
             store_abilities: Vec::new(),
             checks: Vec::new(),
             compiled_input: OnceLock::new(),
@@ -171,6 +177,15 @@ impl Contract {
         Self { checks_hosts, ..self }
     }
 
+    /// Declares that the component [asks a question](crate::Output::ask), and who may answer it.
+    ///
+    /// An [unattended](crate::Run::unattended) run then refuses it before it starts, and not only when it asks. And an agent
+    /// cannot take a person's question out of an execution that has not reached it yet.
+    #[must_use]
+    pub fn asking(self, answer_by: AnswerBy) -> Self {
+        Self { asks_when: Some(BTreeMap::new()), asks_a_person: answer_by == AnswerBy::Human, ..self }
+    }
+
     pub(crate) fn published(self, version: String, author: Author) -> Self {
         Self { version, author, ..self }
     }
@@ -228,6 +243,13 @@ impl Contract {
         self.compiled_input.get_or_init(|| Schema::new(&self.input_schema))
     }
 
+    /// The oldest format that can call it with these parameters. An older arcrun would ignore one that it does not know.
+    pub(crate) fn format<'a>(&self, parameters: impl IntoIterator<Item = &'a String>) -> Format {
+        let used = parameters.into_iter().map(|name| &self.input_schema["properties"][name]);
+        let declared = used.chain([&self.input_schema]).filter_map(|schema| schema.get(FORMAT_KEYWORD));
+        declared.filter_map(|format| Format::deserialize(format).ok()).max().unwrap_or_default()
+    }
+
     pub(crate) fn binding(&self) -> Binding {
         let properties = self.input_schema["properties"].as_object().into_iter().flatten();
         let kinds = properties.filter_map(|(name, schema)| {
@@ -239,6 +261,7 @@ impl Contract {
             effect: self.effect,
             kinds: kinds.collect(),
             asks_when: self.asks_when.clone(),
+            asks_a_person: self.asks_a_person,
             store_abilities: self.store_abilities.clone(),
         }
     }
@@ -255,6 +278,8 @@ pub(crate) struct Binding {
     /// It pauses for an answer whenever its node has these literal parameters; with none, always.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub asks_when: Option<BTreeMap<String, String>>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub asks_a_person: bool,
     /// The optional abilities that the store must have.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub store_abilities: Vec<String>,

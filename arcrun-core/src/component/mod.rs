@@ -8,6 +8,8 @@ mod output;
 mod registry;
 mod reserved;
 mod stored;
+#[cfg(feature = "schemars")]
+mod typed;
 
 use async_trait::async_trait;
 use serde_json::Value;
@@ -17,15 +19,17 @@ use crate::model::{Result, StepError};
 pub use closure::{component_fn, output_fn};
 pub use context::StepContext;
 pub(crate) use context::StepIdentity;
-pub(crate) use contract::{Binding, ParameterKind};
+pub(crate) use contract::{Binding, FORMAT_KEYWORD, ParameterKind};
 pub use contract::{Contract, Effect, Example};
 pub(crate) use host::StepHost;
 pub use output::{Output, Question};
 pub(crate) use output::{OutputKind, failure, failure_of, success};
-pub(crate) use registry::Registry;
+pub(crate) use registry::{Registry, is_url};
 pub(crate) use reserved::{CHILD, CRON, ENDPOINT, QUESTION};
 pub(crate) use stored::StoredComponent;
 pub use stored::{ComponentKind, Definition};
+#[cfg(feature = "schemars")]
+pub use typed::typed_component_fn;
 
 /// Something that a node can run. [`component_fn`] makes one from an async closure.
 #[async_trait]

@@ -39,6 +39,14 @@ impl Output {
         Ok(if reply.get("success").is_some() { Self(OutputKind::Whole(reply)) } else { Self::data(reply) })
     }
 
+    /// The node's whole output, such as `{success: true, data}`; `None` if the step pauses or waits. For unit tests.
+    pub fn as_json(&self) -> Option<&Value> {
+        match &self.0 {
+            OutputKind::Whole(output) => Some(output),
+            _ => None,
+        }
+    }
+
     /// Adds a key beside `data`, to an output that is no pause.
     #[must_use]
     pub fn beside(mut self, key: &str, value: impl Into<Value>) -> Self {

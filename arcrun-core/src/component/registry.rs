@@ -31,7 +31,7 @@ impl Registry {
         let id = match written {
             CHILD => return Some(&CHILD_CONTRACT),
             ENDPOINT => return None,
-            _ if written.starts_with("http://") || written.starts_with("https://") => ENDPOINT,
+            _ if is_url(written) => ENDPOINT,
             _ if self.versions.contains_key(written) => written,
             _ => self.aliases.get(written)?,
         };
@@ -55,7 +55,16 @@ impl Registry {
         self.allowed.as_ref().is_none_or(|allowed| allowed.contains(name))
     }
 
+    pub fn allows_binding(&self, written: &str, binding: &Binding) -> bool {
+        self.allows(&binding.id) || self.allows(written)
+    }
+
     pub fn bound(&self, binding: &Binding) -> Option<&Arc<dyn Component>> {
         self.versions.get(&*binding.id)?.iter().rfind(|component| component.contract().version() == binding.version)
     }
+}
+
+/// Whether a `component` is written as a URL.
+pub(crate) fn is_url(written: &str) -> bool {
+    written.starts_with("http://") || written.starts_with("https://")
 }

@@ -1,5 +1,6 @@
 //! Where credentials come from, and where they may go.
 
+mod echo;
 mod masks;
 mod vault;
 

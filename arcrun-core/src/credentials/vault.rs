@@ -6,6 +6,7 @@ use super::{Credential, CredentialRow, Credentials};
 use crate::base::text;
 use crate::credentials::{VARIABLE_PREFIX, check_host_pattern};
 use crate::model::{Author, Error, ErrorKind, Result, StepError};
+use crate::store::{Store, StoreError};
 
 /// Joins the user's keeper, the environment and the operator's host bindings.
 pub(crate) struct Vault {
@@ -67,9 +68,18 @@ impl Vault {
     }
 
     /// A credential with every binding that it has. A value from the environment keeps those of a stored one.
-    pub async fn find(&self, namespace: &str, name: &str) -> Result<Option<Credential>> {
+    pub async fn find(&self, store: &Store, name: &str) -> Result<Option<Credential>> {
         let key = canonical(name);
-        let (stored, hosts) = self.keeper.get(namespace, &key).await?.map(|found| (found.value, found.hosts)).unzip();
+        // A keeper may well keep them in the store.
+        let stored = store.retrying(|| async {
+            match self.keeper.get(store.namespace(), &key).await {
+                Err(error) if error.kind() == ErrorKind::StoreUnavailable => {
+                    Err(StoreError::Unavailable(error.message().into()))
+                }
+                found => Ok(found),
+            }
+        });
+        let (stored, hosts) = stored.await??.map(|found| (found.value, found.hosts)).unzip();
         let value = std::env::var(variable(name)).ok().filter(|value| !value.is_empty()).or(stored);
         let hosts = hosts.into_iter().chain(self.bound_hosts.get(&key).cloned()).flatten();
         Ok(value.map(|value| Credential::new(name, value).bound_to(hosts)))

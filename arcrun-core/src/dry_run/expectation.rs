@@ -21,6 +21,8 @@ pub(super) struct Expectation {
     /// The paths of the unhandled failures; none unless the test says so or expects the status `failed`.
     failures: Option<Vec<String>>,
     pauses: Option<Vec<String>>,
+    /// What the workflow's own `idempotency_key` gives.
+    idempotency_key: Option<String>,
     /// By path: parts of the step's row in the trace.
     steps: BTreeMap<String, Value>,
     #[serde(deserialize_with = "time::deserialize_duration")]
@@ -28,6 +30,11 @@ pub(super) struct Expectation {
 }
 
 impl Expectation {
+    pub fn key_difference(&self, key: Option<String>) -> Option<String> {
+        let expected = self.idempotency_key.as_ref().filter(|expected| Some(*expected) != key.as_ref())?;
+        Some(format!("idempotency_key: expected {expected:?}, got {}", Value::from(key)))
+    }
+
     pub fn differences(&self, result: &DryRunResult) -> Vec<String> {
         let (execution, mut found) = (&result.execution, Vec::new());
         let status = self.status.unwrap_or(if self.pauses.as_ref().is_some_and(|pauses| !pauses.is_empty()) {

@@ -8,7 +8,6 @@ use serde_json::Value;
 use super::{DryRunResult, Stubs, simulate};
 use crate::base::json::Json;
 use crate::base::time::{self, Millis};
-use crate::journal::Defined;
 use crate::model::{Author, Caller, Failure, Result, StepPath, Warning};
 use crate::plan::Node;
 use crate::replay;
@@ -24,6 +23,9 @@ use crate::scheduler::{Call, Outcome, StepResult};
 pub struct Preview {
     /// The workflow's name.
     pub workflow: String,
+    /// What the workflow's own `idempotency_key` gives for this run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idempotency_key: Option<String>,
     /// Its steps, in order of start.
     pub steps: Vec<PreviewStep>,
     /// Its output; `null` if that is unknown.
@@ -50,6 +52,12 @@ pub struct PreviewStep {
     pub output: Value,
     /// Why it would fail, if that is known.
     pub error: Option<String>,
+    /// In a retry: the key that it would give to services, if its parameters are known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idempotency_key: Option<String>,
+    /// In a retry: whether that is the key which it had, since an earlier call may have had its effect.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub key_kept: bool,
 }
 
 /// What would become of a step.
@@ -94,6 +102,8 @@ impl NotRun {
                 (None, StepStatus::Blocked) => Prospect::Blocked,
                 _ => Prospect::WouldRun,
             },
+            idempotency_key: step.idempotency_key.filter(|_| is_retry && self.0.get(&step.path) == Some(&false)),
+            key_kept: step.key_kept,
             path: step.path,
             component: step.component,
             input: step.input,
@@ -101,13 +111,14 @@ impl NotRun {
             error: step.error,
         });
         let crate::report::Execution { workflow, output, failures, warnings, .. } = result.execution;
-        Preview { workflow, steps: steps.collect(), output, failures, warnings }
+        Preview { workflow, idempotency_key: None, steps: steps.collect(), output, failures, warnings }
     }
 }
 
 impl Stubs for NotRun {
     fn stub(&mut self, node: &Node, path: &StepPath, call: &Call) -> Option<(Millis, Outcome)> {
-        (!node.is_pure() || call.parameters.partial).then(|| (0, self.note(path, call.parameters.partial)))
+        (!node.is_pure() || call.parameters.partial || call.parameters.has_step_key())
+            .then(|| (0, self.note(path, call.parameters.partial)))
     }
 
     fn review(&mut self, path: &StepPath, outcome: Outcome) -> Outcome {
@@ -120,15 +131,16 @@ impl Stubs for NotRun {
 
 pub(crate) async fn preview(runtime: &Runtime, mut run: Run, caller: &Caller) -> Result<Preview> {
     let input = run.take_input()?;
+    let has_own_key = run.idempotency_key.is_some();
     let state = runtime.prepare(&run.step(false), input, caller).await?.first_state(time::now())?;
-    let mut not_run = NotRun::default();
+    let (idempotency_key, mut not_run) = (if has_own_key { None } else { state.run_key()? }, NotRun::default());
     let result = simulate(runtime, state, None, &mut not_run).await?;
-    Ok(not_run.into_preview(result, false))
+    Ok(Preview { idempotency_key, ..not_run.into_preview(result, false) })
 }
 
 pub(crate) async fn preview_retry(runtime: &Runtime, retry: Retry, author: Author) -> Result<Preview> {
     let (entry, compiled) = runtime.check_retry(&retry, author).await?;
-    let state = runtime.next_state(&entry, compiled, Defined::default()).await?;
+    let state = runtime.next_state(&entry, compiled, retry.defined()).await?;
     let (previous, mut not_run) = (replay::previous_results(&runtime.store, &entry, &state).await?, NotRun::default());
     let result = simulate(runtime, state, previous, &mut not_run).await?;
     Ok(not_run.into_preview(result, true))

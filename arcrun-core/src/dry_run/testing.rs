@@ -127,7 +127,8 @@ impl Stubs for ScriptedRun {
             Some(reply) if reply.pending => Some((reply.delay(), Outcome::Pending { task: path.to_string() })),
             Some(reply) if reply.permanent => Some((reply.delay(), StepResult::of(reply.into_output()).into())),
             Some(reply) => Some((reply.delay(), StepResult::of(reply.into_output()).retryable().into())),
-            None if node.is_pure() || node.asks() => None,
+            // A question that also changes something needs a mock.
+            None if node.is_pure() || (node.asks() && !(node.is_question() && node.writes())) => None,
             None => {
                 let (name, component) = (&node.name, node.component());
                 self.problems.push(format!(
@@ -183,7 +184,7 @@ async fn problems_of(runtime: &Runtime, plan: &Plan, test: Test, caller: &Caller
     let Test { input, now, headers, mocks, answers, expect, .. } = test;
     let nodes = mocks.0.keys().chain(answers.0.keys()).filter_map(|key| key.split('[').next());
     let strangers = nodes.filter(|node| !plan.0.by_name.contains_key(*node));
-    let problems = strangers
+    let mut problems: Vec<_> = strangers
         .map(|node| format!("the workflow has no node `{node}`; {}", text::suggest(node, plan.nodes())))
         .collect();
     let run = headers.iter().fold(Run::new(plan).id("test"), |run, (name, value)| run.header(name, value));
@@ -192,6 +193,10 @@ async fn problems_of(runtime: &Runtime, plan: &Plan, test: Test, caller: &Caller
         Ok(state) => state,
         Err(refused) => return Ok(vec![refused.message().into()]),
     };
+    match state.run_key() {
+        Ok(key) => problems.extend(expect.key_difference(key)),
+        Err(refused) => problems.push(refused.message().into()),
+    }
     let mut scripted = ScriptedRun { mocks, answers, asked: Default::default(), problems };
     let result = simulate(runtime, state, None, &mut scripted).await?;
     scripted.problems.dedup();

@@ -30,10 +30,11 @@ pub struct EngineBuilder {
     bound_hosts: HashMap<String, Vec<String>>,
     service_hosts: HashMap<String, Vec<String>>,
     credentials: Option<Box<dyn Credentials>>,
-    sink: Option<Box<dyn ProgressSink>>,
+    sinks: Vec<Box<dyn ProgressSink>>,
     namespace: Option<String>,
     require_resume: bool,
     retention: Option<Duration>,
+    key_retention: Option<Duration>,
     public_url: Option<String>,
     without_telemetry: bool,
 }
@@ -98,9 +99,10 @@ impl EngineBuilder {
         Self { credentials: Some(Box::new(credentials)), ..self }
     }
 
-    /// Tells this sink of each attempt of each execution.
-    pub fn sink(self, sink: impl ProgressSink) -> Self {
-        Self { sink: Some(Box::new(sink)), ..self }
+    /// Adds a sink, which hears of each attempt, and of each execution that pauses or ends.
+    pub fn sink(mut self, sink: impl ProgressSink) -> Self {
+        self.sinks.push(Box::new(sink));
+        self
     }
 
     /// Works in this namespace, and sees nothing of any other. The default is `default`.
@@ -124,6 +126,11 @@ impl EngineBuilder {
         Self { retention: Some(keep_for), ..self }
     }
 
+    /// Remembers for this long that a pruned execution has run, so that a repeat of its key starts nothing; 30 days by default.
+    pub fn key_retention(self, keep_for: Duration) -> Self {
+        Self { key_retention: Some(keep_for), ..self }
+    }
+
     /// Says where others reach the engine's HTTP routes. URL components are then sent a `callback_url`.
     pub fn public_url(self, url: impl AsRef<str>) -> Self {
         Self { public_url: Some(url.as_ref().trim_end_matches('/').into()), ..self }
@@ -143,7 +150,7 @@ impl EngineBuilder {
             return Err(Error::new(ErrorKind::Invalid, "`public_url` is not an HTTP address", next));
         }
         self.bound_hosts.values().flatten().try_for_each(|host| check_host_pattern(host))?;
-        let sink = self.sink.map(SinkQueue::start).transpose().map_err(|error| {
+        let sinks = self.sinks.into_iter().map(SinkQueue::start).collect::<Result<_, _>>().map_err(|error| {
             Error::new(
                 ErrorKind::Internal,
                 format!("the sink's thread cannot start: {error}"),
@@ -165,7 +172,7 @@ impl EngineBuilder {
             },
             embedder: self.embedder,
             telemetry: Telemetry::new(store.clone(), !self.without_telemetry).into(),
-            sink,
+            sinks,
             public_url: self.public_url,
             require_resume: self.require_resume,
             has_store,
@@ -178,7 +185,7 @@ impl EngineBuilder {
         Ok(Engine {
             runtime: Runtime { store, process: process.into(), worker: None },
             caller: Caller::default(),
-            retention: Retention::new(self.retention).into(),
+            retention: Retention::new(self.retention, self.key_retention).into(),
         })
     }
 }

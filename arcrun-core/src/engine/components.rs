@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Engine;
-use crate::component::{Contract, Definition};
+use crate::component::{Contract, Definition, StepContext};
 use crate::model::{Result, Skill};
 use crate::runtime::driver;
 
@@ -30,6 +30,27 @@ impl Engine {
         let candidate = self.catalog().build_candidate(kind, body, attachment, self.caller.author).await?;
         driver::run_checks(&self.runtime.clone().into(), &candidate.component, &self.caller).await?;
         self.catalog().publish(candidate).await
+    }
+
+    /// A step that belongs to no execution, with which a unit test can call a component.
+    ///
+    /// ```
+    /// use arcrun_core::{Component, Contract, Effect, Engine, component_fn};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), arcrun_core::StepError> {
+    /// let double = component_fn(Contract::new("double", "1", Effect::Pure), |n: u32, _| async move { Ok(n * 2) });
+    /// let output = double.call(21.into(), Engine::builder().build()?.test_step()).await?;
+    /// assert_eq!(output.as_json().unwrap()["data"], 42);
+    /// # Ok(()) }
+    /// ```
+    pub fn test_step(&self) -> StepContext {
+        driver::standalone_step(
+            self.runtime.clone().into(),
+            "test",
+            &self.caller,
+            self.caller.author,
+            Default::default(),
+        )
     }
 
     /// Takes a published component from new executions. A built-in one that it replaced is back.

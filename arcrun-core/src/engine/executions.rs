@@ -8,6 +8,7 @@ use crate::runtime::{Callback, CalledBack, Handle, Request, Resume, Retry, Run};
 
 impl Engine {
     /// Runs a workflow until it ends or pauses. If its id is that of an unfinished execution, that one is resumed.
+    /// After a crash, repeat a run only if it has [`Run::once`] or an idempotency key.
     ///
     /// An execution that fails is still `Ok`; [`Execution::output_as`] makes an error of it. Dropping the future
     /// leaves the execution running in the background.
@@ -23,6 +24,8 @@ impl Engine {
     }
 
     /// Runs what did not succeed in a finished execution, and whatever then has different parameters.
+    ///
+    /// A step keeps its idempotency key if an earlier call of it may have had its effect.
     pub async fn retry(&self, retry: Retry) -> Result<Execution> {
         self.start(retry).await?.wait().await
     }

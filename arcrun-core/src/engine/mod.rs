@@ -57,7 +57,7 @@ impl Engine {
 
     #[cfg(test)]
     pub(crate) fn set_sink_queue(&mut self, queue: crate::report::SinkQueue) {
-        Arc::get_mut(&mut self.runtime.process).unwrap().sink = Some(queue);
+        Arc::get_mut(&mut self.runtime.process).unwrap().sinks.push(queue);
     }
 }
 

@@ -30,7 +30,10 @@ impl Engine {
         self.runtime.idle().await;
     }
 
-    /// Stops driving for good, and leaves each execution resumable. Calls in flight get a second to finish, or
+    /// Stops for good, and leaves each execution resumable. From then on a start, a resume or a retry is an error, and reads
+    /// still work. Each sink gets five seconds to catch up, and is then told how much it missed.
+    ///
+    /// Calls in flight get a second to finish, or
     /// their worker's [grace](Worker::grace).
     pub async fn shutdown(&self) {
         self.runtime.shutdown().await;
@@ -41,16 +44,24 @@ impl Engine {
         self.runtime.process.public_url.as_deref()
     }
 
-    /// Removes the executions that finished longer ago than this, their idempotency keys, and expired cached results.
+    /// Removes the executions that finished longer ago than this, and expired cached results. Their idempotency keys
+    /// [stay used](crate::EngineBuilder::key_retention).
     ///
     /// A child stays as long as its parent does, since a retry of the parent needs it.
     pub async fn prune(&self, older_than: Duration) -> Result<Pruned> {
-        retention::prune(&self.runtime, older_than).await
+        retention::prune(&self.runtime, older_than, self.retention.keep_keys_for).await
     }
 
-    /// Removes one execution that no process is driving, however it stands. It needs no readable journal.
+    /// Removes an execution that no process is running, with its children, and frees its idempotency key. It needs no
+    /// readable journal. A child whose parent has not finished is refused.
     pub async fn delete_execution(&self, id: &str) -> Result<()> {
-        retention::delete_execution(&self.runtime, id).await
+        self.runtime.remove(id).await.map(drop)
+    }
+
+    /// Like [`delete_execution`](Self::delete_execution), and counts what went.
+    #[doc(hidden)]
+    pub async fn prune_execution(&self, id: &str) -> Result<Pruned> {
+        Ok(Pruned { executions: self.runtime.remove(id).await?, ..Pruned::default() })
     }
 
     /// What this engine and its clones have done in the namespace.

@@ -1,4 +1,4 @@
-//! Fills in the placeholders of a [`Shape`], once. A credential stays a name until [`Rendered::unseal`].
+//! Fills in the placeholders of a [`Shape`], once. A credential or the step's key stays a name until [`Rendered::unseal`].
 
 use std::borrow::Cow;
 
@@ -20,7 +20,7 @@ pub(crate) struct Rendered {
     sealed: Vec<Sealed>,
 }
 
-/// A string that holds credentials, in pieces, so that data which looks like a credential stays data.
+/// A string that holds a credential or the step's key, in pieces, so that data which looks like a credential stays data.
 #[derive(Debug)]
 struct Sealed {
     pointer: String,
@@ -34,16 +34,18 @@ pub(super) enum Piece {
     Written(String),
     Value(String),
     Credential(String),
+    StepKey,
 }
 
-/// `credentials` tells whether the root `credential` means credentials here, and not a node of that name.
-pub(crate) fn render(
-    shape: &Shape,
-    values: &impl Lookup,
-    clock: Millis,
-    credentials: bool,
-) -> Result<Rendered, String> {
-    let mut renderer = Renderer { values, clock, credentials, keys: Vec::new(), bytes: 0, out: Rendered::default() };
+/// Which roots stand for values that are filled in only at the call, and not for a node of that name.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct LateRoots {
+    pub credential: bool,
+    pub step: bool,
+}
+
+pub(crate) fn render(shape: &Shape, values: &impl Lookup, clock: Millis, late: LateRoots) -> Result<Rendered, String> {
+    let mut renderer = Renderer { values, clock, late, keys: Vec::new(), bytes: 0, out: Rendered::default() };
     let value = renderer.shape(shape)?.unwrap_or_default();
     Ok(Rendered { value, ..renderer.out })
 }
@@ -54,16 +56,27 @@ impl Rendered {
     }
 
     pub fn has_credentials(&self) -> bool {
-        !self.sealed.is_empty()
+        self.sealed.iter().flat_map(|sealed| &sealed.pieces).any(|piece| matches!(piece, Piece::Credential(_)))
     }
 
-    /// The parameters to call with. `reveal` gives a credential's value.
-    pub fn unseal(mut self, reveal: impl Fn(&str) -> Result<String, StepError>) -> Result<Value, StepError> {
+    pub fn has_step_key(&self) -> bool {
+        self.sealed.iter().flat_map(|sealed| &sealed.pieces).any(|piece| matches!(piece, Piece::StepKey))
+    }
+
+    /// The parameters to call with. `reveal` gives a credential's value, or `None` to leave it a name.
+    pub fn unseal(
+        mut self,
+        step_key: impl Fn() -> String,
+        reveal: impl Fn(&str) -> Result<Option<String>, StepError>,
+    ) -> Result<Value, StepError> {
         for mut sealed in self.sealed {
             for piece in &mut sealed.pieces {
-                if let Piece::Credential(name) = piece {
-                    *piece = Piece::Value(reveal(name)?);
-                }
+                let value = match piece {
+                    Piece::Credential(name) => reveal(name)?,
+                    Piece::StepKey => Some(step_key()),
+                    Piece::Written(_) | Piece::Value(_) => None,
+                };
+                value.into_iter().for_each(|value| *piece = Piece::Value(value));
             }
             if let Some(target) = self.value.pointer_mut(&sealed.pointer) {
                 *target =
@@ -78,6 +91,7 @@ impl Piece {
     pub fn text(&self) -> Cow<'_, str> {
         match self {
             Self::Written(text) | Self::Value(text) => text.into(),
+            Self::StepKey => "{{step.idempotency_key}}".into(),
             Self::Credential(name) => format!("{{{{credential.{name}}}}}").into(),
         }
     }
@@ -90,7 +104,7 @@ fn join(pieces: &[Piece], is_url: bool) -> Result<String, String> {
 struct Renderer<'a, L> {
     values: &'a L,
     clock: Millis,
-    credentials: bool,
+    late: LateRoots,
     keys: Vec<Cow<'a, str>>,
     /// Counted on the way, since a short template can name a large value many times.
     bytes: usize,
@@ -131,7 +145,7 @@ impl<'a, L: Lookup> Renderer<'a, L> {
 
     fn template(&mut self, template: &'a Template, is_url: bool) -> Result<Option<Value>, String> {
         if let [Part::Placeholder(only)] = template.parts.as_slice()
-            && self.credential_of(only).is_none()
+            && self.late_piece(only).is_none()
         {
             return match self.evaluate(only) {
                 Ok(value) => Ok(Some(value.into_owned())),
@@ -142,7 +156,7 @@ impl<'a, L: Lookup> Renderer<'a, L> {
         }
         let pieces = template.parts.iter().map(|part| self.piece(part)).collect::<Result<Vec<_>, _>>()?;
         let text = join(&pieces, is_url)?;
-        if pieces.iter().any(|piece| matches!(piece, Piece::Credential(_))) {
+        if pieces.iter().any(|piece| matches!(piece, Piece::Credential(_) | Piece::StepKey)) {
             let pointer =
                 self.keys.iter().map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1"))).collect();
             self.out.sealed.push(Sealed { pointer, pieces, is_url });
@@ -155,8 +169,8 @@ impl<'a, L: Lookup> Renderer<'a, L> {
             Part::Text(text) => return Ok(Piece::Written(text.clone())),
             Part::Placeholder(placeholder) => placeholder,
         };
-        if let Some(name) = self.credential_of(placeholder) {
-            return Ok(Piece::Credential(name.clone()));
+        if let Some(piece) = self.late_piece(placeholder) {
+            return Ok(piece);
         }
         match self.evaluate(placeholder) {
             Ok(value) => Ok(Piece::Value(json::as_text(&value).into())),
@@ -179,8 +193,13 @@ impl<'a, L: Lookup> Renderer<'a, L> {
         placeholder.source.clone()
     }
 
-    fn credential_of(&self, placeholder: &'a Placeholder) -> Option<&'a String> {
-        placeholder.path().filter(|path| self.credentials && path.root() == "credential")?.rest().first()
+    fn late_piece(&self, placeholder: &Placeholder) -> Option<Piece> {
+        let path = placeholder.path()?;
+        match (path.root(), path.rest().first()?) {
+            ("credential", name) if self.late.credential => Some(Piece::Credential(name.clone())),
+            ("step", _) if self.late.step => Some(Piece::StepKey),
+            _ => None,
+        }
     }
 }
 

@@ -41,7 +41,8 @@ impl Templates {
     /// Without the keys of a mapping that cannot be rendered with these values.
     #[must_use]
     pub fn as_far_as_given(&self, values: &Value) -> Self {
-        let is_given = |(_, shape): &&(String, Shape)| render(shape, &Keys(values), time::now(), false).is_ok();
+        let is_given =
+            |(_, shape): &&(String, Shape)| render(shape, &Keys(values), time::now(), Default::default()).is_ok();
         match &self.0 {
             Shape::Map(entries) => Self(Shape::Map(entries.iter().filter(is_given).cloned().collect())),
             _ => self.clone(),
@@ -50,7 +51,7 @@ impl Templates {
 
     /// Fills in the placeholders by the rules of workflows.
     pub fn render(&self, values: &Value) -> Result<Value, String> {
-        render(&self.0, &Keys(values), time::now(), false).map(|rendered| rendered.value)
+        render(&self.0, &Keys(values), time::now(), Default::default()).map(|rendered| rendered.value)
     }
 }
 

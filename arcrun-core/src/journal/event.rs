@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::base::digest::Fingerprint;
+use crate::base::digest::{self, Fingerprint};
 use crate::base::json::Json;
 use crate::base::time::Millis;
 use crate::model::{AnswerBy, Author, ClientInfo, Failure, Format, PauseKind, Status, StepPath, Warning};
@@ -44,6 +44,11 @@ pub(crate) enum Event {
         step: StepPath,
         #[serde(default, skip_serializing_if = "is_default")]
         error: Option<String>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        detail: Option<String>,
+        /// For a failure: whether this attempt may have had its effect. The first release left it out.
+        #[serde(default, skip_serializing_if = "is_default")]
+        outcome_unknown: Option<bool>,
         /// How the node's edges settle, up to the first loop that runs.
         #[serde(default, skip_serializing_if = "is_default")]
         edges: EdgeStates,
@@ -58,8 +63,14 @@ pub(crate) enum Event {
     },
     /// Lines that an attempt left for the trace.
     Noted { step: StepPath, notes: Vec<String> },
-    /// An attempt failed, and the next is due at `until`.
-    BackedOff { step: StepPath, error: String, until: Millis },
+    /// An attempt failed, and the next is due at `until`. A cancel closes an attempt this way too, just before its `Ended`.
+    BackedOff {
+        step: StepPath,
+        error: String,
+        until: Millis,
+        #[serde(default, skip_serializing_if = "is_default")]
+        outcome_unknown: Option<bool>,
+    },
     /// Its payload is the output that the step gives at `until`.
     Slept { step: StepPath, until: Millis },
     /// Its payload is `{prompt, schema}`.
@@ -126,7 +137,7 @@ pub(crate) const NOTE_FROM_THE_FUTURE: &str = "from the future";
 pub(crate) struct Began {
     pub folder: PathBuf,
     pub by: Author,
-    /// A digest of the idempotency key that started it.
+    /// A digest of what may start it only once: an idempotency key, or its own id.
     pub run_key: Option<String>,
     pub unattended: bool,
     pub parent: Option<Parent>,
@@ -157,6 +168,9 @@ pub(crate) struct Defined {
     pub step_mode: bool,
     /// Whether `policy.retry` further up asked for it, so that failed steps keep their idempotency keys.
     pub is_automatic: bool,
+    /// Whether every step that runs again gets a new idempotency key.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub new_keys: bool,
     /// In a child: the parent's generation and attempt that asked for this run.
     pub parent_try: Option<(u32, u32)>,
     /// That of its payload, for the record's frame.
@@ -168,8 +182,14 @@ pub(crate) struct Defined {
 pub(crate) struct Attempt {
     /// From 1. A repeat after a crash keeps its number.
     pub number: u32,
-    /// The position of the record at which the step got its idempotency key.
-    pub key: Seq,
+    /// The number that its idempotency key is made of.
+    pub key: u64,
+    /// Whether it has that key from before a retry.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub key_kept: bool,
+    /// Whether an earlier call under that key may have had its effect.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub follows_unknown_outcome: bool,
     /// How many crashes in a row met this attempt in flight.
     #[serde(default, skip_serializing_if = "is_default")]
     pub crashes: u32,
@@ -227,6 +247,19 @@ pub(crate) struct Ending {
     pub failures: Vec<Failure>,
     pub failure_count: u64,
     pub warnings: Vec<Warning>,
+}
+
+impl Began {
+    /// The id of the block that remembers the execution `id` once that is removed, if it must never start again.
+    pub fn tombstone_id(&self, id: &str) -> Option<String> {
+        self.run_key.clone().or_else(|| self.scheduled_at.map(|_| digest::hex(&("tick", "", id))))
+    }
+}
+
+/// Whether a failed attempt may have had its effect. In a record of the first release, only its error can tell.
+pub(crate) fn is_outcome_unknown(recorded: Option<bool>, error: &str) -> bool {
+    let signs = ["HTTP 5", "timed out after ", "the request to ", " gave no whole reply "];
+    recorded.unwrap_or_else(|| signs.iter().any(|sign| error.contains(sign)))
 }
 
 impl Attempt {

@@ -19,6 +19,9 @@ pub(crate) enum InboxMessage {
     Callback {
         task: String,
         output: Value,
+        /// How many callbacks have been followed by another attempt, which may use the same task again.
+        #[serde(skip)]
+        round: usize,
     },
     Cancel {
         generation: u32,
@@ -56,8 +59,12 @@ impl InboxMessage {
     pub fn into_message(self, generation: u32) -> Message {
         let (id, stamp) = match &self {
             Self::Answer { pause, answer } => (format!("answer:{pause}"), answer.stamp()),
-            Self::Callback { task, output } => {
-                (format!("callback:{}", digest::hex(&(task, generation))), Answer::Output(output.clone()).stamp())
+            Self::Callback { task, output, round } => {
+                let round = if *round == 0 { String::new() } else { format!(":{round}") };
+                (
+                    format!("callback:{}{round}", digest::hex(&(task, generation))),
+                    Answer::Output(output.clone()).stamp(),
+                )
             }
             Self::Cancel { generation } => (format!("cancel:{generation}"), String::new()),
             Self::Wake { .. } => (format!("wake:{}", digest::random_id()), String::new()),

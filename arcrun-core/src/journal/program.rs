@@ -20,6 +20,7 @@ use crate::plan::Plan;
 use crate::store::{StoreError, StoreResult};
 
 /// What no retry changes.
+#[derive(Clone)]
 pub(crate) struct Origin {
     pub id: Arc<str>,
     pub incarnation: Arc<str>,

@@ -8,7 +8,7 @@ use futures_util::future::OptionFuture;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::writer::Payload;
-use super::{Event, JournalEntry, Seq, codec};
+use super::{Began, Event, JournalEntry, Seq, codec};
 use crate::base::json::Json;
 use crate::base::time::Millis;
 use crate::store::{Entry, Range, Record, Store, StoreError, StoreResult};
@@ -52,6 +52,15 @@ impl Reader {
     pub async fn read(&self, seq: Seq) -> StoreResult<JournalEntry> {
         let record = self.record(seq).await?;
         self.decode(seq, record, true).await
+    }
+
+    /// The first record, without the input.
+    pub async fn began(&self) -> StoreResult<Began> {
+        let record = self.load(Range::new(0, 1).with_payloads(false)).await?.pop().ok_or_else(|| Self::damaged(0))?;
+        match head(0, &record)? {
+            (_, Event::Began(began), _) => Ok(*began),
+            _ => Err(Self::damaged(0)),
+        }
     }
 
     /// The output of the step that record `seq` finished.

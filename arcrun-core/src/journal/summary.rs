@@ -15,6 +15,9 @@ pub(crate) struct Summary {
     pub definitions: Vec<Seq>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<Parent>,
+    /// How many of its children succeeded with failed items.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub incomplete_children: Option<u64>,
     /// The newest that any record of the journal has. The summary's frame carries it, so an older arcrun is refused
     /// at its first look, before it writes anything.
     #[serde(skip)]

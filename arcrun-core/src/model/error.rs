@@ -56,6 +56,8 @@ pub enum ErrorKind {
     Damaged,
     /// Stored data comes from a newer arcrun.
     NewerFormat,
+    /// The engine has shut down, and starts nothing more.
+    ShutDown,
     /// A fault of arcrun itself.
     Internal,
 }
@@ -80,6 +82,7 @@ impl ErrorKind {
             | Self::StoreUnavailable
             | Self::Damaged
             | Self::NewerFormat
+            | Self::ShutDown
             | Self::ModelUnavailable => "dependency_unavailable",
             Self::Internal => "internal_error",
         }

@@ -10,6 +10,9 @@ pub struct Failure {
     pub path: String,
     /// Why it failed.
     pub error: String,
+    /// What else is known, such as the request and the service's own message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
 }
 
 /// Something that stopped nothing, but may not be what was meant.
@@ -24,7 +27,10 @@ pub struct Warning {
 
 impl Warning {
     pub(crate) const ALREADY_ANSWERED: &str = "already_answered";
+    pub(crate) const ALREADY_REMOVED: &str = "already_removed";
+    pub(crate) const ALREADY_STARTED: &str = "already_started";
     pub(crate) const CHILD_FAILED_ITEMS: &str = "child_failed_items";
+    pub(crate) const RESUME_DEGRADED: &str = "resume_degraded";
 
     pub(crate) fn new(code: &str, message: impl Into<String>) -> Self {
         Self { code: code.into(), message: message.into() }

@@ -1,7 +1,7 @@
-//! The rule for the names that callers choose: ids, namespaces and idempotency keys.
+//! Ids: the rule for those that callers choose, and the idempotency keys of steps.
 
 use super::{Error, ErrorKind, Result};
-use crate::base::{limits, text};
+use crate::base::{digest, limits, text};
 
 pub(crate) fn check_id(what: &str, id: &str) -> Result<()> {
     if id.trim().is_empty() || id.len() > limits::ID_BYTES || id.contains(char::is_control) {
@@ -9,4 +9,9 @@ pub(crate) fn check_id(what: &str, id: &str) -> Result<()> {
         return Err(Error::new(ErrorKind::Invalid, format!("{:?} cannot be {what}", text::cut(id, 60)), next));
     }
     Ok(())
+}
+
+/// The key that a step gives to services. A journal stores only its `number`.
+pub(crate) fn step_key(incarnation: &str, number: u64) -> String {
+    digest::hex(&("key", incarnation, number))
 }

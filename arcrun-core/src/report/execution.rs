@@ -45,6 +45,13 @@ impl Execution {
     /// The output as a `T`, or else why there is none and what to do about it.
     pub fn output_as<T: DeserializeOwned>(&self) -> Result<T> {
         self.check()?;
+        if let Some(removed) = self.removal() {
+            return Err(Error::new(
+                ErrorKind::NotFound,
+                &removed.message,
+                "keep the outputs that you need, or prune later",
+            ));
+        }
         serde_path_to_error::deserialize(&self.output).map_err(|error| {
             let message = format!("the output of execution `{}` does not fit the type: {error}", self.execution_id);
             Error::new(ErrorKind::Invalid, message, "change the type, or shape the output with the workflow's `output`")
@@ -65,6 +72,15 @@ impl Execution {
         Err(actions.fold(Error::new(kind, format!("execution `{}` {state}", self.execution_id), first), Error::or))
     }
 
+    /// Whether this only says how an execution ended that has been pruned since. Its output and its failures are gone.
+    pub fn is_removed(&self) -> bool {
+        self.removal().is_some()
+    }
+
+    fn removal(&self) -> Option<&Warning> {
+        self.warnings.iter().find(|warning| warning.code == Warning::ALREADY_REMOVED)
+    }
+
     /// Whether it or a child has an item that a retry would redo.
     pub fn has_failed_items(&self) -> bool {
         self.failure_count > 0 || self.warnings.iter().any(|warning| warning.code == Warning::CHILD_FAILED_ITEMS)
@@ -75,6 +91,7 @@ impl Execution {
         const SHOWN: usize = 10;
         let id = || self.execution_id.clone();
         match self.status {
+            _ if self.is_removed() => vec!["to run it again all the same, give it another key or id".into()],
             Status::Succeeded if !self.has_failed_items() => Vec::new(),
             Status::Succeeded | Status::Failed | Status::Cancelled => {
                 vec![NextAction::Trace(id()), NextAction::Retry(id())]

@@ -45,6 +45,8 @@ pub struct ExecutionRow {
     pub status: Status,
     /// How far it has come; `None` if its summary cannot be read.
     pub progress: Option<Progress>,
+    /// How many of its loop items have failed. A child that succeeded with failed items counts as one.
+    pub failed_items: u64,
     /// The execution whose child it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent_id: Option<String>,
@@ -58,13 +60,16 @@ pub struct ExecutionRow {
 
 impl ExecutionRow {
     fn new(entry: Entry) -> Self {
-        let (progress, parent) = Summary::of(&entry).map(|summary| (summary.progress, summary.parent)).ok().unzip();
+        let summary = Summary::of(&entry).ok();
         Self {
             execution_id: entry.key.id,
             workflow: entry.workflow,
             status: entry.status,
-            progress,
-            parent_id: parent.flatten().map(|parent| parent.id),
+            progress: summary.as_ref().map(|summary| summary.progress),
+            failed_items: summary
+                .as_ref()
+                .map_or(0, |summary| summary.progress.items.failed + summary.incomplete_children.unwrap_or(0)),
+            parent_id: summary.and_then(|summary| summary.parent).map(|parent| parent.id),
             owned: entry.owned,
             created_at: time::rfc3339(entry.created_at),
             updated_at: time::rfc3339(entry.updated_at),

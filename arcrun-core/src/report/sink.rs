@@ -1,20 +1,9 @@
-//! Tells a listener about each attempt, without ever waiting for it.
-
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc::{SyncSender, sync_channel};
-use std::time::Duration;
+//! What a listener hears about attempts and executions.
 
 use serde::{Serialize, Serializer};
-use tokio::sync::watch;
 
 use crate::journal::Event;
-use crate::model::StepPath;
-
-const QUEUE: usize = 16_384;
-/// How long a finished call waits for its events to be heard.
-const DRAIN_TIMEOUT: Duration = Duration::from_millis(100);
+use crate::model::{Status, StepPath};
 
 /// Hears of each attempt once it is stored. A closure that takes a [`ProgressEvent`] is one.
 ///
@@ -23,8 +12,18 @@ pub trait ProgressSink: Send + 'static {
     /// An attempt has started, succeeded or failed.
     fn event(&mut self, event: &ProgressEvent);
 
-    /// The sink fell behind, and `count` events were dropped. The stored log has them all.
+    /// An execution has paused or ended.
+    fn execution(&mut self, event: &ExecutionEvent) {
+        let _ = event;
+    }
+
+    /// The sink fell behind or the engine shut down, and `count` events of attempts were dropped. The stored log has them all.
     fn missed(&mut self, count: u64) {
+        let _ = count;
+    }
+
+    /// Like [`missed`](Self::missed), for the events of executions.
+    fn missed_executions(&mut self, count: u64) {
         let _ = count;
     }
 }
@@ -59,13 +58,35 @@ impl Serialize for Phase {
 pub struct ProgressEvent {
     /// What happened.
     pub phase: Phase,
+    /// The execution's namespace.
+    pub namespace: String,
+    /// The name of its workflow.
+    pub workflow: String,
     /// The execution.
     pub execution_id: String,
     /// The node's name.
     pub node: String,
     /// The item in each loop around the node, outermost first.
     pub items: Vec<u32>,
+    /// Which attempt of `policy.retry` it is, from 1.
+    pub attempt: u32,
     /// Why the attempt failed.
+    pub error: Option<String>,
+}
+
+/// What a [`ProgressSink`] hears when an execution pauses or ends.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct ExecutionEvent {
+    /// The execution's namespace.
+    pub namespace: String,
+    /// The name of its workflow.
+    pub workflow: String,
+    /// The execution.
+    pub execution_id: String,
+    /// Where it stands now.
+    pub status: Status,
+    /// Why it failed.
     pub error: Option<String>,
 }
 
@@ -80,52 +101,5 @@ pub(crate) fn attempt_in(event: &Event) -> Option<(Phase, &StepPath, Option<&str
             Some((Phase::Error, step, Some(error)))
         }
         _ => None,
-    }
-}
-
-pub(crate) struct SinkQueue {
-    queue: SyncSender<ProgressEvent>,
-    queued: AtomicU64,
-    missed: Arc<AtomicU64>,
-    heard: watch::Receiver<u64>,
-}
-
-impl SinkQueue {
-    /// The thread ends when the queue is dropped.
-    pub fn start(mut sink: Box<dyn ProgressSink>) -> std::io::Result<Self> {
-        let (queue, events) = sync_channel::<ProgressEvent>(QUEUE);
-        let (count, heard) = watch::channel(0);
-        let missed = Arc::<AtomicU64>::default();
-        let dropped = missed.clone();
-        std::thread::Builder::new().name("arcrun-sink".into()).spawn(move || {
-            for event in events {
-                let _ = catch_unwind(AssertUnwindSafe(|| sink.event(&event)));
-                if let missed @ 1.. = dropped.swap(0, Relaxed) {
-                    let _ = catch_unwind(AssertUnwindSafe(|| sink.missed(missed)));
-                }
-                count.send_modify(|count| *count += 1);
-            }
-        })?;
-        Ok(Self { queue, queued: AtomicU64::default(), missed, heard })
-    }
-
-    /// A queue with no thread behind it, which a simulation reads at moments of its own choosing.
-    #[cfg(test)]
-    pub fn unattended(room: usize) -> (Self, std::sync::mpsc::Receiver<ProgressEvent>) {
-        let (queue, events) = sync_channel(room);
-        (Self { queue, queued: AtomicU64::default(), missed: Arc::default(), heard: watch::channel(0).1 }, events)
-    }
-
-    pub fn tell(&self, execution_id: &str, event: &Event) {
-        let Some((phase, step, error)) = attempt_in(event) else { return };
-        let (execution_id, node, items) = (execution_id.into(), step.node.to_string(), step.items.to_vec());
-        let sent =
-            self.queue.try_send(ProgressEvent { phase, execution_id, node, items, error: error.map(Into::into) });
-        if sent.is_ok() { &self.queued } else { &self.missed }.fetch_add(1, Relaxed);
-    }
-
-    pub async fn drain(&self) {
-        let (queued, mut heard) = (self.queued.load(Relaxed), self.heard.clone());
-        let _ = tokio::time::timeout(DRAIN_TIMEOUT, heard.wait_for(|heard| *heard >= queued)).await;
     }
 }

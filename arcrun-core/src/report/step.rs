@@ -54,6 +54,15 @@ pub struct TraceStep {
     pub output: Value,
     /// Why it, its last attempt or its loop failed.
     pub error: Option<String>,
+    /// What else is known of its failure, such as the request and the service's own message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+    /// The key that it gives to services. A step that is pure or reused, or runs a child, shows none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idempotency_key: Option<String>,
+    /// Whether it has that key from before a retry.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub key_kept: bool,
     /// Whether `input` or `output` is only the start of its JSON text.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub truncated: bool,

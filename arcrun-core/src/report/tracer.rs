@@ -12,7 +12,7 @@ use crate::base::json::{self, Json};
 use crate::base::text;
 use crate::base::time::{self, Millis};
 use crate::journal::{EdgeState, Event, JournalEntry};
-use crate::model::{Status, StepPath};
+use crate::model::{Status, StepPath, step_key};
 use crate::state::{State, StepId};
 
 const PREVIEW_BYTES: usize = 2_048;
@@ -82,6 +82,9 @@ impl Tracer {
             input: Value::Null,
             output: Value::Null,
             error: None,
+            detail: None,
+            idempotency_key: None,
+            key_kept: false,
             truncated: false,
             reused: false,
             notes: Vec::new(),
@@ -121,8 +124,15 @@ impl Tracer {
                 (row.status, row.attempts, row.reused) =
                     (StepStatus::Running, attempt.number, attempt.reuses.is_some());
                 row.child_id = attempt.child.as_ref().map(|child| child.id.clone());
+                let calls_out =
+                    self.state.step(path).is_some_and(|step| !self.state.graph().nodes[step.node].is_pure());
+                if calls_out && attempt.fingerprint.is_some() && attempt.reuses.is_none() && attempt.child.is_none() {
+                    row.idempotency_key = Some(step_key(&self.state.origin.incarnation, attempt.key));
+                    row.key_kept = attempt.key_kept;
+                }
             }
-            (Event::Finished { error, .. }, Some((output, truncated))) => {
+            (Event::Finished { error, detail, .. }, Some((output, truncated))) => {
+                row.detail.clone_from(detail);
                 row.status = if error.is_some() { StepStatus::Failed } else { StepStatus::Succeeded };
                 (row.output, row.error, row.truncated) = (output, error.clone(), row.truncated || truncated);
                 row.duration_ms = Some(time::between(started_at, entry.at).as_millis() as u64);

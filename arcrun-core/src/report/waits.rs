@@ -1,6 +1,6 @@
 //! The pauses of an execution and of its children, which show on their parent.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -18,8 +18,8 @@ pub(crate) struct PendingWaits {
     pub pauses: Vec<LocatedPause>,
     /// Children that have changed without their parent knowing.
     pub changed_children: Vec<Entry>,
-    /// The ids of the executions that have a call in flight, whose callback may come early.
-    pub calling: BTreeSet<String>,
+    /// The executions that have a call in flight, whose callback may come early. By id, how many of their pauses were retried.
+    pub calling: BTreeMap<String, usize>,
 }
 
 pub(crate) struct LocatedPause {
@@ -48,7 +48,8 @@ impl PendingWaits {
             for (step, active) in state.activity.iter() {
                 let path = || format!("{prefix}{}", state.path(step));
                 if active.is_calling() && active.attempt.child.is_none() {
-                    self.calling.insert(state.origin.id.to_string());
+                    let retried = || state.closed.iter().filter(|closed| closed.retried_by.is_some()).count();
+                    self.calling.entry(state.origin.id.to_string()).or_insert_with(retried);
                 } else if let Some(open) = active.pause() {
                     let closes_at = active.timer().into_iter().chain(deadline).min();
                     let pause = Pause::new(path(), open, closes_at);
@@ -76,10 +77,10 @@ impl PendingWaits {
 pub(crate) fn find_closed_pause<'a>(
     store: &'a Store,
     state: &'a State,
-    fits: &'a (dyn Fn(&ClosedPause) -> bool + Sync),
+    fits: &'a (dyn Fn(&ClosedPause, &State) -> bool + Sync),
 ) -> BoxFuture<'a, Result<Option<ClosedPause>>> {
     async move {
-        let mut found = state.closed.iter().rfind(|closed| fits(closed)).cloned();
+        let mut found = state.closed.iter().rfind(|closed| fits(closed, state)).cloned();
         for child in state.children.iter().rev() {
             if found.is_none()
                 && let Some(entry) = store.find(&child.id).await?

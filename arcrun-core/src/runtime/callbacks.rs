@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::children::POLL;
+use super::messages::POLL;
 use super::requests::GivenAnswer;
 use super::{Resume, Runtime};
 use crate::base::{digest, json, text};

@@ -4,7 +4,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use super::Runtime;
-use super::children::POLL;
+use super::messages::POLL;
 use crate::journal::{InboxMessage, Summary};
 use crate::model::{Error, ErrorKind, NextAction, Result, Status};
 use crate::report::{self, Execution};
@@ -13,13 +13,16 @@ use crate::store::Entry;
 impl Runtime {
     pub async fn cancel(&self, id: &str) -> Result<Execution> {
         let (runtime, id) = (self.clone(), id.to_owned());
-        self.in_own_task(Box::pin(async move { runtime.cancel_top(&id).await })).await
+        self.in_own_task(Box::pin(async move { runtime.cancel_with_children(&id).await })).await
     }
 
-    async fn cancel_top(&self, id: &str) -> Result<Execution> {
+    async fn cancel_with_children(&self, id: &str) -> Result<Execution> {
         let entry = self.store.entry(id).await?;
         if !entry.status.is_finished() {
-            self.cancel_and_wait(&entry).await?;
+            self.post_and_wake(&entry, cancel_of(&entry)?).await?;
+            self.wait_until_read(id).await?;
+        } else if entry.status == Status::Cancelled {
+            // The first release could lose the parent's wake-up.
             self.wake_ancestors(&entry).await?;
         }
         let execution = report::status(&self.store, id).await?;
@@ -33,7 +36,13 @@ impl Runtime {
     pub(crate) fn cancel_child<'a>(&'a self, id: &'a str) -> BoxFuture<'a, Result<()>> {
         async move {
             let cancelled = match self.store.find(id).await? {
-                Some(entry) if !entry.status.is_finished() => self.cancel_and_wait(&entry).await,
+                Some(entry) if !entry.status.is_finished() => {
+                    async {
+                        self.post(&entry, cancel_of(&entry)?).await?;
+                        self.wait_until_read(id).await
+                    }
+                    .await
+                }
                 _ => Ok(()),
             };
             // A damaged child can never run again, and must not keep its parent from ending.
@@ -42,10 +51,7 @@ impl Runtime {
         .boxed()
     }
 
-    async fn cancel_and_wait(&self, entry: &Entry) -> Result<()> {
-        let id = &entry.key.id;
-        let generation = Summary::of(entry).map_err(|fault| Error::in_execution(id, fault))?.generation();
-        self.post(entry, InboxMessage::Cancel { generation }).await?;
+    async fn wait_until_read(&self, id: &str) -> Result<()> {
         while self.store.entry(id).await?.has_messages {
             match self.claim(id).await? {
                 Some(lease) => {
@@ -57,4 +63,9 @@ impl Runtime {
         }
         Ok(())
     }
+}
+
+fn cancel_of(entry: &Entry) -> Result<InboxMessage> {
+    let summary = Summary::of(entry).map_err(|fault| Error::in_execution(&entry.key.id, fault))?;
+    Ok(InboxMessage::Cancel { generation: summary.generation() })
 }

@@ -1,7 +1,5 @@
 //! An execution with its children and ancestors. A child's pause shows on its parents, and it is driven through them.
 
-use std::time::Duration;
-
 use super::{Handle, Initiator, Runtime};
 use crate::base::time;
 use crate::journal::{InboxMessage, Summary};
@@ -11,26 +9,15 @@ use crate::report::{self, PendingWaits};
 use crate::state::State;
 use crate::store::Entry;
 
-/// How often to look whether another process has read a message.
-pub(crate) const POLL: Duration = Duration::from_millis(20);
-
 impl Runtime {
-    /// Gives the stamp of the first message that was posted for the same purpose.
-    pub(crate) async fn post(&self, entry: &Entry, message: InboxMessage) -> Result<String> {
-        let posted = async {
-            let message = message.into_message(Summary::of(entry)?.generation());
-            self.store.retrying(|| self.store.checkpoints().post(&entry.key, &entry.incarnation, message.clone())).await
-        };
-        posted.await.map_err(|fault| Error::in_execution(&entry.key.id, fault))
-    }
-
-    pub(crate) async fn has_parent(&self, entry: &Entry) -> Result<bool> {
-        let Ok(Summary { parent: Some(parent), .. }) = Summary::of(entry) else { return Ok(false) };
-        Ok(self.store.find(&parent.id).await?.is_some_and(|found| found.incarnation == parent.incarnation))
+    /// The execution that started this one, whether or not it waits. `None` too if this one is damaged.
+    pub(crate) async fn parent_of(&self, entry: &Entry) -> Result<Option<Entry>> {
+        let Ok(Summary { parent: Some(parent), .. }) = Summary::of(entry) else { return Ok(None) };
+        Ok(self.store.find(&parent.id).await?.filter(|found| found.incarnation == parent.incarnation))
     }
 
     /// The executions that wait for this one, from its parent up.
-    async fn ancestors(&self, entry: &Entry) -> Result<Vec<Entry>> {
+    pub(super) async fn ancestors(&self, entry: &Entry) -> Result<Vec<Entry>> {
         let mut ancestors = Vec::new();
         loop {
             let child = ancestors.last().unwrap_or(entry);
@@ -67,9 +54,9 @@ impl Runtime {
         seen: Option<State>,
         initiator: Initiator,
     ) -> Result<Option<Handle>> {
-        let (runtime, id, top) = (self.clone(), entry.key.id.clone(), self.wake_ancestors(entry).await?);
-        let handle = self.acquire(&top.key.id, seen, initiator).await?;
-        Ok(match top.key.id == id {
+        let (runtime, id, root) = (self.clone(), entry.key.id.clone(), self.wake_ancestors(entry).await?);
+        let handle = self.acquire(&root.key.id, seen, initiator).await?;
+        Ok(match root.key.id == id {
             true => handle,
             false => handle
                 .map(|handle| handle.named(&id).then(|_| async move { report::status(&runtime.store, &id).await })),
@@ -106,7 +93,10 @@ impl Runtime {
     /// Like [`Runtime::resume_if_due`], but a running execution with a live owner is an error.
     pub(crate) async fn resume_unfinished(&self, entry: &Entry, initiator: Initiator) -> Result<Handle> {
         if entry.status == Status::Running {
-            return self.acquire_root(entry, None, initiator).await?.ok_or_else(|| Error::owned(&entry.key.id));
+            return match self.acquire_root(entry, None, initiator).await? {
+                Some(handle) => Ok(handle),
+                None => Err(self.owned(&self.root_of(entry).await?.key.id).await),
+            };
         }
         self.resume_if_due(entry, initiator).await
     }

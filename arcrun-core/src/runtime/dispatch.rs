@@ -1,18 +1,12 @@
 //! Who drives an execution: this engine, or whichever worker is free and has its components.
 
-use std::collections::BTreeSet;
-
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::Runtime;
-use crate::base::time;
-use crate::component::{Binding, CHILD, ENDPOINT};
-use crate::model::{Error, ErrorKind, Format, NextAction, Result, Status};
+use super::{Runtime, SET_ASIDE};
+use crate::base::{text, time};
+use crate::model::{Error, ErrorKind, NextAction, Result, Status};
 use crate::state::State;
 use crate::store::Entry;
-
-/// A need that no worker offers.
-pub(crate) const SET_ASIDE: &str = "a resume by hand";
 
 /// For whom an execution is started or resumed.
 #[derive(Clone, Copy, PartialEq)]
@@ -53,11 +47,7 @@ impl Runtime {
         if !is_for_workers {
             return Ok(Dispatch::default());
         }
-        let mut needs = self.needs(state).await?;
-        // Or the worker that found it too new would be given it again.
-        if standing.is_some_and(|standing| standing.contains(&Format::NEXT.as_need())) {
-            needs = Format::NEXT.replace_in(needs);
-        }
+        let needs = self.needs(state, standing.unwrap_or_default()).await?;
         let permit = self.worker.as_ref().filter(|_| !is_detached).and_then(|worker| worker.free_permit());
         let is_queued = match &self.worker {
             Some(_) => permit.is_none(),
@@ -93,53 +83,26 @@ impl Runtime {
         Ok(self.store.checkpoints().count_due(self.store.namespace()).await?)
     }
 
-    async fn needs(&self, state: &State) -> Result<Vec<String>> {
-        let mut needs = BTreeSet::from([state.format.as_need()]);
-        for (_, binding) in state.program.bindings() {
-            needs.insert(self.need_of(binding).await?);
-        }
-        Ok(needs.into_iter().collect())
-    }
-
-    /// A published component comes from the store, so a worker needs only its kind.
-    async fn need_of(&self, binding: &Binding) -> Result<String> {
-        let published = match self.process.catalog.registry.bound(binding) {
-            Some(_) => None,
-            None => self.catalog().published(&binding.version).await?,
-        };
-        Ok(published.map_or_else(
-            || version_ability(&binding.id, &binding.version),
-            |found| kind_ability(&found.definition.kind),
-        ))
-    }
-
-    pub(crate) fn abilities(&self) -> Vec<String> {
-        let registry = &self.process.catalog.registry;
-        let is_allowed = |id: &str| id == ENDPOINT || id == CHILD || registry.allows(id);
-        let contracts = registry.every_version().filter(|contract| is_allowed(contract.id()));
-        let versions = contracts.map(|contract| version_ability(contract.id(), contract.version()));
-        let kinds = self.process.catalog.kinds.iter().map(|kind| kind_ability(kind.name()));
-        versions.chain(kinds).chain(Format::readable().map(Format::as_need)).collect()
-    }
-
     /// What to do about an execution that was dispatched to workers, and that no live worker takes.
     pub(crate) async fn worker_advice(&self, entry: &Entry) -> Result<Option<NextAction>> {
         Ok(match self.root_of(entry).await?.needs {
             None => None,
             Some(needs) if needs == [SET_ASIDE] => Some("a worker could not run it; resume it to see why".into()),
-            Some(needs) if self.has_worker(&[]).await? => {
-                Some(format!("no live worker has all that it needs: {}", needs.join(", ")).into())
-            }
-            Some(_) => Some(NextAction::StartWorker),
+            Some(needs) => Some(match self.least_lacking(&needs).await? {
+                Some(lacking) => {
+                    format!("no live worker has all that it needs; the closest lacks {}", text::list(lacking)).into()
+                }
+                None => NextAction::StartWorker,
+            }),
         })
     }
 
     /// Whether a process is driving it, or a live worker will when it is due.
     pub(crate) async fn is_attended(&self, entry: &Entry) -> Result<bool> {
-        let top = self.root_of(entry).await?;
+        let root = self.root_of(entry).await?;
         Ok(entry.owned
-            || top.owned
-            || match &top.needs {
+            || root.owned
+            || match &root.needs {
                 Some(needs) => self.has_worker(needs).await?,
                 None => false,
             })
@@ -149,12 +112,4 @@ impl Runtime {
 pub(crate) fn has_work(entry: &Entry) -> bool {
     let is_due = entry.has_messages || entry.wake_at.is_some_and(|at| at <= time::now());
     entry.status == Status::Running || (entry.status == Status::Paused && is_due)
-}
-
-fn version_ability(id: &str, version: &str) -> String {
-    format!("{id}@{version}")
-}
-
-fn kind_ability(kind: &str) -> String {
-    format!("kind {kind}")
 }

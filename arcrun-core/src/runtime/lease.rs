@@ -54,7 +54,7 @@ impl Lease {
         Ok(())
     }
 
-    pub async fn delete(mut self) -> StoreResult<()> {
+    pub async fn delete(&mut self) -> StoreResult<()> {
         self.store().delete(&self.claim).await?;
         self.heartbeat = None;
         Ok(())
@@ -67,7 +67,7 @@ impl Lease {
         }
     }
 
-    /// Passes a result on, and lets go first if it is an error.
+    /// Passes a result on, and gives up the lease first if it is an error.
     pub async fn or_abandon<T, E>(&mut self, result: Result<T, E>) -> Result<T, E> {
         if result.is_err() {
             self.abandon().await;

@@ -11,7 +11,11 @@ mod handle;
 mod hints;
 mod host;
 mod lease;
+mod messages;
+mod needs;
+mod once;
 mod presence;
+mod removal;
 mod requests;
 mod resume;
 mod retry;
@@ -25,16 +29,17 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, join_all};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
 pub use callbacks::{Callback, CalledBack};
-pub(crate) use dispatch::{Initiator, SET_ASIDE};
+pub(crate) use dispatch::Initiator;
 pub use handle::Handle;
 pub(crate) use lease::Lease;
+pub(crate) use needs::SET_ASIDE;
 pub use requests::{Request, Resume, Retry, Run};
 pub(crate) use resume::schema_violation;
 pub(crate) use sessions::Launch;
@@ -68,7 +73,7 @@ pub(crate) struct Process {
     pub vault: Vault,
     pub embedder: Option<Arc<dyn Embedder>>,
     pub telemetry: Arc<Telemetry>,
-    pub sink: Option<SinkQueue>,
+    pub sinks: Vec<SinkQueue>,
     pub public_url: Option<String>,
     pub require_resume: bool,
     /// Whether its user chose a store, if only one in memory.
@@ -108,6 +113,10 @@ impl Runtime {
 
     /// Stores a request, and gives the handle of its execution.
     pub async fn start(&self, request: Request, caller: Caller) -> Result<Handle> {
+        if self.process.shutdown.has_begun() {
+            let next = "send the request to another process, or build a new engine; nothing was stored";
+            return Err(Error::new(ErrorKind::ShutDown, "the engine has shut down", next));
+        }
         let runtime = self.clone();
         let is_detached = matches!(&request.0, RequestKind::Run(run) if run.detached);
         let started = match request.0 {
@@ -139,5 +148,6 @@ impl Runtime {
         self.process.worker_loops.wait().await;
         self.idle().await;
         self.process.telemetry.flush().await;
+        join_all(self.process.sinks.iter().map(SinkQueue::shut_down)).await;
     }
 }

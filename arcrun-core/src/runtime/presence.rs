@@ -9,12 +9,23 @@ use crate::store::{Commit, Entry, EntryQuery, Key, NewExecution, Offer, StoreErr
 impl Runtime {
     /// Whether a live worker of this namespace has all that is needed.
     pub(crate) async fn has_worker(&self, needs: &[String]) -> Result<bool> {
-        let covers = |offer: &Offer| offer.covers(self.store.namespace(), needs);
-        if self.worker.as_ref().is_some_and(|worker| covers(&worker.offer)) && !self.process.shutdown.has_begun() {
+        let own = self.worker.as_ref().filter(|_| !self.process.shutdown.has_begun());
+        if own.is_some_and(|worker| self.lacking(&worker.offer, needs).is_some_and(|lacking| lacking.is_empty())) {
             return Ok(true);
         }
+        Ok(self.least_lacking(needs).await?.is_some_and(|lacking| lacking.is_empty()))
+    }
+
+    /// The needs that the best live worker of this namespace does not meet; `None` if there is no worker.
+    pub(super) async fn least_lacking<'a>(&self, needs: &'a [String]) -> Result<Option<Vec<&'a str>>> {
         let alive = self.workers().await?.into_iter().filter(|entry| entry.owned);
-        Ok(alive.filter_map(|entry| serde_json::from_slice(&entry.summary).ok()).any(|offer| covers(&offer)))
+        let offers = alive.filter_map(|entry| serde_json::from_slice(&entry.summary).ok());
+        Ok(offers.filter_map(|offer| self.lacking(&offer, needs)).min_by_key(Vec::len))
+    }
+
+    fn lacking<'a>(&self, offer: &Offer, needs: &'a [String]) -> Option<Vec<&'a str>> {
+        let lacking = needs.iter().map(String::as_str).filter(|need| !super::needs::meets(offer, need));
+        offer.covers(self.store.namespace(), &[]).then(|| lacking.collect())
     }
 
     async fn workers(&self) -> StoreResult<Vec<Entry>> {

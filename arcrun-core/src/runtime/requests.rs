@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::catalog::Workflow;
+use crate::journal::Defined;
 use crate::model::{Error, ErrorKind, Result};
 
 /// A value as JSON, or why it is none. The error waits for the request, so that options chain.
@@ -32,8 +33,11 @@ impl Serialized {
 pub struct Run {
     pub(crate) workflow: Workflow,
     pub(crate) input: Option<Serialized>,
+    /// Whether an input was given, even once that has been taken.
+    pub(crate) has_input: bool,
     pub(crate) id: Option<String>,
     pub(crate) idempotency_key: Option<String>,
+    pub(crate) once: bool,
     pub(crate) unattended: bool,
     pub(crate) step: bool,
     pub(crate) folder: Option<PathBuf>,
@@ -47,8 +51,10 @@ impl Run {
         Self {
             workflow: workflow.into(),
             input: None,
+            has_input: false,
             id: None,
             idempotency_key: None,
+            once: false,
             unattended: false,
             step: false,
             folder: None,
@@ -59,15 +65,24 @@ impl Run {
 
     /// Gives the input.
     pub fn input(self, input: impl Serialize) -> Self {
-        Self { input: Some(Serialized::of(input)), ..self }
+        Self { input: Some(Serialized::of(input)), has_input: true, ..self }
     }
 
-    /// Chooses the id. The same request then resumes the execution after a crash, and starts afresh once it has finished.
+    /// Chooses the id. If an execution of that id has finished, it is dropped and everything runs again, unless
+    /// [`once`](Self::once) is set.
     pub fn id(self, id: impl Into<String>) -> Self {
         Self { id: Some(id.into()), ..self }
     }
 
+    /// Starts the execution of the chosen [id](Self::id), resumes it, or reports it if it has finished. It never starts afresh,
+    /// so a program can send this request again after a crash.
+    pub fn once(self, once: bool) -> Self {
+        Self { once, ..self }
+    }
+
     /// Gives the execution that this key already started for this workflow, if there is one, and starts no second.
+    ///
+    /// The key [outlives](crate::EngineBuilder::key_retention) a prune. It takes the place of the workflow's own `idempotency_key`.
     pub fn idempotency_key(self, key: impl Into<String>) -> Self {
         Self { idempotency_key: Some(key.into()), ..self }
     }
@@ -183,12 +198,24 @@ impl Resume {
 pub struct Retry {
     pub(crate) id: String,
     pub(crate) workflow: Option<Workflow>,
+    pub(crate) new_keys: bool,
 }
 
 impl Retry {
     /// Retries on the definition that the execution has.
     pub fn new(execution_id: impl Into<String>) -> Self {
-        Self { id: execution_id.into(), workflow: None }
+        Self { id: execution_id.into(), workflow: None, new_keys: false }
+    }
+
+    /// Gives every step that runs again a new idempotency key, even one whose earlier call may have had its effect.
+    ///
+    /// That can repeat the effect. It is for a service that keeps answering a key with its first error. An agent cannot use it.
+    pub fn new_keys(self, new_keys: bool) -> Self {
+        Self { new_keys, ..self }
+    }
+
+    pub(crate) fn defined(&self) -> Defined {
+        Defined { new_keys: self.new_keys, ..Defined::default() }
     }
 
     /// Retries with a new definition. Each step whose component and parameters are unchanged is still reused.

@@ -6,7 +6,7 @@
 use futures_util::future::try_join_all;
 use serde_json::Value;
 
-use super::children::POLL;
+use super::messages::POLL;
 use super::requests::{Address, GivenAnswer};
 use super::{Handle, Initiator, Resume, Runtime};
 use crate::base::json::Json;
@@ -17,7 +17,7 @@ use crate::journal::{Answer, InboxMessage};
 use crate::model::{AnswerBy, Author, Error, ErrorKind, NextAction, PauseKind, Result, Status, Warning};
 use crate::replay;
 use crate::report::{self, LocatedPause, Pause, PendingWaits};
-use crate::state::{ClosedPause, State};
+use crate::state::{Active, ClosedPause, State};
 use crate::store::Entry;
 
 impl Runtime {
@@ -65,7 +65,7 @@ impl Runtime {
         let breakpoints = waits.pauses.iter().filter(|open| open.pause.kind == PauseKind::Breakpoint);
         let messages = breakpoints
             .map(|open| InboxMessage::Answer { pause: open.pause.pause_id.clone(), answer: Answer::Continue });
-        let posted = try_join_all(messages.map(|message| self.post(entry, message))).await?;
+        let posted = try_join_all(messages.map(|message| self.post_and_wake(entry, message))).await?;
         match self.wake_if_due(entry, waits).await? || !posted.is_empty() {
             true => self.deliver(entry, Some(state), entry).await,
             false => Err(needs_an_answer(&entry.key.id, "is paused, and needs an answer", &waits.pauses)),
@@ -95,12 +95,10 @@ impl Runtime {
         }
         check_fit(&id, &pause, &answer)?;
         let (holder, stamp) = (self.store.entry(&open.execution_id).await?, answer.stamp());
-        if self.post(&holder, InboxMessage::Answer { pause: pause.pause_id.clone(), answer }).await? != stamp {
+        if self.post_and_wake(&holder, InboxMessage::Answer { pause: pause.pause_id.clone(), answer }).await? != stamp {
             return Err(answered_differently(&id, &pause.pause_id));
         }
-        if holder.key != entry.key {
-            self.wake_ancestors(&holder).await?;
-        }
+
         let (runtime, could_close) = (self.clone(), open.closes_at.is_some());
         Ok(self.deliver(entry, Some(state), &holder).await?.then(move |execution| async move {
             // A deadline or a cancel may have come first.
@@ -140,7 +138,13 @@ impl Runtime {
         answer: Answer,
     ) -> Result<Handle> {
         let (id, stamp) = (&entry.key.id, Some(answer.stamp()));
-        let fits = |closed: &ClosedPause| match &address {
+        let fits = |closed: &ClosedPause, holder: &State| match &address {
+            // The step's next attempt may have the same task, and be called back early.
+            Some(Address::Task(_))
+                if closed.retried_by.iter().filter_map(|step| holder.activity.get(step)).any(Active::is_calling) =>
+            {
+                false
+            }
             Some(address) => address.fits(&closed.id, closed.task.as_deref()),
             None => closed.stamp == stamp,
         };
@@ -155,16 +159,18 @@ impl Runtime {
             // Nobody knows yet whose task it is, so every execution in the tree that might have started it keeps it.
             (None, Some(Address::Task(task)), Answer::Output(output)) if !waits.calling.is_empty() => {
                 let mut holder = entry.clone();
-                for caller in &waits.calling {
+                for (caller, &round) in &waits.calling {
                     holder = self.store.entry(caller).await?;
                     if Some(
-                        self.post(&holder, InboxMessage::Callback { task: task.clone(), output: output.clone() })
-                            .await?,
+                        self.post_and_wake(
+                            &holder,
+                            InboxMessage::Callback { task: task.clone(), output: output.clone(), round },
+                        )
+                        .await?,
                     ) != stamp
                     {
                         return Err(answered_differently(id, &task));
                     }
-                    self.wake_ancestors(&holder).await?;
                 }
                 self.deliver(entry, None, &holder).await
             }

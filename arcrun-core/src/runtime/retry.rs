@@ -1,9 +1,11 @@
 //! Which executions can be retried, and on what.
 
+use std::collections::HashSet;
+
 use super::{Handle, Initiator, Retry, Runtime};
 use crate::catalog::Compiled;
-use crate::journal::{Defined, Program};
-use crate::model::{Author, Error, ErrorKind, NextAction, Result, Status};
+use crate::journal::{Attempt, Event, JournalEntry, Program, Reader};
+use crate::model::{AnswerBy, Author, Error, ErrorKind, NextAction, Result, Status};
 use crate::state::State;
 use crate::store::Entry;
 use crate::{replay, report};
@@ -12,10 +14,9 @@ impl Runtime {
     pub(crate) async fn start_retry(&self, retry: Retry, author: Author) -> Result<Handle> {
         let (_, compiled) = self.check_retry(&retry, author).await?;
         let plan = compiled.as_ref().map(|compiled| compiled.plan.clone());
-        Ok(plan.into_iter().fold(
-            self.redefine(&retry.id, compiled, Defined::default(), Initiator::Caller).await?,
-            Handle::compiled_as,
-        ))
+        Ok(plan
+            .into_iter()
+            .fold(self.redefine(&retry.id, compiled, retry.defined(), Initiator::Caller).await?, Handle::compiled_as))
     }
 
     /// The execution, and the new definition if there is one.
@@ -26,19 +27,27 @@ impl Runtime {
             return Err(Error::new(ErrorKind::Conflict, message, NextAction::Resume(id.clone()))
                 .or(NextAction::Cancel(id.clone())));
         }
+        if retry.new_keys && author == Author::Agent {
+            let message = "new idempotency keys can repeat an effect, so an agent cannot ask for them";
+            return Err(Error::new(
+                ErrorKind::Forbidden,
+                message,
+                "retry without them, or ask a person to check the service first",
+            ));
+        }
         let Some(workflow) = &retry.workflow else {
             if entry.status == Status::Succeeded && !report::status(&self.store, id).await?.has_failed_items() {
                 let message = format!("execution `{id}` succeeded with no failed item, so there is nothing to retry");
                 return Err(Error::new(
                     ErrorKind::Conflict,
                     message,
-                    "give a changed workflow, or run it again to start afresh",
+                    "give a changed workflow, to run only the steps that differ",
                 ));
             }
             return Ok((entry, None));
         };
         let State { origin, program, .. } = replay::definition(&self.store, &entry).await?;
-        if author == Author::Agent && self.has_parent(&entry).await? {
+        if author == Author::Agent && self.parent_of(&entry).await?.is_some() {
             let message = format!("execution `{id}` is the child of another, so an agent cannot change its definition");
             return Err(Error::new(
                 ErrorKind::Forbidden,
@@ -46,7 +55,7 @@ impl Runtime {
                 "push the fixed child, and retry its parent with the parent's text",
             ));
         }
-        if author == Author::Agent && may_need_a_person(&program)? {
+        if author == Author::Agent && (may_need_a_person(&program)? || self.has_asked_a_person(&entry).await?) {
             let message = format!(
                 "execution `{id}` may have a question that only a person answers, so an agent cannot change its definition"
             );
@@ -70,6 +79,28 @@ impl Runtime {
             ));
         }
         Ok((entry, Some(compiled)))
+    }
+
+    /// Whether any step of an execution or its children has ever asked what only a person may answer, whatever its contract says.
+    async fn has_asked_a_person(&self, entry: &Entry) -> Result<bool> {
+        let (mut unread, mut seen) = (vec![entry.clone()], HashSet::new());
+        while let Some(entry) = unread.pop() {
+            let (mut heads, id) = (Reader::new(&self.store, entry.clone()).heads(0), &entry.key.id);
+            while let Some(JournalEntry { event, .. }) =
+                heads.next().await.map_err(|fault| Error::in_execution(id, fault))?
+            {
+                match event {
+                    Event::Paused { pause, .. } if pause.answer_by == Some(AnswerBy::Human) => return Ok(true),
+                    Event::Started { attempt: Attempt { child: Some(child), .. }, .. }
+                        if seen.insert(child.id.clone()) =>
+                    {
+                        unread.extend(self.store.find(&child.id).await?)
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(false)
     }
 }
 

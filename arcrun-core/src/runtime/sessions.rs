@@ -15,8 +15,8 @@ use crate::base::json::Json;
 use crate::base::time::{self, Millis};
 use crate::base::{digest, schema};
 use crate::catalog::Compiled;
-use crate::journal::{Began, Defined, Origin, Program, Writer};
-use crate::model::{Error, ErrorKind, NextAction, Result};
+use crate::journal::{Began, Defined, Ending, Origin, Program, Writer};
+use crate::model::{Error, ErrorKind, NextAction, Result, Status};
 use crate::plan::Graph;
 use crate::replay;
 use crate::report::{self, Execution};
@@ -51,6 +51,22 @@ impl Runtime {
                 claimed.map(|claim| Some(Lease::new(self, claim))).map_err(|fault| Error::in_execution(id, fault))
             }
         }
+    }
+
+    pub(crate) async fn claim_or_refuse(&self, id: &str) -> Result<Lease> {
+        match self.claim(id).await? {
+            Some(lease) => Ok(lease),
+            None => Err(self.owned(id).await),
+        }
+    }
+
+    /// The refusal for an execution that has an owner. Where the store cannot see an owner die, it says how long to wait.
+    pub(crate) async fn owned(&self, id: &str) -> Error {
+        let lease_until = self.store.entry(id).await.ok().and_then(|entry| entry.lease_until);
+        lease_until.into_iter().fold(Error::owned(id), |error, until| {
+            let (at, seconds) = (time::rfc3339(until), time::between(time::now(), until).as_secs() + 1);
+            error.or(format!("if that process has died, try again when its lease ends, at {at} (in {seconds}s)"))
+        })
     }
 
     pub(crate) async fn launch(&self, launch: Launch, initiator: Initiator) -> Result<Handle> {
@@ -174,7 +190,7 @@ impl Runtime {
         defined: Defined,
         initiator: Initiator,
     ) -> Result<Handle> {
-        let mut lease = self.claim(id).await?.ok_or_else(|| Error::owned(id))?;
+        let mut lease = self.claim_or_refuse(id).await?;
         let redefined = async {
             let entry = self.store.entry(id).await?;
             if !entry.status.is_finished() {
@@ -216,7 +232,7 @@ impl Runtime {
             let state =
                 driven.inspect_err(|error| tracing::error!(cause = error.message(), "the driver has stopped"))?;
             if let Some((ending, _)) = state.ended.as_ref().filter(|_| !had_ended) {
-                tracing::info!(status = %ending.status, "the execution has ended");
+                log_ending(ending);
                 runtime.count_execution(ending.status);
                 runtime.record_run(&state, ending);
             }
@@ -230,6 +246,18 @@ impl Runtime {
                 Err(Error::new(ErrorKind::Internal, message, NextAction::Resume(id.to_string())))
             })
         })
+    }
+}
+
+fn log_ending(ending: &Ending) {
+    let (status, first) = (ending.status, ending.failures.first());
+    match ending.error.as_ref().or(first.map(|failure| &failure.error)).filter(|_| status != Status::Cancelled) {
+        Some(error) => {
+            let (step, detail) =
+                (first.map(|failure| &failure.path), first.and_then(|failure| failure.detail.as_ref()));
+            tracing::warn!(%status, failures = ending.failure_count, step, error, detail, "the execution has ended");
+        }
+        None => tracing::info!(%status, "the execution has ended"),
     }
 }
 

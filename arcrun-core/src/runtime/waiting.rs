@@ -4,14 +4,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, join_all};
 
 use super::dispatch::has_work;
 use super::{Handle, Initiator, Runtime};
-use crate::model::{Result, Status};
+use crate::model::{Result, Status, Warning};
 use crate::report::{self, Execution};
 use crate::state::State;
 
+/// How long a finished call waits for its events to be heard.
+const SINK_TIMEOUT: Duration = Duration::from_millis(100);
 const LONGEST_POLL: Duration = Duration::from_millis(250);
 
 impl Runtime {
@@ -42,10 +44,16 @@ impl Runtime {
     pub(super) fn followed(&self, handle: Handle) -> Handle {
         let runtime = self.clone();
         handle.then(|execution| async move {
-            let execution = runtime.follow(execution).await?;
-            if let Some(sink) = &runtime.process.sink {
-                sink.drain().await;
+            let mut execution = runtime.follow(execution).await?;
+            // An engine that was given no store has said so at the start.
+            if execution.status == Status::Paused
+                && runtime.process.has_store
+                && !runtime.store.checkpoints().is_durable()
+            {
+                let message = "the store is in memory, so this pause is lost when the process ends";
+                execution.warnings.push(Warning::new(Warning::RESUME_DEGRADED, message));
             }
+            join_all(runtime.process.sinks.iter().map(|sink| sink.drain(SINK_TIMEOUT))).await;
             Ok(execution)
         })
     }

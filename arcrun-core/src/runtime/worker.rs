@@ -10,6 +10,8 @@ use crate::model::{Error, ErrorKind, Result};
 use crate::store::Offer;
 
 const LEASE: Duration = Duration::from_secs(30);
+/// As good as any longer time, and it can be added to any clock.
+const FOR_EVER: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 const SHORTEST_LEASE: Duration = Duration::from_millis(100);
 /// For an engine that is no worker.
 const GRACE: Duration = Duration::from_secs(1);
@@ -50,12 +52,12 @@ impl Worker {
 
     /// Lets others take over after this long without a heartbeat; 30 s by default. A step may take much longer.
     pub fn lease(self, lease: Duration) -> Self {
-        Self { lease, ..self }
+        Self { lease: lease.min(FOR_EVER), ..self }
     }
 
     /// Gives the calls in flight this long to finish at a [shutdown](crate::Engine::shutdown); 10 s by default.
     pub fn grace(self, grace: Duration) -> Self {
-        Self { grace, ..self }
+        Self { grace: grace.min(FOR_EVER), ..self }
     }
 
     /// Refuses a new run with [`ErrorKind::RateLimited`] while this many of its namespace wait; 10,000 by default.

@@ -1,6 +1,7 @@
 //! Starting a step, trying it again, and finishing it.
 
 use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use super::previous::End;
@@ -10,8 +11,9 @@ use crate::base::json::Json;
 use crate::base::{limits, time};
 use crate::expr::{Absent, Rendered};
 use crate::journal::{Attempt, Child, EdgeState, Event};
+use crate::model::StepPath;
 use crate::plan::{Action, Backoff, Node, Root};
-use crate::state::{StageOutput, StepId, StepState, View};
+use crate::state::{StageOutput, State, StepId, StepState, View};
 
 impl Scheduler {
     pub(super) fn start(&mut self, step: &StepId) {
@@ -50,43 +52,52 @@ impl Scheduler {
         let (state, view) = (&self.state, self.state.view(step));
         let sorted: BTreeMap<_, _> = parameters.value.as_object().into_iter().flatten().collect();
         let version = node.binding().map(|binding| &binding.version);
-        let called = (node.component_identity(), version, sorted, parameters.has_credentials());
+        let fingerprint =
+            Fingerprint(digest::of(&(node.component_identity(), version, sorted, parameters.has_credentials())));
+        let (path, defined) = (state.path(step), &state.program.defined);
         let mut attempt = Attempt {
             number: 1,
-            key: state.length,
-            fingerprint: Some(Fingerprint(digest::of(&called))),
+            key: if node.is_pure() && !parameters.has_step_key() {
+                state.length
+            } else {
+                key_number(state, &path, fingerprint)
+            },
+            fingerprint: Some(fingerprint),
             items: view.iter().flat_map(View::item_marks).collect(),
-            child: node.runs_child().then(|| {
-                Box::new(Child {
-                    id: digest::hex(&(&state.origin.incarnation, state.length)),
-                    version: state
-                        .program
-                        .sources
-                        .version_of(parameters.value["workflow_name"].as_str().unwrap_or_default()),
-                    definition_changed: false,
-                    detached: parameters.value["wait"] == false || parameters.value["wait"] == "false",
-                })
-            }),
             ..Attempt::default()
         };
-        // An answer to a question that does not show its item was given for that item alone.
-        let is_personal =
-            node.is_question() && !node.parameters.roots.values().any(|root| matches!(root, Root::Item(_)));
-        let is_kept = |depth, mark| is_personal || view.as_ref().is_some_and(|view| view.lists(depth, mark));
-        let Some(step_before) = self.previous.take(&state.path(step), &attempt, is_kept) else { return attempt };
-        attempt.follows = Some(step_before.seq);
+        attempt.child = node.runs_child().then(|| {
+            Box::new(Child {
+                id: digest::hex(&(&state.origin.incarnation, attempt.key)),
+                version: state
+                    .program
+                    .sources
+                    .version_of(parameters.value["workflow_name"].as_str().unwrap_or_default()),
+                definition_changed: false,
+                detached: parameters.value["wait"] == false || parameters.value["wait"] == "false",
+            })
+        });
+        let shows_item = node.parameters.roots.values().any(|root| matches!(root, Root::Item(_)));
+        let is_listed = |depth, mark| view.as_ref().is_some_and(|view| view.lists(depth, mark));
+        let Some(before) = self.previous.take(&path, &attempt, shows_item, is_listed) else { return attempt };
+        attempt.follows = Some(before.seq);
         // The child of an earlier step is retried where it stands, and is not started over.
         let mut is_current = true;
-        if let Some((child, former)) = attempt.child.as_mut().zip(step_before.attempt.child) {
+        if let Some((child, former)) = attempt.child.as_mut().zip(before.attempt.child) {
             child.definition_changed =
-                child.version != former.version || (former.definition_changed && step_before.end == End::CutShort);
+                child.version != former.version || (former.definition_changed && before.end == End::CutShort);
             (child.id, is_current) = (former.id, !child.definition_changed && !child.detached);
         }
-        match step_before.end {
+        let outcome_unknown = before.outcome_unknown || before.end == End::CutShort;
+        match before.end {
             End::Succeeded(seq) if is_current => attempt.reuses = Some(seq),
-            End::CutShort => attempt.key = step_before.attempt.key,
-            End::Failed if state.program.defined.is_automatic => attempt.key = step_before.attempt.key,
-            End::Succeeded(_) | End::Failed => {}
+            _ if defined.new_keys => {}
+            // A child keeps its input, and so a key that is in that.
+            _ if outcome_unknown || defined.is_automatic || attempt.child.is_some() => {
+                (attempt.key, attempt.key_kept) = (before.attempt.key, true);
+                attempt.follows_unknown_outcome = outcome_unknown;
+            }
+            _ => {}
         }
         attempt
     }
@@ -123,7 +134,9 @@ impl Scheduler {
             } else if self.state.graph().nodes[step.node].policy.ask_on_crash || crashes >= limits::CRASHES {
                 self.doubt(&step, crashes);
             } else {
-                self.call_again(&step, false, |attempt| attempt.crashes = crashes);
+                self.call_again(&step, false, |attempt| {
+                    (attempt.crashes, attempt.follows_unknown_outcome) = (crashes, true)
+                });
             }
         }
     }
@@ -158,7 +171,10 @@ impl Scheduler {
         let path = self.state.path(step);
         let chance = digest::of(&(&self.state.origin.incarnation, &path, made))[0];
         let until = time::after(self.now, delay(policy, made, chance).max(least));
-        self.record(Event::BackedOff { step: path, error: error.clone(), until }, None);
+        self.record(
+            Event::BackedOff { step: path, error: error.clone(), until, outcome_unknown: Some(result.outcome_unknown) },
+            None,
+        );
     }
 
     pub(super) fn finish(&mut self, step: &StepId, result: StepResult) {
@@ -173,12 +189,23 @@ impl Scheduler {
             breakpoint: (stops && !edges.contains(&EdgeState::Broken)).then(|| self.new_pause_id()),
             reused: active.is_some_and(|active| active.attempt.reuses.is_some()),
             error: result.error.clone(),
+            detail: result.detail,
+            outcome_unknown: result.error.is_some().then_some(result.outcome_unknown),
             warning: result.warning,
             edges,
         };
         let is_the_input = matches!(node.action, Action::Input) && result.error.is_none();
         self.record(event, Some::<Json>(result.output).filter(|_| !is_the_input));
     }
+}
+
+/// It follows from the step and its parameters, and not from the order in which steps start. So a dry run shows the real key,
+/// and a store that has lost its last commits never gives one step the key that another has used.
+fn key_number(state: &State, path: &StepPath, fingerprint: Fingerprint) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (&state.origin.incarnation, state.program.defined.generation, path, fingerprint).hash(&mut hasher);
+    // The top bit keeps it apart from the positions of records, which the first release used.
+    hasher.finish() | 1 << 63
 }
 
 /// The delay after `made` attempts. `chance` adds up to a quarter, so that steps which failed together spread out.

@@ -23,6 +23,9 @@ pub(crate) enum Outcome {
 pub(crate) struct StepResult {
     pub output: Json,
     pub error: Option<String>,
+    pub detail: Option<String>,
+    /// For a failure: whether the call may have had its effect.
+    pub outcome_unknown: bool,
     /// For a failure that may pass: the least delay before another attempt.
     pub retry_after: Option<Duration>,
     /// For a success that left work undone.
@@ -34,19 +37,24 @@ impl StepResult {
     pub fn of(output: Value) -> Self {
         let error = failure_of(&output).map(|error| text::cut(&error, limits::MESSAGE_CHARS));
         match Json::limited(output, 1) {
-            Ok(output) => Self { output, error, retry_after: None, warning: None },
+            Ok(output) => Self { error, ..Self::succeeded(output) },
             Err(problem) => {
                 Self::failed(&format!("the step's output {problem}; make it smaller, or write it to a file"))
+                    .outcome_unknown(true)
             }
         }
     }
 
     pub fn succeeded(output: Json) -> Self {
-        Self { output, error: None, retry_after: None, warning: None }
+        Self { output, error: None, detail: None, outcome_unknown: false, retry_after: None, warning: None }
     }
 
     pub fn failed(error: &str) -> Self {
         Self::of(failure(&text::cut(error, limits::MESSAGE_CHARS)))
+    }
+
+    pub fn outcome_unknown(self, is_unknown: bool) -> Self {
+        Self { outcome_unknown: self.outcome_unknown || is_unknown, ..self }
     }
 
     pub fn retryable(self) -> Self {
@@ -59,6 +67,9 @@ impl Outcome {
     pub fn of(returned: Result<Output, StepError>, masks: &Masks) -> Self {
         let masked = |mut output: Value| {
             masks.output(&mut output);
+            if let Some(Value::String(error)) = output.get_mut("error") {
+                *error = masks.message(error);
+            }
             StepResult::of(output)
         };
         match returned.map(|output| output.0) {
@@ -72,7 +83,7 @@ impl Outcome {
                 [&mut question.prompt, &mut question.schema].into_iter().flatten().for_each(|part| masks.value(part));
                 match question.schema.as_ref().map(Schema::new) {
                     Some(Err(problem)) => {
-                        StepResult::failed(&format!("`schema` is not a JSON Schema: {problem}")).into()
+                        StepResult::failed(&masks.message(&format!("`schema` is not a JSON Schema: {problem}"))).into()
                     }
                     _ => Self::Question(question),
                 }
@@ -83,7 +94,10 @@ impl Outcome {
                     output.as_object_mut().map(|output| output.entry(key).or_insert(value));
                 }
                 let retry_after = (!error.permanent).then(|| error.retry_after.unwrap_or_default());
-                Self::Result(StepResult { retry_after, ..masked(output) })
+                let detail = error.detail.map(|detail| text::cut(&masks.message(&detail), limits::DETAIL_CHARS));
+                Self::Result(
+                    StepResult { retry_after, detail, ..masked(output) }.outcome_unknown(error.outcome_unknown),
+                )
             }
         }
     }

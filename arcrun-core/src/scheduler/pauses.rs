@@ -71,7 +71,7 @@ impl Scheduler {
                     self.answer(&step, answer);
                 }
             }
-            InboxMessage::Callback { task, output } => match awaiting(&task) {
+            InboxMessage::Callback { task, output, .. } => match awaiting(&task) {
                 Some(step) => self.answer(&step, Answer::Output(output)),
                 None => {
                     let stamp = Answer::Output(output.clone()).stamp();
@@ -90,10 +90,16 @@ impl Scheduler {
     }
 
     fn answer(&mut self, step: &StepId, answer: Answer) {
+        let kind = self.state.activity.get(step).and_then(|active| Some(active.pause()?.head.kind));
         self.close_pause(step, Some(answer.stamp()));
         match answer {
+            Answer::Output(output) if kind == Some(PauseKind::Callback) => {
+                self.conclude_attempt(step, StepResult::of(output).retryable())
+            }
             Answer::Output(output) => self.finish(step, StepResult::of(output)),
-            Answer::Rerun => self.call_again(step, false, |attempt| attempt.crashes = 0),
+            Answer::Rerun => {
+                self.call_again(step, false, |attempt| (attempt.crashes, attempt.follows_unknown_outcome) = (0, true))
+            }
             Answer::Continue => self.record(Event::Released { step: self.state.path(step) }, None),
         }
     }
@@ -114,9 +120,25 @@ impl Scheduler {
         self.close_pause(step, None);
     }
 
+    /// Gives the log and the sinks the end of an attempt whose start they have had.
+    fn close_cancelled_attempt(&mut self, step: &StepId) {
+        let Some(active) = self.state.activity.get(step).filter(|active| active.attempt.reuses.is_none()) else {
+            return;
+        };
+        let is_at_breakpoint = active.pause().is_some_and(|pause| pause.head.kind == PauseKind::Breakpoint);
+        if !is_at_breakpoint && !matches!(active.state, StepState::BackingOff { .. }) {
+            let error = "the execution was cancelled".into();
+            self.record(
+                Event::BackedOff { step: self.state.path(step), error, until: self.now, outcome_unknown: Some(true) },
+                None,
+            );
+        }
+    }
+
     fn cancel(&mut self) {
         for step in self.state.activity.iter().map(|(step, _)| step.clone()).collect::<Vec<_>>() {
             self.abandon(&step);
+            self.close_cancelled_attempt(&step);
         }
         let detached = self.state.children.iter().filter(|child| child.detached).cloned();
         self.decisions.commands.extend(detached.map(Command::CancelChild));

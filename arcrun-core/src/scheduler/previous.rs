@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::base::digest::Fingerprint;
-use crate::journal::{Attempt, Event, JournalEntry, Seq};
-use crate::model::StepPath;
+use crate::journal::{Attempt, Event, JournalEntry, Seq, is_outcome_unknown};
+use crate::model::{PauseKind, StepPath};
 
 /// How many steps of other items are looked at, for one whose item is gone.
 const MOST_LOOKED_AT: usize = 64;
@@ -20,6 +20,10 @@ pub(super) struct PreviousStep {
     pub seq: Seq,
     pub attempt: Attempt,
     pub end: End,
+    /// Whether any call under its key may have had its effect, with no word that it did not.
+    pub outcome_unknown: bool,
+    /// Whether its result is, or may hold, the answer to a question.
+    pub has_asked: bool,
     path: StepPath,
 }
 
@@ -66,19 +70,41 @@ impl PreviousResults {
     pub fn feed(&mut self, JournalEntry { seq, event, .. }: JournalEntry, start: Seq) {
         match event {
             Event::Defined(_) => self.end_generation(),
-            Event::Started { step: path, attempt, .. } if attempt.fingerprint.is_some() => {
-                attempt.follows.into_iter().for_each(|followed| _ = self.remove(followed));
-                if seq < start {
-                    let end = attempt.reuses.map_or(End::CutShort, End::Succeeded);
-                    self.being_read.entry(path.clone()).or_insert(PreviousStep { seq, attempt, end, path });
-                }
-            }
-            Event::Finished { step: path, error, warning, .. } => {
+            Event::Started { step: path, attempt, continued } if attempt.fingerprint.is_some() => {
+                let followed = attempt.follows.and_then(|followed| self.remove(followed));
                 if let Some(step) = self.being_read.get_mut(&path) {
-                    step.end = if error.is_none() && warning.is_none() { End::Succeeded(seq) } else { End::Failed };
+                    // The same attempt starts again only if nobody heard back from it.
+                    step.outcome_unknown |= !continued && attempt.number == step.attempt.number;
+                    step.attempt.number = attempt.number;
+                } else if seq < start {
+                    let end = attempt.reuses.map_or(End::CutShort, End::Succeeded);
+                    let has_asked = attempt.child.is_some() || followed.is_some_and(|followed| followed.has_asked);
+                    let outcome_unknown = attempt.follows_unknown_outcome;
+                    self.being_read
+                        .insert(path.clone(), PreviousStep { seq, attempt, end, outcome_unknown, has_asked, path });
                 }
             }
+            Event::Paused { step: path, pause } => self.update(&path, |step| {
+                step.has_asked |= pause.kind == PauseKind::Input;
+                step.outcome_unknown |= pause.kind == PauseKind::InDoubt;
+            }),
+            Event::BackedOff { step: path, error, outcome_unknown, .. } => {
+                self.update(&path, |step| step.outcome_unknown |= is_outcome_unknown(outcome_unknown, &error));
+            }
+            Event::Finished { step: path, error, outcome_unknown, warning, .. } => self.update(&path, |step| {
+                // One that is failed at its breakpoint has had its effect.
+                step.outcome_unknown |= error.as_ref().is_some_and(|error| {
+                    is_outcome_unknown(outcome_unknown, error) || matches!(step.end, End::Succeeded(_))
+                });
+                step.end = if error.is_none() && warning.is_none() { End::Succeeded(seq) } else { End::Failed };
+            }),
             _ => {}
+        }
+    }
+
+    fn update(&mut self, path: &StepPath, change: impl FnOnce(&mut PreviousStep)) {
+        if let Some(step) = self.being_read.get_mut(path) {
+            change(step);
         }
     }
 
@@ -112,12 +138,15 @@ impl PreviousResults {
         Some(step)
     }
 
-    /// The step that a new one follows. `is_kept` says whether a result stays with the item of some mark at some depth.
+    /// The step that a new one follows. `is_listed` says whether the loop at some depth still has the item of some mark.
+    ///
+    /// An answer to a question that does not show its item was given for that item alone.
     pub(super) fn take(
         &mut self,
         path: &StepPath,
         new: &Attempt,
-        is_kept: impl Fn(usize, u64) -> bool,
+        shows_item: bool,
+        is_listed: impl Fn(usize, u64) -> bool,
     ) -> Option<PreviousStep> {
         if self.steps_by_seq.is_empty() {
             return None;
@@ -131,7 +160,9 @@ impl PreviousResults {
         let is_orphaned = |step: &&PreviousStep| {
             let mut marks = step.attempt.items.iter().zip(&new.items).enumerate();
             step.attempt.items.len() == new.items.len()
-                && marks.all(|(depth, (old, new))| old == new || !is_kept(depth, *old))
+                && marks.all(|(depth, (old, new))| {
+                    old == new || (!is_listed(depth, *old) && (shows_item || !step.has_asked))
+                })
         };
         let is_exact = |step: &&PreviousStep| step.attempt.items == new.items;
         let has_the_item = |step: &&PreviousStep| step.attempt.items.last() == new.items.last();

@@ -32,7 +32,7 @@ impl Scheduler {
                     time::show_duration(timeout)
                 );
                 self.abandon(step);
-                self.conclude_attempt(step, StepResult::failed(&error).retryable());
+                self.conclude_attempt(step, StepResult::failed(&error).retryable().outcome_unknown(true));
             }
         }
     }

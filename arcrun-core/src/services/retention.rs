@@ -9,13 +9,13 @@ use serde::Serialize;
 use tokio::time::Instant;
 
 use crate::base::time::{self, Millis};
-use crate::journal::Summary;
-use crate::model::{Error, ErrorKind, Result};
+use crate::model::{ErrorKind, Result};
 use crate::runtime::Runtime;
 use crate::store::block_kinds::{CACHED_RESULT, EXPIRES_AT, RUN_KEY, TASK};
 use crate::store::{Block, BlockQuery, EntryQuery};
 
 const PAGE: usize = 100;
+const KEY_RETENTION: Duration = Duration::from_secs(30 * 24 * 3600);
 const RETENTION_INTERVAL: Duration = Duration::from_secs(3600);
 
 /// What a prune removed.
@@ -31,14 +31,15 @@ pub struct Pruned {
 /// Prunes in the background, at most once an hour in each namespace.
 pub(crate) struct Retention {
     keep_for: Option<Duration>,
+    pub keep_keys_for: Duration,
     /// By namespace.
     pruned_at: Mutex<HashMap<Arc<str>, Instant>>,
 }
 
 impl Retention {
-    /// `None` keeps everything.
-    pub fn new(keep_for: Option<Duration>) -> Self {
-        Self { keep_for, pruned_at: Mutex::default() }
+    /// With no `keep_for`, every execution is kept.
+    pub fn new(keep_for: Option<Duration>, keep_keys_for: Option<Duration>) -> Self {
+        Self { keep_for, keep_keys_for: keep_keys_for.unwrap_or(KEY_RETENTION), pruned_at: Mutex::default() }
     }
 
     pub fn apply(&self, runtime: &Runtime) {
@@ -46,9 +47,9 @@ impl Retention {
         let (namespace, mut pruned_at) = (runtime.store.namespace(), self.pruned_at.lock());
         if pruned_at.get(namespace).is_none_or(|at| at.elapsed() >= RETENTION_INTERVAL) {
             pruned_at.insert(namespace.clone(), Instant::now());
-            let own = runtime.clone();
+            let (own, keep_keys_for) = (runtime.clone(), self.keep_keys_for);
             runtime.process.tasks.spawn(async move {
-                if let Some(Err(error)) = own.process.shutdown.interrupts(prune(&own, keep_for)).await {
+                if let Some(Err(error)) = own.process.shutdown.interrupts(prune(&own, keep_for, keep_keys_for)).await {
                     tracing::warn!(%error, "old executions cannot be pruned");
                 }
             });
@@ -56,16 +57,15 @@ impl Retention {
     }
 }
 
-pub(crate) async fn prune(runtime: &Runtime, older_than: Duration) -> Result<Pruned> {
+pub(crate) async fn prune(runtime: &Runtime, older_than: Duration, keep_keys_for: Duration) -> Result<Pruned> {
     let (now, mut executions) = (time::now(), 0);
     let cutoff = now.saturating_sub(time::millis(older_than));
     // Each pass frees the children of the parents that it removed.
     while let removed @ 1.. = prune_executions(runtime, cutoff).await? {
         executions += removed;
     }
-    for kind in [RUN_KEY, TASK] {
-        prune_pointers(runtime, kind, cutoff).await?;
-    }
+    prune_pointers(runtime, TASK, cutoff).await?;
+    prune_pointers(runtime, RUN_KEY, time::now().saturating_sub(time::millis(keep_keys_for))).await?;
     Ok(Pruned { executions, cached_results: prune_cache(runtime, now).await? })
 }
 
@@ -77,7 +77,7 @@ async fn prune_executions(runtime: &Runtime, cutoff: Millis) -> Result<u64> {
         let Some(last) = entries.last() else { return Ok(removed) };
         query.before = Some(last.order);
         for entry in entries.iter().filter(|entry| entry.status.is_finished()) {
-            if !runtime.has_parent(entry).await? {
+            if runtime.parent_of(entry).await?.is_none() {
                 match runtime.drop_finished(entry).await {
                     Err(error)
                         if matches!(
@@ -113,11 +113,4 @@ async fn prune_cache(runtime: &Runtime, now: Millis) -> Result<u64> {
         }
     }
     Ok(removed)
-}
-
-pub(crate) async fn delete_execution(runtime: &Runtime, id: &str) -> Result<()> {
-    // A row that is too damaged to read must still go.
-    runtime.store.entry(id).await.iter().try_for_each(Summary::check_format)?;
-    let lease = runtime.claim(id).await?.ok_or_else(|| Error::owned(id))?;
-    lease.delete().await.map_err(|fault| Error::in_execution(id, fault))
 }

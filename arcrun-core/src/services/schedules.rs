@@ -48,6 +48,7 @@ impl Schedules {
 
     async fn fire(&self, name: &str, now: Millis) -> Result<()> {
         let Some(stored) = self.runtime.catalog().latest(name).await? else { return Ok(()) };
+        stored.check_format()?;
         let graph =
             compile::draft(&stored.yaml, Components::Registered(&self.runtime.process.catalog.registry), false).graph;
         for (node, schedule) in &graph.schedules {
@@ -83,6 +84,9 @@ impl Schedules {
         let id = format!("{prefix}-{}", time::timestamp(tick).strftime("%Y%m%dT%H%MZ"));
         let mut launch = self.runtime.prepare(&Run::new(Workflow::named(name)).id(&id), None, &self.caller).await?;
         launch.began.scheduled_at = Some(tick);
+        if self.runtime.has_tombstone(&id, &launch.began).await? {
+            return Ok(id);
+        }
         self.retention.apply(&self.runtime);
         match self.runtime.launch(launch, Initiator::Engine).await {
             Err(error) if error.kind() != ErrorKind::Conflict => Err(error),

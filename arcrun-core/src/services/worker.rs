@@ -4,15 +4,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::OwnedSemaphorePermit;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep, timeout};
 
 use super::Retention;
 use super::schedules::Schedules;
 use crate::base::time;
 use crate::model::{Caller, ErrorKind, Format, Result};
+use crate::replay;
 use crate::runtime::{Lease, Runtime, SET_ASIDE, Worker, WorkerState};
 use crate::store::{Claim, Commit};
 
+/// How often to look for components that another worker has found itself not allowed to run.
+const WIDEN_INTERVAL: Duration = Duration::from_secs(2);
 const PAUSE_AFTER_FAULT: Duration = Duration::from_secs(1);
 
 /// Starts a worker in the background, and gives the runtime that runs in it. `caller` is who starts its cron ticks.
@@ -38,14 +41,18 @@ pub(crate) async fn start(
 
 async fn work(runtime: &Runtime, worker: &WorkerState, retention: &Arc<Retention>) {
     let (store, shutdown) = (runtime.store.checkpoints(), &runtime.process.shutdown);
+    let (mut offer, mut widened_at) = (worker.offer.clone(), None::<Instant>);
     while let Some(Ok(permit)) = shutdown.interrupts(worker.permits.clone().acquire_owned()).await {
         // Its own leases may have run out with the store away, and it must not take its own executions from itself.
         if runtime.process.missed_heartbeat.lock().is_some_and(|at| at.elapsed() < PAUSE_AFTER_FAULT) {
             shutdown.sleep(PAUSE_AFTER_FAULT / 4).await;
             continue;
         }
+        if widened_at.is_none_or(|at| at.elapsed() >= WIDEN_INTERVAL) {
+            (offer, widened_at) = (runtime.widened(&worker.offer).await.unwrap_or(offer), Some(Instant::now()));
+        }
         // A claim is never given up half-way, since nobody would then let it go.
-        let looked = match store.claim_due(&worker.offer, runtime.lease()).await {
+        let looked = match store.claim_due(&offer, runtime.lease()).await {
             Ok(Some(claim)) => {
                 let own = Runtime { store: runtime.store.in_namespace(&claim.key.namespace), ..runtime.clone() };
                 runtime.process.tasks.spawn(adopt(own, claim, permit, retention.clone()));
@@ -53,7 +60,11 @@ async fn work(runtime: &Runtime, worker: &WorkerState, retention: &Arc<Retention
             }
             Ok(None) => {
                 drop(permit);
-                shutdown.interrupts(store.wait_for_work(&worker.offer)).await.unwrap_or(Ok(()))
+                shutdown
+                    .interrupts(timeout(WIDEN_INTERVAL, store.wait_for_work(&offer)))
+                    .await
+                    .and_then(Result::ok)
+                    .unwrap_or(Ok(()))
             }
             Err(fault) => Err(fault),
         };
@@ -83,6 +94,15 @@ async fn adopt(runtime: Runtime, claim: Claim, _permit: OwnedSemaphorePermit, re
     match error.kind() {
         ErrorKind::Conflict | ErrorKind::NotFound => {}
         ErrorKind::StoreUnavailable => runtime.process.shutdown.sleep(PAUSE_AFTER_FAULT).await,
+        ErrorKind::ComponentNotAllowed => {
+            tracing::warn!(%id, cause = error.message(), "this execution is left to another worker");
+            let left = async {
+                let state = replay::definition(&runtime.store, &runtime.store.entry(&id).await?).await?;
+                let refused = runtime.list_refused(&state.program).await?;
+                change_needs(&runtime, &id, |needs| [needs, refused].concat()).await
+            };
+            let _ = left.await;
+        }
         // Its needs cannot tell of a newer message in its inbox, or of a newer child that a template chose.
         ErrorKind::NewerFormat => {
             tracing::warn!(%id, cause = error.message(), "this execution is left to a newer worker");

@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use super::clients;
 use super::process::Process;
 use crate::base::digest;
-use crate::component::{Component, Contract, Effect, Output, Question, StepContext};
+use crate::component::Contract;
+use crate::component::{Component, Effect, Output, Question, StepContext};
 use crate::model::StepError;
 
 pub(super) const EFFECT: &str = "effect";
@@ -67,9 +68,10 @@ impl Component for Simulated {
         let (world, parameters) = (&process.world, Parameters::deserialize(without_ids(parameters))?);
         process.until_awake().await;
         let (mark, generation) = world.see_call(process, &step, &parameters);
+        let task = format!("{mark}-{generation}-{}", step.attempt());
         if parameters.ending == Ending::CallBack && !fails(&parameters.failing, &mark, step.attempt(), generation) {
             // The service may well be quicker than its own reply.
-            clients::call_back(world, step.execution_id(), format!("{mark}-{generation}"), &mark);
+            clients::call_back(world, step.execution_id(), task.clone(), &mark);
         }
         world.pause_up_to(if step.component() == PURE { 30 } else { 300 }).await;
         if fails(&parameters.failing, &mark, step.attempt(), generation) {
@@ -79,7 +81,7 @@ impl Component for Simulated {
         Ok(match parameters.ending {
             Ending::Answer => Output::data(data_of(&mark)),
             Ending::Ask => Output::ask(Question::new(mark)),
-            Ending::CallBack => Output::pending(format!("{mark}-{generation}")),
+            Ending::CallBack => Output::pending(task),
             Ending::Wait => {
                 let wait = Duration::from_millis(200 * u64::from(digit(&mark, 3)));
                 Output::data_at(step.started_at() + wait, data_of(&mark))

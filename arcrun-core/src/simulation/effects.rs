@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::Verdict;
+use super::Checked;
 use super::component::{Ending, Parameters};
 use super::ledger::Ledger;
 use crate::component::StepContext;
@@ -40,7 +40,7 @@ impl Effects {
         (process, step): (usize, &StepContext),
         parameters: &Parameters,
         mark: &str,
-    ) -> Verdict<u32> {
+    ) -> Checked<u32> {
         let permit =
             Permit { process, execution_id: step.execution_id().into(), path: step.path(), attempt: step.attempt() };
         let generation = self.permits.get_mut(&permit).and_then(Vec::pop);
@@ -64,7 +64,7 @@ impl Effects {
         Ok(generation)
     }
 
-    fn check_key(&mut self, mark: &str, key: String) -> Verdict {
+    fn check_key(&mut self, mark: &str, key: String) -> Checked {
         if *self.key_by_mark.entry(mark.into()).or_insert_with(|| key.clone()) != key {
             return Err("repeats under another idempotency key".into());
         }

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::Verdict;
+use super::Checked;
 use super::component::without_ids;
 use crate::journal::{Attempt, Event, JournalEntry, Seq};
 use crate::model::{PauseKind, Progress, Status};
@@ -45,6 +45,7 @@ pub(super) struct Journal {
 
 pub(super) struct Step {
     pub stage: Stage,
+    attempt: u32,
     /// How often it was in doubt.
     pub doubts: usize,
 }
@@ -70,7 +71,7 @@ impl Ledger {
         Self { journals: [(ROOT.into(), root)].into(), ..Self::default() }
     }
 
-    pub fn journal(&mut self, id: &str) -> Verdict<&mut Journal> {
+    pub fn journal(&mut self, id: &str) -> Checked<&mut Journal> {
         self.journals.get_mut(id).ok_or_else(|| format!("the child {id} exists before the start of its step is stored"))
     }
 
@@ -78,7 +79,7 @@ impl Ledger {
         self.journals.values().all(|journal| journal.status.is_finished())
     }
 
-    pub fn record(&mut self, id: &str, entry: &JournalEntry, process: usize) -> Verdict {
+    pub fn record(&mut self, id: &str, entry: &JournalEntry, process: usize) -> Checked {
         self.check_repeat(id, &entry.event)?;
         let payload = || without_ids(entry.payload.as_ref().map(|payload| payload.value().clone()).unwrap_or_default());
         let journal = self.journal(id)?;
@@ -100,8 +101,10 @@ impl Ledger {
             }
             Event::BackedOff { step, .. } => {
                 let step = journal.unfinished(&step.to_string())?;
-                let Stage::InFlight { attempt, .. } = step.stage else { return Err("no attempt was made".into()) };
-                step.stage = Stage::BackingOff { attempt };
+                if !matches!(step.stage, Stage::InFlight { .. } | Stage::Waiting) {
+                    return Err("no attempt was made".into());
+                }
+                step.stage = Stage::BackingOff { attempt: step.attempt };
             }
             Event::Slept { step, .. } => journal.unfinished(&step.to_string())?.stage = Stage::Waiting,
             Event::Paused { step, pause } => {
@@ -127,7 +130,7 @@ impl Ledger {
     }
 
     /// Only a blow to the process that has a call in flight makes it repeat, or puts it in doubt.
-    fn check_repeat(&mut self, id: &str, event: &Event) -> Verdict {
+    fn check_repeat(&mut self, id: &str, event: &Event) -> Checked {
         let path = match event {
             Event::Started { step, attempt, .. } if attempt.child.is_none() && attempt.reuses.is_none() => step,
             Event::Paused { step, pause } if pause.kind == PauseKind::InDoubt => step,
@@ -141,7 +144,7 @@ impl Ledger {
         }
     }
 
-    pub fn check_report(&mut self, execution: &Execution) -> Verdict {
+    pub fn check_report(&mut self, execution: &Execution) -> Checked {
         if let Some(pause) = execution.pauses.iter().find(|pause| !self.pauses.contains(&pause.pause_id)) {
             return Err(format!("a pause is announced before it is stored: {pause:?}"));
         }
@@ -158,12 +161,12 @@ impl Ledger {
 }
 
 impl Journal {
-    fn unfinished(&mut self, path: &str) -> Verdict<&mut Step> {
+    fn unfinished(&mut self, path: &str) -> Checked<&mut Step> {
         let step = self.steps.get_mut(path).filter(|step| step.stage != Stage::Finished);
         step.ok_or_else(|| format!("{path} has not started, or has a result already"))
     }
 
-    fn start(&mut self, path: String, next: &Attempt, process: usize) -> Verdict {
+    fn start(&mut self, path: String, next: &Attempt, process: usize) -> Checked {
         match self.steps.get(&path).map(|step| &step.stage) {
             None | Some(Stage::InDoubt) => {}
             Some(Stage::BackingOff { attempt }) if next.number == attempt + 1 => {}
@@ -171,11 +174,14 @@ impl Journal {
             Some(stage) => return Err(format!("{path} starts attempt {}, though it is {stage:?}", next.number)),
         }
         let doubts = self.steps.get(&path).map_or(0, |step| step.doubts);
-        self.steps.insert(path, Step { stage: Stage::InFlight { attempt: next.number, process }, doubts });
+        self.steps.insert(
+            path,
+            Step { stage: Stage::InFlight { attempt: next.number, process }, attempt: next.number, doubts },
+        );
         Ok(())
     }
 
-    pub fn record_progress(&mut self, progress: Progress) -> Verdict {
+    pub fn record_progress(&mut self, progress: Progress) -> Checked {
         if progress.percent < self.percent || (progress.percent == 100) != (progress.status == Status::Succeeded) {
             return Err(format!("{} goes from {} percent to {progress:?}", self.name, self.percent));
         }
@@ -184,12 +190,17 @@ impl Journal {
         Ok(())
     }
 
-    pub fn check_progress(&self, progress: Progress) -> Verdict {
+    pub fn check_progress(&self, progress: Progress) -> Checked {
         let is_stored = self.progress.contains(&progress);
         is_stored.then_some(()).ok_or_else(|| format!("progress is announced before it is stored: {progress:?}"))
     }
 
-    pub fn check_event(&mut self, event: &ProgressEvent) -> Verdict {
+    pub fn check_status(&self, status: Status) -> Checked {
+        let is_stored = self.progress.iter().any(|progress| progress.status == status);
+        is_stored.then_some(()).ok_or_else(|| format!("the sink is told of the status {status} before it is stored"))
+    }
+
+    pub fn check_event(&mut self, event: &ProgressEvent) -> Checked {
         let path = event.items.iter().fold(event.node.clone(), |path, item| format!("{path}[{item}]"));
         let place = self.untold.iter().position(|(phase, stored)| *phase == event.phase && *stored == path);
         let place = place.ok_or_else(|| format!("the sink is told twice, or before it is stored: {event:?}"))?;

@@ -21,7 +21,7 @@ use trial::Trial;
 const DEFAULT_SEEDS: u64 = 200;
 
 /// The error says which promise is broken.
-type Verdict<T = ()> = Result<T, String>;
+type Checked<T = ()> = Result<T, String>;
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} is not a number")))
@@ -58,7 +58,7 @@ fn a_deposed_parent_does_not_retry_a_child_that_its_successor_has_finished() {
 fn a_seed_gives_the_same_run_every_time() {
     let faulty_run = |seed| {
         let trial = Trial::of_seed(seed);
-        world::run(&trial.family, &trial.faulty, true)
+        world::run(&trial.workflows, &trial.faulty, true)
     };
     let mut histories = std::collections::BTreeSet::new();
     for seed in 0..20 {

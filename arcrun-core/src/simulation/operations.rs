@@ -16,7 +16,7 @@ use super::scenario::{Driving, Scenario};
 use super::shop::{self, Service};
 use super::store::at_once;
 use super::world::{self, Outcome, World};
-use super::{Verdict, trial};
+use super::{Checked, trial};
 use crate::catalog::Workflow;
 use crate::engine::Engine;
 use crate::journal::{Event, Reader, Seq, Summary};
@@ -51,7 +51,7 @@ enum Action {
 }
 
 /// Gives the run of a seed, or the report of the promise that it breaks.
-pub(super) fn judge(seed: u64) -> Verdict<Outcome> {
+pub(super) fn judge(seed: u64) -> Checked<Outcome> {
     let mut rng = Rng::with_seed(seed);
     let texts = shop::workflows(&mut rng);
     let driving = Driving::Workers { permits: rng.choice([2, 64]).unwrap() };
@@ -124,7 +124,7 @@ async fn perform(engine: &Engine, action: Action) -> Result<()> {
         Action::Order(number) => {
             let name = format!("order{number}");
             let run = Run::new(Workflow::named(shop::ORDER)).input(json!({"id": name, "lines": ["a", "b"]}));
-            engine.start(run.idempotency_key(name)).await.map(drop)
+            engine.start(if number == 0 { run.id(name).once(true) } else { run.idempotency_key(name) }).await.map(drop)
         }
         Action::Answer { id, pause } => engine.start(Resume::new(id).pause(pause).data(true)).await.map(drop),
         Action::Cancel(id) => engine.cancel(&id).await.map(drop),
@@ -145,9 +145,11 @@ impl Operations {
     }
 
     /// A later request may well wake a parent by chance, so a lost wake-up would seldom show as a run that never ends.
-    pub fn check_wake_ups(&self, world: &World) -> Verdict {
+    pub fn check_wake_ups(&self, world: &World) -> Checked {
         let is_asleep = |entry: &Entry| entry.status == Status::Paused && !entry.owned && !entry.has_messages;
-        for parent in executions(world).into_iter().filter(|entry| is_asleep(entry) && self.in_progress.load(Relaxed) == 0) {
+        for parent in
+            executions(world).into_iter().filter(|entry| is_asleep(entry) && self.in_progress.load(Relaxed) == 0)
+        {
             let state = at_once(replay::state(&world.witness, &parent)).unwrap();
             let has_ended = |id: &str| world.entry(id).is_some_and(|child| child.status.is_finished());
             if let Some((_, child)) = state.paused_children().find(|(_, child)| has_ended(child)) {
@@ -171,9 +173,10 @@ impl Operations {
         }
     }
 
-    pub fn see_delete(&self, world: &World, execution: &Entry) -> Verdict {
+    pub fn see_delete(&self, world: &World, execution: &Entry) -> Checked {
         let parent = Summary::of(execution).unwrap().parent.and_then(|parent| world.entry(&parent.id));
-        let Some(parent) = parent else { return Ok(()) };
+        // One in which nothing has happened is started again if it is needed.
+        let Some(parent) = parent.filter(|_| execution.length > 2) else { return Ok(()) };
         if !parent.status.is_finished() {
             return Err(format!("{} is removed while its parent is unfinished", execution.key.id));
         }

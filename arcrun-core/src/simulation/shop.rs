@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Verdict;
+use super::Checked;
 use super::process::Process;
 use super::store::at_once;
 use crate::base::cron::MINUTE;
@@ -101,7 +101,7 @@ async fn call_service(process: Arc<Process>, what: String, step: StepContext) ->
     match answer {
         Answer::Done => Ok(Output::data(what)),
         Answer::Refused => Err(StepError::new("HTTP 402").permanent()),
-        Answer::GatewayTimeout => Err(StepError::new("HTTP 504")),
+        Answer::GatewayTimeout => Err(StepError::new("HTTP 504").outcome_unknown()),
     }
 }
 
@@ -127,7 +127,7 @@ impl Service {
         self.done.len()
     }
 
-    fn receive(&mut self, key: &str, what: &str, luck: u8) -> Verdict<Answer> {
+    fn receive(&mut self, key: &str, what: &str, luck: u8) -> Checked<Answer> {
         match self.done_by_key.get(key) {
             Some(done) if done != what => return Err(format!("{what} has the idempotency key of {done}")),
             Some(_) => {}

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 
-use super::Verdict;
+use super::Checked;
 use super::scenario::Scenario;
-use super::workflows::Family;
+use super::workflows::WorkflowSet;
 use super::world::{self, Outcome};
 
 /// One seed in so many is interrupted at every write, which takes about a hundred runs.
@@ -15,7 +15,7 @@ const LINES_SHOWN: usize = 400;
 
 pub(super) struct Trial {
     seed: u64,
-    pub family: Family,
+    pub workflows: WorkflowSet,
     calm: Scenario,
     expected: Outcome,
     pub faulty: Scenario,
@@ -23,15 +23,15 @@ pub(super) struct Trial {
 
 impl Trial {
     pub fn of_seed(seed: u64) -> Self {
-        let (family, mut rng) = (Family::of_seed(seed), Rng::with_seed(!seed));
+        let (workflows, mut rng) = (WorkflowSet::of_seed(seed), Rng::with_seed(!seed));
         let calm = Scenario::uninterrupted(&mut rng);
-        let expected = world::run(&family, &calm, false);
+        let expected = world::run(&workflows, &calm, false);
         let faulty = Scenario::with_random_faults(&mut rng, expected.writes);
-        Self { seed, family, calm, expected, faulty }
+        Self { seed, workflows, calm, expected, faulty }
     }
 
     /// Gives the number of runs with faults, or the report of the first that breaks a promise.
-    pub fn judge(&self) -> Verdict<usize> {
+    pub fn judge(&self) -> Checked<usize> {
         if let Some(broken) = &self.expected.broken_promise {
             return Err(self.report(&self.calm, broken));
         }
@@ -46,8 +46,8 @@ impl Trial {
         Ok(runs)
     }
 
-    fn compare(&self, scenario: &Scenario) -> Verdict<Outcome> {
-        let outcome = world::run(&self.family, scenario, false);
+    fn compare(&self, scenario: &Scenario) -> Checked<Outcome> {
+        let outcome = world::run(&self.workflows, scenario, false);
         match outcome.broken_promise.clone().or_else(|| difference(&self.expected, &outcome)) {
             Some(broken) => Err(self.report(scenario, &broken)),
             None => Ok(outcome),
@@ -55,7 +55,7 @@ impl Trial {
     }
 
     fn report(&self, scenario: &Scenario, broken: &str) -> String {
-        report(self.seed, &world::run(&self.family, scenario, true).history, &self.family.texts, scenario, broken)
+        report(self.seed, &world::run(&self.workflows, scenario, true).history, &self.workflows.texts, scenario, broken)
     }
 }
 

@@ -34,7 +34,7 @@ struct Mix {
 }
 
 /// A workflow, with a store of blocks to which its children are pushed.
-pub(super) struct Family {
+pub(super) struct WorkflowSet {
     pub plan: Plan,
     pub blocks: Arc<MemoryStore>,
     pub has_breakpoints: bool,
@@ -42,7 +42,7 @@ pub(super) struct Family {
     pub texts: Vec<String>,
 }
 
-impl Family {
+impl WorkflowSet {
     pub fn of_seed(seed: u64) -> Self {
         let (mut rng, mut texts) = (Rng::with_seed(seed), Vec::new());
         let mix = rng.choice(MIXES).unwrap();

@@ -18,15 +18,15 @@ use super::operations::Operations;
 use super::process::{self, Process};
 use super::scenario::{Blow, Moment, Scenario};
 use super::store::at_once;
-use super::workflows::Family;
-use super::{Verdict, clients};
+use super::workflows::WorkflowSet;
+use super::{Checked, clients};
 use crate::base::simulated::{EPOCH, Tamed};
 use crate::base::time;
 use crate::component::StepContext;
 use crate::engine::Engine;
 use crate::journal::{Event, Reader, Summary};
 use crate::model::{Error, ErrorKind, Status};
-use crate::report::ProgressEvent;
+use crate::report::SinkEvent;
 use crate::runtime::Run;
 use crate::store::{CheckpointStore, Claim, Entry, Key, MemoryStore, Store};
 
@@ -65,7 +65,7 @@ pub(super) struct World {
     serving: Mutex<Vec<(Arc<Process>, Engine)>>,
     /// By execution: the latest claim, and the process that got it.
     owners: Mutex<BTreeMap<String, (usize, Claim)>>,
-    sinks: Mutex<Vec<Receiver<ProgressEvent>>>,
+    sinks: Mutex<Vec<Receiver<SinkEvent>>>,
     ledger: Mutex<Ledger>,
     effects: Mutex<Effects>,
     broken_promise: Mutex<Option<String>>,
@@ -81,9 +81,9 @@ struct Counts {
     blows: usize,
 }
 
-pub(super) fn run(family: &Family, scenario: &Scenario, keeps_history: bool) -> Outcome {
-    let run = Run::new(&family.plan).step(family.has_breakpoints);
-    run_in(|| World::new(family.blocks.clone(), scenario, keeps_history), |world| clients::call(world, run))
+pub(super) fn run(workflows: &WorkflowSet, scenario: &Scenario, keeps_history: bool) -> Outcome {
+    let run = Run::new(&workflows.plan).step(workflows.has_breakpoints);
+    run_in(|| World::new(workflows.blocks.clone(), scenario, keeps_history), |world| clients::call(world, run))
 }
 
 pub(super) fn run_in<F>(world: impl FnOnce() -> World, client: impl FnOnce(Arc<World>) -> F) -> Outcome
@@ -178,9 +178,9 @@ impl World {
         self.broken_promise.lock().get_or_insert(broken_promise);
     }
 
-    pub fn check(&self, promise: impl FnOnce(&mut Ledger) -> Verdict) {
-        let verdict = promise(&mut self.ledger.lock());
-        verdict.unwrap_or_else(|broken| self.fail(broken));
+    pub fn check(&self, promise: impl FnOnce(&mut Ledger) -> Checked) {
+        let checked = promise(&mut self.ledger.lock());
+        checked.unwrap_or_else(|broken| self.fail(broken));
     }
 
     pub fn last_until(&self, woken: Instant) {
@@ -268,20 +268,23 @@ impl World {
         top.filter(|_| self.rng.lock().bool()).unwrap_or_else(|| id.into())
     }
 
-    pub fn listen_to(&self, sink: Receiver<ProgressEvent>) {
+    pub fn listen_to(&self, sink: Receiver<SinkEvent>) {
         self.sinks.lock().extend(self.operations.is_none().then_some(sink));
     }
 
     /// It comes before each commit lands, so an event that is told too soon finds no record.
     pub fn check_sinks(&self) {
         for event in self.sinks.lock().iter().flat_map(Receiver::try_iter) {
-            self.check(|ledger| ledger.journal(&event.execution_id)?.check_event(&event));
+            self.check(|ledger| match &event {
+                SinkEvent::Attempt(event) => ledger.journal(&event.execution_id)?.check_event(event),
+                SinkEvent::Execution(event) => ledger.journal(&event.execution_id)?.check_status(event.status),
+            });
         }
     }
 
     pub fn see_error(&self, error: &Error) {
-        use ErrorKind::{Conflict, Invalid, NotFound, StoreUnavailable};
-        if !matches!(error.kind(), Conflict | Invalid | NotFound | StoreUnavailable) {
+        use ErrorKind::{Conflict, Invalid, NotFound, ShutDown, StoreUnavailable};
+        if !matches!(error.kind(), Conflict | Invalid | NotFound | ShutDown | StoreUnavailable) {
             self.fail(format!("a client gets an error that no fault explains: {error}"));
         }
     }
@@ -314,7 +317,7 @@ impl World {
         }
     }
 
-    fn follow_journal(self: &Arc<Self>, process: usize, claim: &Claim) -> Verdict {
+    fn follow_journal(self: &Arc<Self>, process: usize, claim: &Claim) -> Checked {
         let id = &claim.key.id;
         if self.owners.lock()[id] != (process, claim.clone()) {
             return Err(format!("process {process} records something in {id} after it was deposed"));

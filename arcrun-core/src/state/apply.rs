@@ -3,7 +3,7 @@
 use super::{Active, Activity, ClosedPause, Due, OpenPause, PassedOver, State, StepId, StepState};
 use crate::base::json::Json;
 use crate::base::limits;
-use crate::journal::{EdgeState, Event, JournalEntry, PauseHead};
+use crate::journal::{EdgeState, Event, JournalEntry, PauseHead, is_outcome_unknown};
 use crate::model::{PauseKind, Warning};
 
 const MOST_WARNINGS: usize = 100;
@@ -24,11 +24,11 @@ impl State {
                 self.activity
                     .insert(step, Active { attempt: attempt.clone(), state: StepState::Calling { suspended: false } });
             }
-            Event::Finished { step, error, edges, breakpoint, warning, .. } => {
+            Event::Finished { step, error, detail, edges, breakpoint, warning, .. } => {
                 self.warn(warning.as_ref());
                 let step = self.step(step)?;
                 let output = payload().unwrap_or_else(|| self.input_as_output());
-                self.finish(&step, output, error.as_deref(), edges)?;
+                self.finish(&step, output, error.as_deref(), detail.as_deref(), edges)?;
                 match breakpoint {
                     Some(id) => {
                         self.pause(step, PauseHead::new(id.clone(), PauseKind::Breakpoint), None, edges.to_vec())?
@@ -40,8 +40,16 @@ impl State {
                 }
             }
             Event::Noted { .. } => {}
-            Event::BackedOff { step, until, .. } => {
-                self.activity.enter(self.step(step)?, StepState::BackingOff { until: *until })?;
+            Event::BackedOff { step, until, error, outcome_unknown } => {
+                let step = self.step(step)?;
+                let mut active = self.activity.remove(&step)?;
+                if let (Some(pause), Some(closed)) = (active.pause(), self.closed.last_mut())
+                    && closed.id == pause.head.id
+                {
+                    closed.retried_by = Some(step.clone());
+                }
+                active.attempt.follows_unknown_outcome |= is_outcome_unknown(*outcome_unknown, error);
+                self.activity.insert(step, Active { state: StepState::BackingOff { until: *until }, ..active });
             }
             Event::Slept { step, until } => {
                 self.activity.enter(self.step(step)?, StepState::Sleeping { until: *until, output: payload()? })?;
@@ -53,7 +61,12 @@ impl State {
             }
             Event::Closed { pause, task, stamp } => {
                 task.iter().for_each(|task| _ = self.early_callbacks.remove(task));
-                self.closed.push(ClosedPause { id: pause.clone(), task: task.clone(), stamp: stamp.clone() });
+                self.closed.push(ClosedPause {
+                    id: pause.clone(),
+                    task: task.clone(),
+                    stamp: stamp.clone(),
+                    retried_by: None,
+                });
             }
             Event::Released { step } => {
                 let step = self.step(step)?;

@@ -9,12 +9,13 @@ use crate::model::{Failure, StepPath};
 #[derive(Clone, Default)]
 pub(super) struct Failures {
     pub count: u64,
-    first: BTreeMap<StepId, String>,
+    /// Each with its error and detail.
+    first: BTreeMap<StepId, (String, Option<String>)>,
 }
 
 impl Failures {
-    pub fn add(&mut self, step: StepId, error: &str) {
-        self.absorb(Self { count: 1, first: [(step, error.into())].into() });
+    pub fn add(&mut self, step: StepId, error: &str, detail: Option<&str>) {
+        self.absorb(Self { count: 1, first: [(step, (error.into(), detail.map(Into::into)))].into() });
     }
 
     pub fn absorb(&mut self, other: Self) {
@@ -26,6 +27,9 @@ impl Failures {
     }
 
     pub fn listed(self, path: impl Fn(&StepId) -> StepPath) -> Vec<Failure> {
-        self.first.into_iter().map(|(step, error)| Failure { path: path(&step).to_string(), error }).collect()
+        self.first
+            .into_iter()
+            .map(|(step, (error, detail))| Failure { path: path(&step).to_string(), error, detail })
+            .collect()
     }
 }

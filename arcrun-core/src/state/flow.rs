@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::frame::{Due, Frame, Loop};
+use super::frame::{Due, Frame, FrameError, Loop};
 use super::{PassedOver, State, StepId};
 use crate::base::json::Json;
 use crate::component::failure;
@@ -20,6 +20,7 @@ impl State {
         step: &StepId,
         output: Json,
         error: Option<&str>,
+        detail: Option<&str>,
         edges: &[EdgeState],
     ) -> Option<()> {
         let graph = &self.program.plan.0;
@@ -28,8 +29,8 @@ impl State {
         let again = frame.slot_mut(graph, step.node).output.replace(output).is_some();
         let error = unhandled(error, edges);
         if let Some(error) = error {
-            frame.fail(step.node, error);
-            frame.failures.add(step.clone(), error);
+            frame.fail(step.node, error, None);
+            frame.failures.add(step.clone(), error, detail);
         }
         if step.items.is_empty() {
             self.counters.node_finished(error.is_some(), again);
@@ -141,7 +142,7 @@ impl State {
         let frame = running.open.remove(&index)?;
         let share_before = share(graph, running);
         let yielded = || match &frame.error {
-            Some((_, error)) => Ok(Json::new(failure(error))),
+            Some(error) => Ok(Json::new(failure(&error.message))),
             None => frame.yielded(graph, body),
         };
         running.results.add(index, &graph.scopes[body].read, yielded);
@@ -149,9 +150,13 @@ impl State {
             running.last_yield = Some(yielded());
         }
         running.failures.absorb(frame.failures);
-        if let Some((_, error)) = frame.error {
+        if let Some(FrameError { node, message, cause }) = frame.error {
             running.failed += 1;
-            running.first_error = running.first_error.take().into_iter().chain([(index, error)]).min();
+            if running.first_error.as_ref().is_none_or(|(first, _)| index < *first) {
+                running.first_cause =
+                    cause.or_else(|| Some((StepId { node, items: step.items.clone() }, message.clone())));
+                running.first_error = Some((index, message));
+            }
             self.counters.items.failed += 1;
         } else {
             self.counters.items.done += 1;
@@ -168,7 +173,11 @@ impl State {
         let ended = frame.slot_mut(graph, source.node).loops.last_mut().filter(|found| !found.has_ended)?;
         (ended.has_ended, ended.error, ended.last_yield) = (true, error.map(Into::into), None);
         let (failures, has_failed_items) = (std::mem::take(&mut ended.failures), ended.failed > 0);
-        let unhandled = unhandled(error, edges);
+        // A loop can also fail for a reason of its own, such as a condition that cannot read its results.
+        let is_by_item = ended.failed == ended.count
+            || ended.has_too_many_failures(graph)
+            || matches!(graph.edges[ended.edge].relation, Relation::Repeat { .. });
+        let (cause, unhandled) = (ended.first_cause.take().filter(|_| is_by_item), unhandled(error, edges));
         if source.items.is_empty() {
             let size = graph.scopes[graph.body(ended.edge)].size;
             self.counters.loop_ended(size, share(graph, ended), ended.count, unhandled.is_some());
@@ -177,9 +186,9 @@ impl State {
             frame.failures.absorb(failures);
         }
         if let Some(error) = unhandled {
-            frame.fail(source.node, error);
+            frame.fail(source.node, error, cause);
             if !has_failed_items {
-                frame.failures.add(source.clone(), error);
+                frame.failures.add(source.clone(), error, None);
             }
         }
         Some(())

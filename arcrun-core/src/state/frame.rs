@@ -19,8 +19,15 @@ pub(super) struct Frame {
     /// In a `REPEAT`, the yield of the round before.
     pub previous: Option<Json>,
     /// Its unhandled failure that comes first in `flow`, so that timing cannot change which is reported.
-    pub error: Option<(NodeId, String)>,
+    pub error: Option<FrameError>,
     pub failures: Failures,
+}
+
+pub(super) struct FrameError {
+    pub node: NodeId,
+    pub message: String,
+    /// If it is the node's loop that failed: the step in there that failed, with its error.
+    pub cause: Option<(StepId, String)>,
 }
 
 /// One node within one frame.
@@ -47,6 +54,8 @@ pub(crate) struct Loop {
     pub last_yield: Option<Result<Json, Absent>>,
     /// The error of the failed item with the lowest index.
     pub first_error: Option<(u32, String)>,
+    /// The step that failed that item, with its error.
+    pub(super) first_cause: Option<(StepId, String)>,
     pub(super) marks: OnceLock<Option<ItemMarks>>,
     pub(super) opened: u32,
     pub(super) open: BTreeMap<u32, Frame>,
@@ -93,9 +102,9 @@ impl Frame {
         self.slot(graph, graph.loop_source(body)?).loops.last()
     }
 
-    pub fn fail(&mut self, node: NodeId, error: &str) {
-        if self.error.as_ref().is_none_or(|(first, _)| node < *first) {
-            self.error = Some((node, error.into()));
+    pub fn fail(&mut self, node: NodeId, error: &str, cause: Option<(StepId, String)>) {
+        if self.error.as_ref().is_none_or(|first| node < first.node) {
+            self.error = Some(FrameError { node, message: error.into(), cause });
         }
     }
 
@@ -156,6 +165,7 @@ impl Loop {
             failed: 0,
             last_yield: None,
             first_error: None,
+            first_cause: None,
             marks: OnceLock::new(),
             opened: 0,
             open: BTreeMap::new(),

@@ -25,7 +25,7 @@ use crate::journal::{Child, EdgeState, Ending, Origin, Program, Seq};
 use crate::model::{Format, Items, Progress, Status, StepPath, Warning};
 use crate::plan::{Graph, NodeId, TOP};
 use counters::Counters;
-use frame::Frame;
+use frame::{Frame, FrameError};
 
 /// A step within one plan. Steps sort by the node's first mention, then by item.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -66,6 +66,8 @@ pub(crate) struct ClosedPause {
     pub task: Option<String>,
     /// Of its answer; `None` if it got none in time.
     pub stamp: Option<String>,
+    /// Its step, if that went on to another attempt.
+    pub retried_by: Option<StepId>,
 }
 
 impl State {
@@ -111,6 +113,11 @@ impl State {
         (path.items.len() == loops_around).then(|| StepId { node, items: path.items.clone() })
     }
 
+    /// Whether the journal holds nothing but the execution's creation.
+    pub fn is_unstarted(&self) -> bool {
+        self.length == 2
+    }
+
     /// Whether every node outside loops has settled all its edges.
     pub fn is_complete(&self) -> bool {
         self.root.unsettled == 0
@@ -142,7 +149,19 @@ impl State {
 
     /// The unhandled failure outside loops that comes first in `flow`.
     pub fn error(&self) -> Option<String> {
-        self.root.error.as_ref().map(|(node, error)| format!("`{}` failed: {error}", self.graph().nodes[*node].name))
+        let FrameError { node, message, cause } = self.root.error.as_ref()?;
+        let Some((step, error)) = cause else {
+            return Some(format!("`{}` failed: {message}", self.graph().nodes[*node].name));
+        };
+        // What a `FOREACH` says before it quotes the item.
+        let of_loop = message.split_once("; item ").filter(|(reason, _)| !reason.starts_with("round "));
+        let of_loop = of_loop.map(|(reason, _)| format!(" ({reason})")).unwrap_or_default();
+        Some(format!("`{}` failed: {error}{of_loop}", self.path(step)))
+    }
+
+    /// How many of its children succeeded with failed items.
+    pub fn incomplete_children(&self) -> u64 {
+        self.warnings.iter().filter(|warning| warning.code == Warning::CHILD_FAILED_ITEMS).count() as u64
     }
 
     /// What the execution reports, were it to end now with this status.

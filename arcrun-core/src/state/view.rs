@@ -8,9 +8,10 @@ use serde_json::{Map, Value, json};
 use super::frame::{Frame, Slot};
 use super::item_marks::ItemMarks;
 use super::{Due, StageOutput, State, StepId};
-use crate::base::json::Json;
+use crate::base::json::{self, Json};
 use crate::base::text;
-use crate::expr::{self, Absent, Found, Lookup, Path, Rendered, walk, walk_output};
+use crate::expr::{self, Absent, Found, LateRoots, Lookup, Path, Rendered, walk, walk_output};
+use crate::model::{Error, ErrorKind, Result};
 use crate::plan::{Action, EdgeId, Graph, NodeId, Relation, Root, ScopeId, Stage, TOP, Templated};
 
 pub(crate) struct View<'a> {
@@ -30,6 +31,24 @@ impl State {
             frames.push(frames[depth].loop_of(graph, body)?.open.get(step.items.get(depth)?)?);
         }
         Some(View { state: self, node: step.node, items: &step.items, frames })
+    }
+
+    /// The workflow's own idempotency key for this run, if it has one.
+    pub fn run_key(&self) -> Result<Option<String>> {
+        let Some(template) = &self.graph().run_key else { return Ok(None) };
+        let view = View { state: self, node: 0, items: &[], frames: vec![&self.root] };
+        let key = view.render(template).and_then(|key| match json::as_text(&key.value) {
+            text if key.value.is_null() || text.trim().is_empty() => Err("it has no value".into()),
+            text => Ok(Some(text.into_owned())),
+        });
+        key.map_err(|problem| {
+            let message = format!("the `idempotency_key` of `{}` cannot be made: {problem}", self.graph().name);
+            Error::new(
+                ErrorKind::Invalid,
+                message,
+                "correct the input, or give the run a key of its own; nothing has run",
+            )
+        })
     }
 
     /// The output of an execution that is complete and has not failed.
@@ -92,13 +111,9 @@ impl<'a> View<'a> {
     }
 
     fn render(&self, templated: &Templated) -> Result<Rendered, String> {
-        let credentials = templated.roots.get("credential") == Some(&Root::Credential);
-        expr::render(
-            &templated.shape,
-            &Rooted { view: self, roots: &templated.roots },
-            self.state.origin.clock,
-            credentials,
-        )
+        let is = |name, root| templated.roots.get(name) == Some(&root);
+        let late = LateRoots { credential: is("credential", Root::Credential), step: is("step", Root::Step) };
+        expr::render(&templated.shape, &Rooted { view: self, roots: &templated.roots }, self.state.origin.clock, late)
     }
 
     /// A loop's list: at `keys` in its source's output, or else at the edge's `IN` path.
@@ -155,7 +170,7 @@ impl<'a> View<'a> {
                 descend(Cow::Owned(execution), keys)
             }
             Some(Root::Clock) => descend(Cow::Owned(expr::clock_value(path.root(), origin.clock)), keys),
-            Some(Root::Open | Root::Credential) | None => {
+            Some(Root::Open | Root::Credential | Root::Step) | None => {
                 let name = path.root();
                 let found = graph.vars.get(name).or(origin.input.value().get(name)).or(operator.get(name));
                 found.map(Cow::Borrowed).ok_or_else(|| {

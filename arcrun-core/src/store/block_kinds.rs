@@ -15,6 +15,7 @@ pub(crate) const WORKFLOW_NAME: &str = "arcrun-workflow";
 pub(crate) const WORKFLOW_VERSION: &str = "arcrun-workflow-version";
 /// The namespace of what must be found before any other is known: workers, and these kinds of block.
 pub(crate) const SHARED_NAMESPACE: &str = "";
+pub(crate) const ALLOW_LISTED: &str = "arcrun-allow-listed";
 pub(crate) const API_KEY: &str = "arcrun-key";
 pub(crate) const LAST_TICK: &str = "arcrun-last-tick";
 pub(crate) const SCHEDULED: &str = "arcrun-scheduled";

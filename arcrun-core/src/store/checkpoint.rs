@@ -273,6 +273,8 @@ pub struct Entry {
     pub updated_at: i64,
     /// Whether a live owner holds it.
     pub owned: bool,
+    /// While it is owned, when the lease ends. Only a store that cannot see an owner die needs to say.
+    pub lease_until: Option<i64>,
     /// Whether its inbox holds unread messages.
     pub has_messages: bool,
 }

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::model::{Error, Result};
 
-/// Cheap to clone. With a [`StoreRetry`], it repeats reads and `put_block` through a transient fault.
+/// Cheap to clone. With a [`StoreRetry`], it repeats each operation through a transient fault.
 #[derive(Clone)]
 pub(crate) struct Store {
     backends: Arc<Backends>,
@@ -101,14 +101,16 @@ impl Store {
     }
 
     pub async fn replace_blocks(&self, query: &BlockQuery, blocks: Vec<Block>) -> StoreResult<()> {
-        self.backends.blocks.replace_blocks(&self.namespace, query, blocks).await
+        self.retrying(|| self.backends.blocks.replace_blocks(&self.namespace, query, blocks.clone())).await
     }
 
+    /// After a lost reply, the block that stands may be this very one.
     pub async fn insert_block(&self, block: Block) -> StoreResult<Option<Block>> {
-        self.backends.blocks.insert_block(&self.namespace, block).await
+        self.retrying(|| self.backends.blocks.insert_block(&self.namespace, block.clone())).await
     }
 
+    /// After a lost reply, it says that there was no such block.
     pub async fn delete_block(&self, kind: &str, id: &str) -> StoreResult<bool> {
-        self.backends.blocks.delete_block(&self.namespace, kind, id).await
+        self.retrying(|| self.backends.blocks.delete_block(&self.namespace, kind, id)).await
     }
 }

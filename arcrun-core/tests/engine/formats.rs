@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use arcrun_core::store::{CheckpointStore, Key, Message, Offer};
 use arcrun_core::{
-    Contract, Engine, Error, ErrorKind, ExecutionFilter, Page, Resume, Retry, Run, Status, Worker, Workflow,
+    Contract, Effect, Engine, Error, ErrorKind, ExecutionFilter, Page, Resume, Retry, Run, Status, Worker, Workflow,
     component_fn,
 };
 use rusqlite::types::Value as Cell;
@@ -142,7 +142,57 @@ async fn a_workflow_that_a_later_arcrun_pushed_says_upgrade() {
     assert_eq!(world.sql().execute(raise, [FUTURE]), Ok(1));
     assert_says_upgrade(engine.run(Run::new(Workflow::named("w"))).await);
     assert_says_upgrade(engine.compile("{name: parent, flow: [input >> CALLS_SUBFLOW >> w]}").await);
+    assert_says_upgrade(engine.diff(&question()).await);
+    assert_says_upgrade(engine.delete_workflow("w").await);
     assert_eq!(engine.workflow("w").await.unwrap().yaml, question());
+}
+
+#[tokio::test]
+async fn a_recipe_that_a_later_arcrun_published_says_upgrade_and_is_left_to_a_newer_worker() {
+    let world = World::new();
+    let recipe = json!({"canonical_id": "set", "endpoint": "https://api.example/set"});
+    world.engine().publish("api-recipe", recipe, None).await.unwrap();
+    let flow = "{name: w, flow: [input >> PIPE >> set]}";
+    world.engine().run(run(flow).detached(true)).await.unwrap();
+    let raise = "UPDATE blocks SET metadata = json_set(metadata, '$.format', ?) WHERE kind LIKE 'arcrun-component%'";
+    assert_eq!(world.sql().execute(raise, [FUTURE]), Ok(2));
+
+    // The built-in component that it replaced is not taken instead.
+    assert_says_upgrade(world.engine().compile(flow).await);
+    assert_says_upgrade(world.engine().resume(Resume::new("x")).await);
+    let (store, key) = (world.store(), Key::new("default", "x"));
+    let worker = world.engine().start_worker(Worker::new()).await.unwrap();
+    until(async || !store.entry(&key).await.unwrap().needs.unwrap().contains(&"format 1".into())).await;
+    worker.shutdown().await;
+    assert!(store.entry(&key).await.unwrap().needs.unwrap().contains(&"kind api-recipe".into()));
+}
+
+#[tokio::test]
+async fn only_a_workflow_that_uses_a_newer_feature_needs_a_newer_worker() {
+    let world = World::new();
+    let schema = json!({"properties": {"old": {}, "new": {"x-arcrun-format": 2}}});
+    let grown = Contract::new("grown", "1", Effect::Write).with_input_schema(schema);
+    let builder = world.calls.builder().component(component_fn(grown, async |_: Value, _| Ok(())));
+    let engine = builder.store(world.store()).build().unwrap();
+    for (id, more, format) in [
+        ("old", "config: {grown: {old: 1}}", "format 1"),
+        ("parameter", "config: {grown: {new: 1}}", "format 2"),
+        ("step key", "config: {grown: {old: '{{step.idempotency_key}}'}}", "format 2"),
+        ("run key", "idempotency_key: 'k-{{input.n}}'", "format 2"),
+    ] {
+        let flow = format!("{{name: w, flow: [input >> PIPE >> grown], {more}}}");
+        engine.run(run(&flow).id(id).input(json!({"n": 1})).detached(true)).await.unwrap();
+        assert_eq!(world.store().entry(&Key::new("default", id)).await.unwrap().needs.unwrap(), [format, "grown@1"]);
+    }
+}
+
+#[tokio::test]
+async fn a_file_that_a_later_arcrun_migrates_is_written_no_more() {
+    let world = World::new();
+    let engine = world.engine();
+    world.sql().pragma_update(None, "user_version", FUTURE).unwrap();
+    assert_says_upgrade(engine.run(run(&question())).await);
+    assert_eq!(stored(&world).len(), 0);
 }
 
 #[tokio::test]

@@ -90,10 +90,6 @@ async fn pruning_spares_what_is_young_unfinished_or_still_needed() {
     );
     assert_eq!(engine.prune(Duration::ZERO).await.unwrap().executions, 2);
     assert_eq!(ids(&engine).await[1..], ["paused"], "the paused execution keeps its finished child");
-    assert_eq!(
-        world.sql().query_row("SELECT count(*) FROM blocks WHERE kind = 'arcrun-run-key'", [], |row| row.get(0)),
-        Ok(0)
-    );
 }
 
 #[tokio::test]

@@ -67,7 +67,10 @@ async fn a_sink_hears_each_attempt_even_if_it_panics() {
     };
     let text = workflow(&["list >> FOREACH x >> each"], json!({"list": {"xs": [1]}, "each": {"fail": true}}));
     Calls::default().builder().sink(sink).build().unwrap().run(run(&text)).await.unwrap();
-    let event = |phase: u8, node: &str, items: &[u32], error: Option<&str>| json!({"phase": phase, "execution_id": "x", "node": node, "items": items, "error": error});
+    let event = |phase: u8, node: &str, items: &[u32], error: Option<&str>| {
+        json!({"phase": phase, "namespace": "default", "workflow": "w", "execution_id": "x", "node": node, "items": items,
+            "attempt": 1, "error": error})
+    };
     let expected = [
         event(0, "list", &[], None),
         event(1, "list", &[], None),

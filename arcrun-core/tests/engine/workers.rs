@@ -32,15 +32,14 @@ async fn a_worker_adopts_only_what_was_handed_over_and_what_it_has_the_component
 
     let lacking = arcrun_components::builder(Settings::restricted()).store(world.store()).build().unwrap();
     let lacking = lacking.start_worker(Worker::new()).await.unwrap();
-    let other = worker(&world, Worker::new()).await.in_namespace("other").unwrap();
-    other.shutdown().await;
+    worker(&world, Worker::new()).await.shutdown().await;
     assert!(
         client.describe(&client.status("own").await.unwrap()).await.unwrap().hints[0]
             .to_string()
             .contains("no process or worker")
     );
 
-    other.run(run(&flow).id("elsewhere").detached(true)).await.unwrap();
+    client.in_namespace("other").unwrap().run(run(&flow).id("elsewhere").detached(true)).await.unwrap();
     let able = worker(&world, Worker::new()).await;
     assert_eq!(client.wait("x").await.unwrap().status, Status::Succeeded);
     assert_eq!(client.wait("own").await.unwrap().status, Status::Running);
@@ -53,7 +52,7 @@ async fn a_worker_adopts_only_what_was_handed_over_and_what_it_has_the_component
 }
 
 #[tokio::test]
-async fn a_worker_drives_no_more_at_once_than_it_has_seats_and_refuses_past_its_queue() {
+async fn a_worker_drives_no_more_at_once_than_its_concurrency_and_refuses_past_its_queue() {
     let world = World::new();
     let engine = worker(&world, Worker::new().concurrency(2).queue_limit(2)).await;
     for id in ["a", "b", "c", "d"] {

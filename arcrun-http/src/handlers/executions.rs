@@ -13,7 +13,7 @@ use crate::respond::{Outcome, reply};
 
 pub(crate) async fn list(call: Call) -> Outcome {
     let status = call.head.query("status").map(str::parse).transpose()?;
-    let workflow = Some(call.head.path("name")).filter(|name| !name.is_empty());
+    let workflow = Some(call.head.path("name")).filter(|name| !name.is_empty()).or(call.head.query("workflow"));
     let filter =
         ExecutionFilter::new().if_given(status, ExecutionFilter::status).if_given(workflow, ExecutionFilter::workflow);
     reply(Reply::list("executions", &call.engine.executions(filter, call.head.page()?).await?))
@@ -66,9 +66,11 @@ pub(crate) async fn retry(call: Call) -> Outcome {
         yaml: Option<String>,
         #[serde(default)]
         dry_run: bool,
+        #[serde(default)]
+        new_keys: bool,
     }
-    let Body { yaml, dry_run } = call.body_as()?;
-    let retry = Retry::new(call.head.path("id")).if_given(yaml, Retry::workflow);
+    let Body { yaml, dry_run, new_keys } = call.body_as()?;
+    let retry = Retry::new(call.head.path("id")).new_keys(new_keys).if_given(yaml, Retry::workflow);
     if dry_run {
         reply(Reply::new(call.engine.preview_retry(retry).await?))
     } else {

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use arcrun_core::internal::{IfGiven, Reply, encode_component};
-use arcrun_core::{Callback, Error, Execution, Result, Run, Status, Workflow};
+use arcrun_core::{Callback, Error, Execution, Result, Run, Status, Warning, Workflow};
 use axum::Json;
 use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
@@ -16,7 +16,9 @@ use crate::respond::{self, Outcome};
 
 pub(crate) async fn trigger(call: Call) -> Outcome {
     let (began, (id, execution)) = (Instant::now(), run(&call).await?);
-    let Some(execution) = execution.as_ref().filter(|execution| execution.status.is_finished()) else {
+    let Some(execution) =
+        execution.as_ref().filter(|execution| execution.status.is_finished() && !execution.is_removed())
+    else {
         return Ok(accepted(&id, execution));
     };
     if let Err(error) = execution.check() {
@@ -27,12 +29,14 @@ pub(crate) async fn trigger(call: Call) -> Outcome {
     if execution.failure_count > 0 {
         body["failure_count"] = execution.failure_count.into();
     }
+    add_repeat_warnings(&mut body, execution);
     Ok(Json(body).into_response())
 }
 
 pub(crate) async fn query(call: Call) -> Outcome {
     let (id, execution) = run(&call).await?;
     let response = match execution.map(|execution| (execution.check(), execution)) {
+        Some((_, execution)) if execution.is_removed() => accepted(&id, Some(execution)),
         Some((Ok(()), execution)) => Json(execution.output).into_response(),
         Some((Err(error), execution)) if execution.status != Status::Running => failed(&execution, error),
         _ => accepted(&id, None),
@@ -75,8 +79,20 @@ async fn input(call: &Call) -> Result<Value> {
 
 fn accepted(id: &str, execution: Option<Execution>) -> Response {
     let mut body = json!({"accepted": true, "execution_id": id});
-    execution.into_iter().for_each(|execution| body["status"] = json!(execution.status));
+    if let Some(execution) = execution {
+        body["status"] = json!(execution.status);
+        add_repeat_warnings(&mut body, &execution);
+    }
     (StatusCode::ACCEPTED, Json(body)).into_response()
+}
+
+/// Only those about the request: its caller may not read what the steps said.
+fn add_repeat_warnings(body: &mut Value, execution: &Execution) {
+    let is_shown = |warning: &&Warning| matches!(&*warning.code, "already_removed" | "input_differs");
+    let warnings: Vec<_> = execution.warnings.iter().filter(is_shown).collect();
+    if !warnings.is_empty() {
+        body["warnings"] = json!(warnings);
+    }
 }
 
 /// The common shape, with the keys of a webhook's own. Its caller may not read executions, so the detail is little.

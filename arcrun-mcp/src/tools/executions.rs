@@ -16,7 +16,10 @@ impl Call<'_> {
     }
 
     pub(super) async fn run(&self) -> Result<Reply> {
-        let run = self.run_request()?.if_given(self.arguments.text("execution_id"), Run::id);
+        let run = self
+            .run_request()?
+            .once(self.arguments.flag("once"))
+            .if_given(self.arguments.text("execution_id"), Run::id);
         self.start_and_wait(run.if_given(self.arguments.text("idempotency_key"), Run::idempotency_key)).await
     }
 

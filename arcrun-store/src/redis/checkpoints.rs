@@ -155,6 +155,7 @@ fn read_entry(namespace: &str, mut row: Row) -> Result<Entry, Fault> {
     entry.wake_at = row.take()?;
     crate::entry::fill(&mut entry, &status, row.take::<Option<String>>()?.as_deref(), summary);
     (entry.length, entry.created_at, entry.updated_at) = (row.take()?, row.take()?, row.take()?);
-    (entry.owned, entry.has_messages) = (row.take()?, row.take()?);
+    (entry.lease_until, entry.has_messages) = (row.take()?, row.take()?);
+    entry.owned = entry.lease_until.is_some();
     Ok(entry)
 }

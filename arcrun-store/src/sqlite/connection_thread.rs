@@ -12,6 +12,7 @@ use tokio::sync::oneshot;
 use super::db::Db;
 use super::durability::Durability;
 use super::fault::Fault;
+use super::migrations::SCHEMA;
 
 const LARGEST_GROUP: usize = 512;
 /// Waking a thread takes as long as a commit that waits for no disk. So the thread spins this long for its next job,
@@ -104,7 +105,7 @@ impl Session {
             let _ = self.execute("ROLLBACK");
         }
         // The fault may be that of one job alone, so each is to try again.
-        if jobs.len() > 1 {
+        if jobs.len() > 1 && !matches!(fault, Some(StoreError::NewerFormat(_))) {
             fault = fault.map(|fault| StoreError::Unavailable(fault.to_string()));
         }
         jobs.into_iter().for_each(|job| job.reply(fault.as_ref()));
@@ -112,6 +113,9 @@ impl Session {
 
     fn transact(&self, jobs: &mut Vec<Box<dyn Job>>) -> Result<(), Fault> {
         self.execute(if self.access == Access::Read { "BEGIN" } else { "BEGIN IMMEDIATE" })?;
+        if self.access != Access::Read {
+            SCHEMA.check_format(&self.db.sql, &self.path)?;
+        }
         for position in 0..jobs.len() {
             let changes = self.db.sql.total_changes();
             // A job refuses before it writes. Only a fault of the file, such as a full disk, stops one halfway.

@@ -6,7 +6,11 @@ use std::path::Path;
 use arcrun_core::store::StoreError;
 use rusqlite::{Error, ErrorCode, ffi};
 
-const REFUSED_WRITES: [i32; 2] = [ffi::SQLITE_IOERR_WRITE, ffi::SQLITE_IOERR_SHMSIZE];
+// The code is a plain number in the older releases of rusqlite.
+#[allow(clippy::useless_conversion)]
+fn is_refused_write(error: &ffi::Error) -> bool {
+    [ffi::SQLITE_IOERR_WRITE, ffi::SQLITE_IOERR_SHMSIZE].contains(&error.extended_code.into())
+}
 
 pub(super) enum Fault {
     Sql(Error),
@@ -48,11 +52,9 @@ impl Fault {
             Some(ErrorCode::ReadOnly) => StoreError::Unusable(store("is read-only, or its folder is")),
             Some(ErrorCode::DiskFull) => StoreError::Unusable(store("is on a disk that is full")),
             // SQLite says "full" only of a disk with no room, and "disk I/O error" of these.
-            _ if error.sqlite_error().is_some_and(|error| REFUSED_WRITES.contains(&error.extended_code.get())) => {
-                StoreError::Unusable(store(
-                    "cannot grow: a quota or a limit on file size is reached, or its disk is full or failing",
-                ))
-            }
+            _ if error.sqlite_error().is_some_and(|error| is_refused_write(error)) => StoreError::Unusable(store(
+                "cannot grow: a quota or a limit on file size is reached, or its disk is full or failing",
+            )),
             Some(ErrorCode::CannotOpen) if path.is_dir() => StoreError::Unusable(store("is a folder, not a file")),
             Some(ErrorCode::CannotOpen) => {
                 StoreError::Unusable(store("cannot be opened: it or its folder is read-only or unreadable"))

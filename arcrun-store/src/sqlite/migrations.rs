@@ -28,15 +28,10 @@ impl Schema<'_> {
         let query = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema), \
                      EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'migrations') \
                      FROM pragma_application_id, pragma_user_version";
-        let (store, newest) = (path.display(), self.format());
+        let store = path.display();
         let applied: u32 = match sql.query_row(query, [], |row| <(i32, i32, i64, bool)>::try_from(row))? {
             (0, 0, 0, _) => 0,
-            (APPLICATION_ID, format, ..) if format > newest => {
-                let message = format!(
-                    "the store `{store}` is from a newer arcrun: it has format {format}, and this one reads up to {newest}"
-                );
-                return Err(StoreError::NewerFormat(message).into());
-            }
+            (APPLICATION_ID, format, ..) if format > self.format() => return Err(self.too_new(format, path)),
             (APPLICATION_ID, 1.., _, false) => 1,
             (APPLICATION_ID, 1.., _, true) => {
                 sql.query_row("SELECT max(number) FROM migrations", [], |row| row.get(0))?
@@ -64,6 +59,20 @@ impl Schema<'_> {
             }
         }
         Ok(transaction.commit()?)
+    }
+
+    /// For each write transaction, since a newer arcrun may migrate the file while this one has it open.
+    pub fn check_format(&self, sql: &Connection, path: &Path) -> Result<(), Fault> {
+        let format = sql.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0))?;
+        if format > self.format() { Err(self.too_new(format, path)) } else { Ok(()) }
+    }
+
+    fn too_new(&self, format: i32, path: &Path) -> Fault {
+        let (store, newest) = (path.display(), self.format());
+        let message = format!(
+            "the store `{store}` is from a newer arcrun: it has format {format}, and this one reads up to {newest}"
+        );
+        StoreError::NewerFormat(message).into()
     }
 
     fn format(&self) -> i32 {

@@ -10,6 +10,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use super::durability::Durability;
 use super::fault::Fault;
 use super::migrations::SCHEMA;
+use super::paths;
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -31,6 +32,7 @@ pub(super) fn prepare(given: &Path, durability: Durability) -> Result<(PathBuf, 
     }
     let path = std::path::absolute(given)?;
     path.parent().map(fs::create_dir_all).transpose()?;
+    refuse_if_emptied(&path)?;
     let mut sql = connect(&path)?;
     let is_current = SCHEMA.pending(&sql, given)?.is_empty();
     // A step changes two pages, and the log takes them whole. This does nothing to a file that has its pages.
@@ -43,6 +45,22 @@ pub(super) fn prepare(given: &Path, durability: Durability) -> Result<(PathBuf, 
         SCHEMA.migrate(&mut sql, given)?;
     }
     Ok((path.canonicalize()?, sql))
+}
+
+/// SQLite would take an emptied file for a new one, and drop the log beside it.
+fn refuse_if_emptied(path: &Path) -> Result<(), StoreError> {
+    let (Ok(path), size) = (path.canonicalize(), |path: &Path| fs::metadata(path).ok().map(|found| found.len())) else {
+        return Ok(());
+    };
+    // The log first: a store that another process is making has its first page before it has a log.
+    let log = paths::write_ahead_log(&path);
+    if size(&log) > Some(0) && size(&path) == Some(0) {
+        let (path, log) = (path.display(), log.display());
+        return Err(StoreError::Damaged(format!(
+            "the store `{path}` is damaged: it is empty, yet `{log}` shows that it held data (remove both to start anew)"
+        )));
+    }
+    Ok(())
 }
 
 /// The switch to WAL can find the file busy without waiting for it, when several processes make the store at once.

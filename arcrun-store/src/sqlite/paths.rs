@@ -9,6 +9,10 @@ pub(super) fn owners_folder(database: &Path) -> PathBuf {
     with_suffix(database, OWNERS)
 }
 
+pub(super) fn write_ahead_log(database: &Path) -> PathBuf {
+    with_suffix(database, "-wal")
+}
+
 /// The database itself, SQLite's own files, and the owners' folder.
 pub(super) fn all(database: &Path) -> Vec<PathBuf> {
     ["", "-wal", "-shm", "-journal", OWNERS].map(|suffix| with_suffix(database, suffix)).into()

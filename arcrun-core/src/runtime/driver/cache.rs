@@ -1,4 +1,4 @@
-//! The results that `policy.cache` shares between executions. A fault here is only a miss, and is not retried.
+//! The results that `policy.cache` shares between executions. A fault that outlasts the store's retries is only a miss.
 
 use std::time::Duration;
 
@@ -21,7 +21,7 @@ pub(super) fn key(origin: &Origin, program: &Program, call: &Call) -> String {
 }
 
 pub(super) async fn get(store: &Store, key: &str, keeps_for: Duration) -> Option<Json> {
-    let found = store.with_retry(None).block(CACHED_RESULT, key).await;
+    let found = store.block(CACHED_RESULT, key).await;
     let block = found.inspect_err(|fault| tracing::warn!(%fault, "the cache cannot be read")).ok()??;
     let is_fresh = time::now() < time::after(block.created_at, keeps_for);
     is_fresh.then(|| json::parse_unchecked(block.content.as_bytes()).ok().map(Json::new))?
@@ -30,7 +30,7 @@ pub(super) async fn get(store: &Store, key: &str, keeps_for: Duration) -> Option
 pub(super) async fn put(store: &Store, key: &str, output: &Json, keeps_for: Duration) {
     let mut block = Block::new(CACHED_RESULT, key, String::from_utf8_lossy(output.text()));
     block.metadata.insert(EXPIRES_AT.into(), time::after(block.created_at, keeps_for).into());
-    if let Err(fault) = store.with_retry(None).put_block(block).await {
+    if let Err(fault) = store.put_block(block).await {
         tracing::warn!(%fault, "the cache cannot be written");
     }
 }

@@ -12,7 +12,7 @@ use super::in_flight::CallResult;
 use crate::base::{limits, text};
 use crate::catalog::{Compiled, Workflow};
 use crate::journal::{Began, Child, Defined, Event, Origin, Parent, Program, Reader, Summary};
-use crate::model::{Author, Error, ErrorKind, Result, Status, Warning};
+use crate::model::{Author, Error, ErrorKind, Result, Status, Warning, step_key};
 use crate::report::{self, Execution};
 use crate::runtime::{Handle, Initiator, Launch, Runtime};
 use crate::scheduler::{Call, Outcome, StepResult};
@@ -44,10 +44,15 @@ pub(super) async fn run(
     let defined = Defined {
         parent_try: Some((program.defined.generation, call.attempt.number)),
         is_automatic: call.attempt.number > 1 || program.defined.is_automatic,
+        new_keys: call.attempt.number == 1 && program.defined.new_keys,
         ..Defined::default()
     };
     // Its input keeps each credential as a name, which is data there and is never revealed.
-    let call = ChildCall { runtime, parent, program, child, parameters: call.parameters.value, defined };
+    let parameters = match call.parameters.unseal(|| step_key(&parent.incarnation, call.attempt.key), |_| Ok(None)) {
+        Ok(parameters) => parameters,
+        Err(error) => return Ok(Some((StepResult::failed(error.message()).into(), Vec::new()))),
+    };
+    let call = ChildCall { runtime, parent, program, child, parameters, defined };
     while !cancellation.is_cancelled() && !runtime.process.shutdown.has_begun() {
         match call.attend(&cancellation).await {
             Ok(Some(outcome)) => return Ok(Some((outcome, Vec::new()))),
@@ -214,6 +219,7 @@ impl ChildCall<'_> {
             output["sub_result"]["error"] = output["error"].clone();
         }
         let mut result = StepResult::of(output);
+        result.detail = child.failures.iter().find_map(|failure| failure.detail.clone()).filter(|_| !success);
         if let Some(failure) = child.failures.first().filter(|_| success) {
             let (name, id, count) = (self.name(), &self.child.id, child.failure_count);
             let message = format!(

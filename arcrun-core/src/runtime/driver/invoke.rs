@@ -42,6 +42,7 @@ pub(crate) async fn invoke(
         path: StepPath { node: node.name.clone(), items: call.step.items },
         attempt: call.attempt.number,
         key: call.attempt.key,
+        follows_unknown_outcome: call.attempt.follows_unknown_outcome,
         started_at: call.started_at,
         timeout: node.policy.timeout,
         started_by: origin.began.by,
@@ -66,9 +67,11 @@ pub(crate) async fn invoke(
     }
     let mut credentials = HashMap::new();
     for name in graph.credentials.iter().filter(|_| !node.is_pure() || call.parameters.has_credentials()) {
-        let found = Box::pin(runtime.process.vault.find(runtime.store.namespace(), name))
-            .await
-            .map_err(|error| StepError::new(error.to_string()));
+        let found = match Box::pin(runtime.process.vault.find(&runtime.store, name)).await {
+            // That is no fault of the step, which runs once the store is back.
+            Err(error) if error.kind() == ErrorKind::StoreUnavailable => return Err(error),
+            found => found.map_err(|error| StepError::new(error.to_string())),
+        };
         found.iter().flatten().for_each(|credential| step.mask(name, credential.expose()));
         credentials.insert(name.as_str(), found);
     }
@@ -83,27 +86,64 @@ fn unseal(
     contract: &Contract,
     step: &StepContext,
 ) -> Result<Value, StepError> {
-    parameters.unseal(|name| {
-        let found = credentials.get(name).cloned().transpose()?.flatten();
-        let credential = step.entrust(found.ok_or_else(|| step.missing_credential(name))?)?;
-        if !credential.hosts().is_empty() && !contract.checks_hosts {
-            return Err(credential.refusal(&format!(
-                "`{}` would not keep it to those; give it to the node that makes the request",
-                contract.id()
-            )));
-        }
-        step.carry(credential.clone());
-        Ok(credential.value)
-    })
+    parameters.unseal(
+        || step.idempotency_key(),
+        |name| {
+            let found = credentials.get(name).cloned().transpose()?.flatten();
+            let credential = step.entrust(found.ok_or_else(|| step.missing_credential(name))?)?;
+            if !credential.hosts().is_empty() && !contract.checks_hosts {
+                return Err(credential.refusal(&format!(
+                    "`{}` would not keep it to those; give it to the node that makes the request",
+                    contract.id()
+                )));
+            }
+            step.carry(credential.clone());
+            Ok(Some(credential.value))
+        },
+    )
 }
 
 async fn guarded_call(component: &dyn Component, parameters: Result<Value, StepError>, step: &StepContext) -> Outcome {
     let called = async { component.call(parameters?, step.clone()).await };
     let returned = AssertUnwindSafe(called).catch_unwind().await.unwrap_or_else(|panic| {
         let said = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
-        Err(StepError::new(format!("the component `{}` panicked: {}", step.component(), said.unwrap_or("no message"))))
+        Err(StepError::new(format!("the component `{}` panicked: {}", step.component(), said.unwrap_or("no message")))
+            .outcome_unknown())
     });
-    Outcome::of(returned, &step.masks())
+    match Outcome::of(returned, &step.masks()) {
+        Outcome::Result(result) => result.outcome_unknown(step.is_outcome_unknown()).into(),
+        waiting => waiting,
+    }
+}
+
+/// A step of the component `id` that belongs to no execution.
+pub(crate) fn standalone_step(
+    runtime: Arc<Runtime>,
+    id: &str,
+    caller: &Caller,
+    trust: Author,
+    cancellation: CancellationToken,
+) -> StepContext {
+    let id: Arc<str> = id.into();
+    let identity = StepIdentity {
+        execution_id: "test".into(),
+        incarnation: uuid::Uuid::new_v4().to_string().into(),
+        folder: Path::new("").into(),
+        component: id.clone(),
+        path: StepPath { node: id, items: Default::default() },
+        attempt: 1,
+        key: 0,
+        follows_unknown_outcome: false,
+        started_at: time::now(),
+        timeout: None,
+        started_by: caller.author,
+        client: caller.client_info.client.clone(),
+        scheduled_at: None,
+        trust,
+        left_out: Vec::new(),
+        used_secrets: Default::default(),
+    };
+    StepContext::new(runtime, identity, cancellation)
 }
 
 /// Calls a component outside any execution, and gives its output as compact JSON.
@@ -113,27 +153,9 @@ async fn call_standalone(
     parameters: Value,
     caller: &Caller,
 ) -> String {
-    let id: Arc<str> = component.contract().id().into();
-    let identity = StepIdentity {
-        execution_id: "test".into(),
-        incarnation: uuid::Uuid::new_v4().to_string().into(),
-        folder: Path::new("").into(),
-        component: id.clone(),
-        path: StepPath { node: id, items: Default::default() },
-        attempt: 1,
-        key: 0,
-        started_at: time::now(),
-        timeout: None,
-        started_by: caller.author,
-        client: caller.client_info.client.clone(),
-        scheduled_at: None,
-        trust: Author::Agent,
-        left_out: Vec::new(),
-        used_secrets: Default::default(),
-    };
     let cancellation = CancellationToken::new();
-    let (step, _cancels_when_dropped) =
-        (StepContext::new(runtime.clone(), identity, cancellation.clone()), cancellation.drop_guard());
+    let step = standalone_step(runtime.clone(), component.contract().id(), caller, Author::Agent, cancellation.clone());
+    let _cancels_when_dropped = cancellation.drop_guard();
     match guarded_call(component, Ok(parameters), &step).await {
         Outcome::Result(result) => String::from_utf8_lossy(result.output.text()).into(),
         _ => r#"{"pending":true}"#.into(),

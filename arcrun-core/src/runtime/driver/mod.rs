@@ -3,6 +3,7 @@
 //! Each turn it lets the scheduler decide, stores the journal entries, and only then starts the calls that have an effect.
 //! Starting an execution is resuming a journal in which nothing has happened yet.
 
+mod announcer;
 mod cache;
 mod child;
 mod in_flight;
@@ -16,16 +17,17 @@ use futures_util::future::{OptionFuture, try_join_all};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-pub(crate) use invoke::{invoke, run_checks};
+pub(crate) use invoke::{invoke, run_checks, standalone_step};
 pub(crate) use pending_commit::commit_of;
 
 use crate::base::time;
 use crate::journal::{InboxMessage, Reader};
-use crate::model::{Error, Format, Progress, Result, Status};
+use crate::model::{Error, ErrorKind, Format, Progress, Result, Status};
 use crate::runtime::{Initiator, Lease, Runtime};
 use crate::scheduler::{Call, Command, Outcome, PreviousResults, Scheduler};
 use crate::state::State;
 use crate::store::StoreError;
+use announcer::Announcer;
 use in_flight::{Completion, InFlightCalls};
 use pending_commit::PendingCommit;
 
@@ -53,6 +55,8 @@ pub(crate) struct Driver {
     progress: watch::Sender<Progress>,
     /// The execution's format as of the last commit.
     stored_format: Format,
+    /// `None` with no sink to hear.
+    announcer: Option<Announcer>,
 }
 
 impl Driver {
@@ -61,6 +65,7 @@ impl Driver {
         let (runtime, (previous, reader)) = (Arc::new(runtime.with_retries()), session.previous.unzip());
         let mut driver = Self {
             stored_format: session.state.format,
+            announcer: (!runtime.process.sinks.is_empty()).then(|| Announcer::new(&session.state)),
             pending: PendingCommit::new(session.state.length),
             in_flight: InFlightCalls::new(runtime.clone(), reader),
             scheduler: Scheduler::new(session.state, previous.unwrap_or_default()),
@@ -75,6 +80,17 @@ impl Driver {
     }
 
     async fn drive(&mut self, is_resumed: bool) -> Result<()> {
+        let state = self.scheduler.state();
+        if state.is_unstarted() && Box::pin(self.runtime.is_obsolete(&state.origin)).await? {
+            self.lease.delete().await.map_err(|fault| self.fault(fault))?;
+            let message =
+                format!("execution `{}` was created too late, and was removed before any step ran", state.origin.id);
+            return Err(Error::new(
+                ErrorKind::Conflict,
+                message,
+                "repeat the request to learn what became of the first",
+            ));
+        }
         if is_resumed {
             Box::pin(self.recover()).await?;
         }
@@ -135,6 +151,10 @@ impl Driver {
         if !held.is_empty() || is_about_to_idle || self.pending.is_due() {
             self.commit().await?;
         }
+        // An owner that lost its lease may have created a child in between. One that it creates from now on sees this end.
+        for child in children.iter().filter(|_| self.scheduler.state().ended.is_some()) {
+            let _ = self.runtime.cancel_child(&child.id).await;
+        }
         held.into_iter()
             .filter(|_| !self.runtime.process.shutdown.has_begun())
             .for_each(|call| self.in_flight.launch(self.scheduler.state(), call));
@@ -153,8 +173,8 @@ impl Driver {
         self.lease.commit(commit).await.map_err(|fault| self.fault(fault))?;
         self.runtime.count_commit(began.elapsed(), &entries);
         self.progress.send_replace(state.progress());
-        if let Some(sink) = &self.runtime.process.sink {
-            entries.iter().for_each(|entry| sink.tell(&state.origin.id, &entry.event));
+        if let Some(announcer) = &mut self.announcer {
+            announcer.announce(&self.runtime, state, &entries);
         }
         Ok(())
     }

@@ -73,8 +73,13 @@ impl PendingCommit {
 /// The commit of `records`, which must be those that led from position `from` to `state`.
 pub(crate) fn commit_of(state: &State, from: Seq, records: Vec<Record>) -> Commit {
     let parent = state.origin.began.parent.clone();
-    let summary =
-        Summary { progress: state.progress(), definitions: state.definitions.clone(), parent, format: state.format }
-            .encode(state.length);
+    let summary = Summary {
+        progress: state.progress(),
+        definitions: state.definitions.clone(),
+        parent,
+        incomplete_children: Some(state.incomplete_children()).filter(|count| *count > 0),
+        format: state.format,
+    }
+    .encode(state.length);
     Commit { from, records, status: state.status(), summary, wake_at: state.wake_at(), ..Commit::default() }
 }

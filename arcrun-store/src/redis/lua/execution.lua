@@ -1,5 +1,8 @@
 -- One execution: its keys, its fence, and its place among those that workers may adopt.
 
+-- The status of an execution that has lost one of its keys, as to an eviction.
+local DAMAGED = 'damaged'
+
 local function key_of(execution, name)
   return execution.space .. name .. ':' .. execution.id
 end
@@ -12,6 +15,11 @@ local function read_execution(namespace, id)
   execution.incarnation, execution.token, execution.lease = stored[1], stored[2], tonumber(stored[3]) or false
   execution.length, execution.status, execution.workflow = tonumber(stored[4]), stored[5], stored[6]
   execution.order, execution.wake_at, execution.needs = stored[7], tonumber(stored[8]), stored[9]
+  -- A journal that has lost its entry keeps its id taken, and can be claimed so as to be removed.
+  if not execution.incarnation and call('EXISTS', key_of(execution, 'journal')) == 1 then
+    execution.incarnation, execution.status, execution.workflow = DAMAGED, DAMAGED, ''
+    execution.order, execution.length = '0', 0
+  end
   return execution
 end
 
@@ -41,7 +49,7 @@ local function is_owned(execution)
 end
 
 local function has_messages(execution)
-  return call('EXISTS', key_of(execution, 'unread')) == 1
+  return call('EXISTS', key_of(execution, 'unread'), key_of(execution, 'bodies')) > 0
 end
 
 local function lease_end(millis)

@@ -6,6 +6,7 @@ local function post()
   if call('HSETNX', stamps, id, stamp) == 0 then return call('HGET', stamps, id) end
   call('ZADD', key_of(execution, 'unread'), call('HLEN', stamps), id)
   call('HSET', key_of(execution, 'bodies'), id, body)
+  call('HSET', key_of(execution, 'entry'), 'has_stamps', '1')
   reschedule(execution)
   if execution.lease then publish('arcrun:mail', { execution.namespace, execution.id }) end
   return stamp
@@ -17,6 +18,7 @@ local function inbox()
     local stamp, body = call('HGET', key_of(execution, 'stamps'), id), call('HGET', key_of(execution, 'bodies'), id)
     messages[at] = { id, stamp or refuse('INCOMPLETE'), body or refuse('INCOMPLETE') }
   end
+  if #messages ~= call('HLEN', key_of(execution, 'bodies')) then refuse('INCOMPLETE') end
   return messages
 end
 

@@ -1,0 +1,41 @@
+//! Posting to the inbox of an execution.
+
+use std::time::Duration;
+
+use super::Runtime;
+use crate::journal::{InboxMessage, Summary};
+use crate::model::{Error, Result};
+use crate::store::Entry;
+
+/// How often to look whether another process has read a message.
+pub(crate) const POLL: Duration = Duration::from_millis(20);
+
+impl Runtime {
+    /// Gives the stamp of the first message that was posted for the same purpose.
+    pub(crate) async fn post(&self, entry: &Entry, message: InboxMessage) -> Result<String> {
+        let posted = async {
+            let message = message.into_message(Summary::of(entry)?.generation());
+            self.store.retrying(|| self.store.checkpoints().post(&entry.key, &entry.incarnation, message.clone())).await
+        };
+        posted.await.map_err(|fault| Error::in_execution(&entry.key.id, fault))
+    }
+
+    /// Posts to an execution, and wakes those that wait for it.
+    ///
+    /// They are woken first, while this holds the execution's lease. So they cannot look before the message is there, and
+    /// no fault between the writes leaves a message that nobody reads.
+    pub(crate) async fn post_and_wake(&self, entry: &Entry, message: InboxMessage) -> Result<String> {
+        if self.ancestors(entry).await?.is_empty() {
+            return self.post(entry, message).await;
+        }
+        let lease = self.claim(&entry.key.id).await?;
+        self.wake_ancestors(entry).await?;
+        let stamp = self.post(entry, message).await?;
+        match lease {
+            Some(mut lease) => lease.abandon().await,
+            // Its owner may have released it just before the message came.
+            None => _ = self.wake_ancestors(entry).await?,
+        }
+        Ok(stamp)
+    }
+}

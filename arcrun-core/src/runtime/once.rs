@@ -1,0 +1,153 @@
+//! Starting at most one execution for an idempotency key, an id or a tick.
+//!
+//! A key is a block that holds the id of its execution. When such an execution is removed, a *tombstone* takes the
+//! block's place, so that a repeat still starts nothing. An id or a tick needs no block until then.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::run::is_input_of;
+use super::{Handle, Run, Runtime};
+use crate::base::digest;
+use crate::journal::{Began, Ending, Origin};
+use crate::model::{Author, Error, ErrorKind, NextAction, Result, Status, Warning, check_id};
+use crate::replay;
+use crate::report::Execution;
+use crate::state::State;
+use crate::store::block_kinds::RUN_KEY;
+use crate::store::{Block, Entry};
+
+/// The keys of a tombstone's metadata, which say how its execution ended.
+const STATUS: &str = "status";
+const WORKFLOW: &str = "workflow";
+
+impl Runtime {
+    /// `stored` is the execution that has the id which the run chose.
+    pub(super) async fn start_once(
+        &self,
+        mut state: State,
+        stored: Option<Entry>,
+        run: &Run,
+        author: Author,
+    ) -> Result<Handle> {
+        let key = match &run.idempotency_key {
+            Some(key) => check_id("an idempotency key", key).map(|()| Some(key.clone()))?,
+            None => state.run_key()?,
+        };
+        let (block_id, standing) = match key {
+            Some(key) => {
+                let block_id = digest::hex(&(&state.graph().name, key));
+                let standing = self.bind_key(&block_id, &state.origin.id, stored, author).await?;
+                (block_id, standing)
+            }
+            None => {
+                let block_id = digest::hex(&("once", "", &state.origin.id));
+                let standing = self.store.block(RUN_KEY, &block_id).await?;
+                (block_id, standing)
+            }
+        };
+        let origin = Arc::make_mut(&mut state.origin);
+        origin.began.run_key = Some(block_id);
+        standing.iter().for_each(|block| origin.id = block.content.as_str().into());
+        let (origin, plan) = (state.origin.clone(), state.program.plan.clone());
+
+        let entry = match standing.as_ref().and_then(removed_execution) {
+            Some(removed) => match self.store.find(&origin.id).await? {
+                Some(entry) => entry,
+                None => return Ok(Handle::ready(removed)),
+            },
+            None => match self.create(state, run.initiator()).await {
+                Err(error) if error.kind() == ErrorKind::Conflict => self.store.find(&origin.id).await?.ok_or(error)?,
+                // A full queue does not concern a repeat.
+                Err(error) if error.kind() == ErrorKind::RateLimited => {
+                    self.store.find(&origin.id).await?.ok_or(error)?
+                }
+                created => return Ok(created?.compiled_as(plan)),
+            },
+        };
+        if !run.once && replay::began(&self.store, &entry).await?.run_key != origin.began.run_key {
+            let message =
+                format!("this idempotency key started execution `{}`, which has since been started afresh", origin.id);
+            return Err(Error::new(
+                ErrorKind::Conflict,
+                message,
+                "its result is gone; to run it again, choose another key",
+            ));
+        }
+        self.repeat(&entry, run, Some(origin.input.value().clone())).await
+    }
+
+    /// Gives the block of a key that was bound before. A key is bound before its execution is created, so a crash
+    /// between the two starts no second one.
+    async fn bind_key(&self, block_id: &str, id: &str, stored: Option<Entry>, author: Author) -> Result<Option<Block>> {
+        if let Some(entry) = stored
+            && self.store.block(RUN_KEY, block_id).await?.is_none()
+        {
+            if !entry.status.is_finished() {
+                let message = format!("execution `{id}` has not finished, and this idempotency key did not start it");
+                return Err(Error::new(ErrorKind::Conflict, message, "choose another id, or give none")
+                    .or(NextAction::Status(id.into())));
+            }
+            self.drop_for_restart(&entry, author).await?;
+        }
+        Ok(self.store.insert_block(Block { page_name: id.into(), ..Block::new(RUN_KEY, block_id, id) }).await?)
+    }
+
+    /// Answers a request for an execution that has been started already: it is resumed if it needs that, and reported.
+    pub(super) async fn repeat(&self, entry: &Entry, run: &Run, input: Option<Value>) -> Result<Handle> {
+        let (id, stored) = (&entry.key.id, replay::definition(&self.store, entry).await?);
+        let message = match run.once {
+            true => format!("execution `{id}` had been started before, so it was not started again"),
+            false => format!("this idempotency key already started execution `{id}`, so no other was started"),
+        };
+        let mut warnings = vec![Warning::new(Warning::ALREADY_STARTED, message)];
+        if input.filter(|_| run.has_input).is_some_and(|input| !is_input_of(&stored, input)) {
+            let message = format!("execution `{id}` started with a different input, so this input was not used");
+            warnings.push(Warning::new("input_differs", message));
+        }
+        Ok(self.resume_if_due(entry, run.initiator()).await?.warn(warnings))
+    }
+
+    /// Call it before the execution is removed.
+    pub(super) async fn leave_tombstone(&self, entry: &Entry, began: &Began) -> Result<()> {
+        let id = &entry.key.id;
+        let Some(block_id) = began.tombstone_id(id) else { return Ok(()) };
+        // The page is how the removal of an id finds the keys to free, and a tick's is never freed.
+        let page_name = began.run_key.as_ref().map(|_| id.clone()).unwrap_or_default();
+        let mut block = Block { page_name, ..Block::new(RUN_KEY, block_id, id) };
+        block
+            .metadata
+            .extend([(STATUS.into(), entry.status.as_str().into()), (WORKFLOW.into(), entry.workflow.clone().into())]);
+        Ok(self.store.put_block(block).await?)
+    }
+
+    /// Whether the one execution that may start in this way has run and been removed.
+    pub(crate) async fn has_tombstone(&self, id: &str, began: &Began) -> Result<bool> {
+        let Some(block_id) = began.tombstone_id(id) else { return Ok(false) };
+        Ok(self.store.block(RUN_KEY, &block_id).await?.as_ref().and_then(removed_execution).is_some())
+    }
+
+    /// Whether a new execution should never have been created. Its creator may have been stalled since it looked, while
+    /// another ran and was pruned, or while the parent was cancelled. Only a look after the creation can tell.
+    pub(super) async fn is_obsolete(&self, origin: &Origin) -> Result<bool> {
+        let Some(parent) = &origin.began.parent else { return self.has_tombstone(&origin.id, &origin.began).await };
+        let found = self.store.find(&parent.id).await?.filter(|found| found.incarnation == parent.incarnation);
+        Ok(match found.map(|found| found.status) {
+            Some(Status::Cancelled) => true,
+            status => !parent.detached && status.is_none_or(Status::is_finished),
+        })
+    }
+}
+
+/// What a tombstone can still tell; `None` for the block of a key that is in use.
+fn removed_execution(block: &Block) -> Option<Execution> {
+    let (id, status) = (&block.content, Status::deserialize(block.metadata.get(STATUS)?).ok()?);
+    let message = format!(
+        "execution `{id}` has run before ({status}) and was then pruned, so nothing was started, and its result is gone"
+    );
+    let warnings = vec![Warning::new(Warning::ALREADY_REMOVED, message)];
+    let ending = Ending { status, error: None, failures: Vec::new(), failure_count: 0, warnings };
+    Some(Execution::new(id, block.metadata.get(WORKFLOW)?.as_str()?, ending, None, Vec::new()))
+}

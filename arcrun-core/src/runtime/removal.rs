@@ -1,0 +1,130 @@
+//! Removing executions, so that nothing is left stuck and nothing runs a second time.
+
+use std::collections::HashSet;
+
+use super::{Lease, Runtime};
+use crate::journal::{Parent, Summary};
+use crate::model::{Error, ErrorKind, NextAction, Result};
+use crate::replay;
+use crate::store::block_kinds::RUN_KEY;
+use crate::store::{BlockQuery, Entry, EntryQuery, StoreError};
+
+const PAGE: usize = 1_000;
+
+impl Runtime {
+    /// Removes a finished execution, unless it has changed since it was seen. Its key stays used.
+    pub(crate) async fn drop_finished(&self, seen: &Entry) -> Result<()> {
+        Summary::check_format(seen)?;
+        let id = &seen.key.id;
+        let mut lease = self.claim_or_refuse(id).await?;
+        let prepared = async {
+            // A retry, or another fresh start, may have come between the look and the claim.
+            let is_unchanged = |entry: &Entry| entry.incarnation == seen.incarnation && entry.length == seen.length;
+            self.store.find(id).await?.filter(is_unchanged).ok_or_else(|| Error::owned(id))?;
+            match unless_damaged(replay::began(&self.store, seen).await)? {
+                Some(began) => self.leave_tombstone(seen, &began).await,
+                None => Ok(()),
+            }
+        };
+        lease.or_abandon(prepared.await).await?;
+        lease.delete().await.map_err(|fault| Error::in_execution(id, fault))
+    }
+
+    /// Removes an execution however it stands, with its children, and frees its key. Gives how many executions that were.
+    ///
+    /// The parent goes first, since it would start a missing child again. After a fault, a second call takes the rest.
+    pub(crate) async fn remove(&self, id: &str) -> Result<u64> {
+        let found = unless_damaged(self.store.find(id).await)?;
+        let (exists, entry) = (!matches!(found, Some(None)), found.flatten());
+        entry.iter().try_for_each(Summary::check_format)?;
+        let descendants = self.descendants(id, entry.as_ref()).await?;
+        if let Some(owned) = descendants.iter().find(|descendant| descendant.owned) {
+            return Err(self.owned(&owned.key.id).await);
+        }
+        let mut keys = self
+            .store
+            .blocks(&BlockQuery { page_name: Some(id.into()), ..BlockQuery::new(RUN_KEY, PAGE) })
+            .await?
+            .into_iter()
+            .map(|block| block.id)
+            .collect::<Vec<_>>();
+        if !exists && descendants.is_empty() && keys.is_empty() {
+            return Err(Error::in_execution(id, StoreError::NotFound));
+        }
+        if let Some(entry) = &entry
+            && let Some(began) = unless_damaged(replay::began(&self.store, entry).await)?
+        {
+            // The first release stored a key without its page.
+            keys.extend(began.run_key.clone());
+            if began.run_key.is_none() {
+                self.leave_tombstone(entry, &began).await?;
+            }
+        }
+        if exists {
+            let parent_lease = self.hold_finished_parent(entry.as_ref()).await?;
+            self.delete(id).await?;
+            if let Some(mut lease) = parent_lease {
+                lease.abandon().await;
+            }
+        }
+        for descendant in &descendants {
+            self.delete(&descendant.key.id).await?;
+        }
+        for key in keys {
+            self.store.delete_block(RUN_KEY, &key).await?;
+        }
+        Ok(u64::from(exists) + descendants.len() as u64)
+    }
+
+    async fn delete(&self, id: &str) -> Result<()> {
+        self.claim_or_refuse(id).await?.delete().await.map_err(|fault| Error::in_execution(id, fault))
+    }
+
+    /// Refuses a child that an unfinished execution may still need. The lease keeps the parent from being retried meanwhile.
+    async fn hold_finished_parent(&self, child: Option<&Entry>) -> Result<Option<Lease>> {
+        let Some(child) = child else { return Ok(None) };
+        let lease = match self.parent_of(child).await? {
+            Some(parent) if parent.status.is_finished() => Some(self.claim_or_refuse(&parent.key.id).await?),
+            _ => None,
+        };
+        let mut above = self.parent_of(child).await?;
+        while let Some(ancestor) = above {
+            let (id, ancestor_id) = (&child.key.id, ancestor.key.id.clone());
+            if !ancestor.status.is_finished() || lease.is_none() {
+                let message = format!("execution `{id}` is a child of `{ancestor_id}`, which has not finished");
+                let next = format!("remove `{ancestor_id}` instead, which takes its children with it");
+                return Err(Error::new(ErrorKind::Conflict, message, next).or(NextAction::Cancel(ancestor_id)));
+            }
+            above = self.parent_of(&ancestor).await?;
+        }
+        Ok(lease)
+    }
+
+    /// Each after its parent. It goes by the children's summaries, so the journal of `id` may be damaged or gone.
+    async fn descendants(&self, id: &str, entry: Option<&Entry>) -> Result<Vec<Entry>> {
+        let (mut query, mut children) = (EntryQuery { limit: PAGE, ..EntryQuery::default() }, Vec::new());
+        // A child is created after its parent.
+        while query.before.is_none_or(|before| entry.is_none_or(|entry| before > entry.order)) {
+            let page = self.store.list(query.clone()).await?;
+            let Some(last) = page.last() else { break };
+            query.before = Some(last.order);
+            children.extend(page.into_iter().filter_map(|child| Some((Summary::of(&child).ok()?.parent?, child))));
+        }
+        let mut incarnations: HashSet<_> = entry.map(|entry| entry.incarnation.clone()).into_iter().collect();
+        let mut belongs = |parent: &Parent, child: &Entry| {
+            (incarnations.contains(&parent.incarnation) || (entry.is_none() && parent.id == id))
+                && incarnations.insert(child.incarnation.clone())
+        };
+        Ok(children
+            .into_iter()
+            .rev()
+            .filter(|(parent, child)| belongs(parent, child))
+            .map(|(_, child)| child)
+            .collect())
+    }
+}
+
+/// What is damaged must still be removable.
+fn unless_damaged<T>(read: Result<T>) -> Result<Option<T>> {
+    read.map(Some).or_else(|error| if error.kind() == ErrorKind::Damaged { Ok(None) } else { Err(error) })
+}
