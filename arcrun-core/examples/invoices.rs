@@ -1,6 +1,7 @@
 //! A component and a progress sink of your own, on a durable store: `cargo run --example invoices`.
 //!
 //! Stop it with Ctrl-C half-way and start it again. It goes on with the invoices that were not sent.
+//! Once all are sent, it only reports the result. To see it work again, delete `arcrun-invoices.db` in the temporary folder.
 
 use std::time::Duration;
 
@@ -53,7 +54,8 @@ async fn main() -> Result<(), arcrun_core::Error> {
 
     let invoices: Vec<_> =
         (1..=10).map(|n| Invoice { to: format!("customer{n}@example.com"), cents: n * 500 }).collect();
-    let execution = engine.run(Run::new(WORKFLOW).id("december").input(json!({"invoices": invoices}))).await?;
+    let run = Run::new(WORKFLOW).id("december").once(true).input(json!({"invoices": invoices}));
+    let execution = engine.run(run).await?;
     println!("{} invoices, {} failed", execution.output_as::<u64>()?, execution.failure_count);
     Ok(())
 }
