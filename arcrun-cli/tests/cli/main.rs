@@ -22,6 +22,7 @@ mod redis_server;
 mod reference;
 mod refusals;
 mod released;
+mod repeats;
 mod served;
 mod support;
 mod terminal;

@@ -7,7 +7,8 @@ use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use axum::http::{HeaderMap, Uri};
+use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::response::IntoResponse;
 use serde_json::{Value, json};
 
 pub struct Sandbox {
@@ -32,7 +33,7 @@ pub struct Process(pub Option<Child>);
 
 impl Sandbox {
     /// The mock answers with the request's path. It never answers the first request for a path with `hang` in it, takes
-    /// N milliseconds over `/slow/N/…`, and answers `/pending/TASK` as a service that will call back.
+    /// N milliseconds over `/slow/N/…`, answers `/status/N` with that status, and answers `/pending/TASK` as a service that will call back.
     pub fn new() -> Self {
         let (requests, hung) = (Arc::<Mutex<Vec<_>>>::default(), Arc::<Mutex<HashSet<_>>>::default());
         let bodies = Arc::<Mutex<Vec<_>>>::default();
@@ -45,11 +46,14 @@ impl Sandbox {
                 std::future::pending::<()>().await;
             }
             match uri.path().split('/').collect::<Vec<_>>()[1..] {
-                ["pending", task] => return json!({"pending": true, "task_id": task}).to_string(),
+                ["pending", task] => return json!({"pending": true, "task_id": task}).to_string().into_response(),
+                ["status", code] => {
+                    return (code.parse::<StatusCode>().unwrap(), "the service says no").into_response();
+                }
                 ["slow", ms, ..] => tokio::time::sleep(Duration::from_millis(ms.parse().unwrap())).await,
                 _ => {}
             }
-            uri.path().to_owned()
+            uri.path().to_owned().into_response()
         };
         let server = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let listener = server.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();

@@ -12,6 +12,7 @@ mod files;
 mod http;
 mod mcp;
 mod mock_services;
+mod repeats;
 mod services;
 mod support;
 mod tables;

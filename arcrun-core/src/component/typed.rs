@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Component, Contract, Output, StepContext, component_fn};
+use super::{Component, Contract, StepContext, component_fn};
 use crate::model::StepError;
 
 /// Like [`component_fn`], and gives the contract the input schema of `P`. It needs the feature `schemars`.

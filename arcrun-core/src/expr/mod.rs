@@ -15,7 +15,7 @@ pub(crate) use clock::{CLOCK_NAMES, clock_value};
 pub use condition::{Comparison, Condition};
 pub use path::Path;
 pub(crate) use path::{Absent, Found, Lookup, walk, walk_output};
-pub(crate) use render::{LateRoots, Rendered, render};
+pub(crate) use render::{LateRoots, MISSING_VALUE_FIX, Rendered, render};
 pub(crate) use shape::Shape;
 pub use standalone::Templates;
 pub use url::encode_component;

@@ -203,10 +203,12 @@ impl<'a, L: Lookup> Renderer<'a, L> {
     }
 }
 
+pub(crate) const MISSING_VALUE_FIX: &str = "; correct the path, or add `| default(…)`";
+
 fn explain(placeholder: &Placeholder, absent: &Absent) -> String {
     match (placeholder.path(), absent) {
         (Some(path), Absent::Missing { .. }) => {
-            format!("{}; correct the path, or add `| default(…)`", absent.explain(path))
+            format!("{}{MISSING_VALUE_FIX}", absent.explain(path))
         }
         (Some(path), _) => absent.explain(path),
         (None, Absent::Refused(reason)) => format!("`{}`: {reason}", placeholder.source),

@@ -63,7 +63,8 @@ impl Execution {
         let (kind, state) = match (self.status, &self.error) {
             (Status::Succeeded, _) => return Ok(()),
             (Status::Failed, Some(error)) => (ErrorKind::ExecutionFailed, format!("failed: {error}")),
-            (Status::Failed | Status::Cancelled, _) => (ErrorKind::ExecutionFailed, format!("is {}", self.status)),
+            (Status::Failed, None) => (ErrorKind::ExecutionFailed, "has failed".into()),
+            (Status::Cancelled, _) => (ErrorKind::ExecutionFailed, "is cancelled".into()),
             (Status::Paused, _) => (ErrorKind::Paused, "is paused".into()),
             (Status::Running, _) => (ErrorKind::Conflict, "has not finished".into()),
         };
@@ -91,7 +92,7 @@ impl Execution {
         const SHOWN: usize = 10;
         let id = || self.execution_id.clone();
         match self.status {
-            _ if self.is_removed() => vec!["to run it again all the same, give it another key or id".into()],
+            _ if self.is_removed() => vec!["nothing is left to do; to run it again, a person can free its key by pruning its id, which repeats every effect".into()],
             Status::Succeeded if !self.has_failed_items() => Vec::new(),
             Status::Succeeded | Status::Failed | Status::Cancelled => {
                 vec![NextAction::Trace(id()), NextAction::Retry(id())]

@@ -36,11 +36,15 @@ impl Runtime {
             Some(key) => check_id("an idempotency key", key).map(|()| Some(key.clone()))?,
             None => state.run_key()?,
         };
+        let mut warnings = Vec::new();
         let (block_id, standing) = match key {
             Some(key) => {
                 let block_id = digest::hex(&(&state.graph().name, key));
-                let standing = self.bind_key(&block_id, &state.origin.id, stored, author).await?;
-                (block_id, standing)
+                warnings.extend(self.free_id(&block_id, stored, author).await?);
+                // The key is bound before its execution is created, so a crash between the two starts no second one.
+                let id = &*state.origin.id;
+                let block = Block { page_name: id.into(), ..Block::new(RUN_KEY, &block_id, id) };
+                (block_id, self.store.insert_block(block).await?)
             }
             None => {
                 let block_id = digest::hex(&("once", "", &state.origin.id));
@@ -64,7 +68,7 @@ impl Runtime {
                 Err(error) if error.kind() == ErrorKind::RateLimited => {
                     self.store.find(&origin.id).await?.ok_or(error)?
                 }
-                created => return Ok(created?.compiled_as(plan)),
+                created => return Ok(created?.compiled_as(plan).warn(warnings)),
             },
         };
         if !run.once && replay::began(&self.store, &entry).await?.run_key != origin.began.run_key {
@@ -73,26 +77,25 @@ impl Runtime {
             return Err(Error::new(
                 ErrorKind::Conflict,
                 message,
-                "its result is gone; to run it again, choose another key",
+                "its result is gone; another key would repeat all its effects",
             ));
         }
         self.repeat(&entry, run, Some(origin.input.value().clone())).await
     }
 
-    /// Gives the block of a key that was bound before. A key is bound before its execution is created, so a crash
-    /// between the two starts no second one.
-    async fn bind_key(&self, block_id: &str, id: &str, stored: Option<Entry>, author: Author) -> Result<Option<Block>> {
-        if let Some(entry) = stored
-            && self.store.block(RUN_KEY, block_id).await?.is_none()
-        {
-            if !entry.status.is_finished() {
-                let message = format!("execution `{id}` has not finished, and this idempotency key did not start it");
-                return Err(Error::new(ErrorKind::Conflict, message, "choose another id, or give none")
-                    .or(NextAction::Status(id.into())));
-            }
-            self.drop_for_restart(&entry, author).await?;
+    /// Makes room for a key's first run, if another execution has the id that it chose.
+    async fn free_id(&self, block_id: &str, stored: Option<Entry>, author: Author) -> Result<Option<Warning>> {
+        let Some(entry) = stored else { return Ok(None) };
+        if self.store.block(RUN_KEY, block_id).await?.is_some() {
+            return Ok(None);
         }
-        Ok(self.store.insert_block(Block { page_name: id.into(), ..Block::new(RUN_KEY, block_id, id) }).await?)
+        let id = &entry.key.id;
+        if !entry.status.is_finished() {
+            let message = format!("execution `{id}` has not finished, and this idempotency key did not start it");
+            return Err(Error::new(ErrorKind::Conflict, message, NextAction::Status(id.into()))
+                .or("if this is other work, choose another id, or give none"));
+        }
+        self.drop_for_restart(&entry, author).await.map(Some)
     }
 
     /// Answers a request for an execution that has been started already: it is resumed if it needs that, and reported.
@@ -106,6 +109,9 @@ impl Runtime {
         if input.filter(|_| run.has_input).is_some_and(|input| !is_input_of(&stored, input)) {
             let message = format!("execution `{id}` started with a different input, so this input was not used");
             warnings.push(Warning::new("input_differs", message));
+        }
+        if run.once {
+            warnings.extend(self.compare_definition(&stored, run).await);
         }
         Ok(self.resume_if_due(entry, run.initiator()).await?.warn(warnings))
     }

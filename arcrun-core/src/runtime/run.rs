@@ -47,12 +47,7 @@ impl Runtime {
             return Ok(Box::pin(self.start_once(state, stored, &run, caller.author)).await?.warn(warnings));
         }
         if let Some(entry) = stored {
-            self.drop_for_restart(&entry, caller.author).await?;
-            let message = format!(
-                "execution `{}` had finished ({}), so it was dropped and started afresh",
-                entry.key.id, entry.status
-            );
-            warnings.push(Warning::new("started_afresh", message));
+            warnings.push(self.drop_for_restart(&entry, caller.author).await?);
         }
         let plan = state.program.plan.clone();
         Ok(self.create(state, run.initiator()).await?.compiled_as(plan).warn(warnings))
@@ -93,47 +88,63 @@ impl Runtime {
     }
 
     /// Drops a finished execution for a fresh start of its id. A parent would take the new one for its child.
-    pub(super) async fn drop_for_restart(&self, entry: &Entry, author: Author) -> Result<()> {
+    pub(super) async fn drop_for_restart(&self, entry: &Entry, author: Author) -> Result<Warning> {
         let id = &entry.key.id;
         if self.parent_of(entry).await?.is_some() {
             let message = format!("execution `{id}` is the child of another, and cannot be started afresh");
-            return Err(Error::new(ErrorKind::Conflict, message, "choose another id, or give none"));
+            return Err(Error::new(
+                ErrorKind::Conflict,
+                message,
+                "if this is other work, choose another id, or give none",
+            ));
         }
         if author == Author::Agent && replay::began(&self.store, entry).await?.by == Author::Person {
             let message = format!("a person started execution `{id}`, so an agent cannot drop it");
-            return Err(Error::new(ErrorKind::Forbidden, message, "choose another id, or give none"));
+            return Err(Error::new(
+                ErrorKind::Forbidden,
+                message,
+                "if this is other work, choose another id, or give none",
+            ));
         }
-        self.drop_finished(entry).await
+        self.drop_finished(entry).await?;
+        let message = format!("execution `{id}` had finished ({}), so it was dropped and started afresh", entry.status);
+        Ok(Warning::new("started_afresh", message))
     }
 
     /// An unfinished execution keeps its definition and input. This says so where the request differs.
     async fn compare_with_stored(&self, entry: &Entry, run: &Run, input: Option<Value>) -> Result<Vec<Warning>> {
         let id = &entry.key.id;
         let stored = replay::definition(&self.store, entry).await?;
-
         let mut warnings = Vec::new();
         if !input.is_none_or(|input| is_input_of(&stored, input)) {
             let message = format!("execution `{id}` has not finished, and it started with a different input");
             if entry.status != Status::Paused {
                 let error = Error::new(ErrorKind::Conflict, message, NextAction::Resume(id.clone()));
-                return Err(error.or("or choose another id for this input").or(NextAction::Cancel(id.clone())));
+                return Err(error
+                    .or("or, if this input is other work, choose another id for it")
+                    .or(NextAction::Cancel(id.clone())));
             }
             warnings.push(Warning::new(
                 "input_differs",
-                format!("{message}, which it keeps; choose another id for this one"),
+                format!("{message}, which it keeps; if this one is other work, choose another id for it"),
             ));
         }
+        warnings.extend(self.compare_definition(&stored, run).await);
+        Ok(warnings)
+    }
+
+    pub(super) async fn compare_definition(&self, stored: &State, run: &Run) -> Option<Warning> {
+        let id = &stored.origin.id;
         let (given, source) =
             (self.catalog().text_of(&run.workflow, Author::Agent).await.unwrap_or_default().0, &stored.graph().source);
         let read = |text| yaml::load(text, &mut Findings::default());
-        if given != *source && read(&given) != read(source) {
+        (given != *source && read(&given) != read(source)).then(|| {
             let message = format!(
                 "the given workflow differs from the stored definition of execution `{id}`, which the execution keeps; \
-                 to use the new one, cancel the execution and retry it with that workflow"
+                 to use the new one, retry it with that workflow once it has ended or is cancelled"
             );
-            warnings.push(Warning::new("definition_differs", message));
-        }
-        Ok(warnings)
+            Warning::new("definition_differs", message)
+        })
     }
 }
 

@@ -1,7 +1,6 @@
 //! Starting a step, trying it again, and finishing it.
 
 use std::collections::BTreeMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use super::previous::End;
@@ -81,6 +80,7 @@ impl Scheduler {
         let is_listed = |depth, mark| view.as_ref().is_some_and(|view| view.lists(depth, mark));
         let Some(before) = self.previous.take(&path, &attempt, shows_item, is_listed) else { return attempt };
         attempt.follows = Some(before.seq);
+        let outcome_unknown = before.is_in_doubt();
         // The child of an earlier step is retried where it stands, and is not started over.
         let mut is_current = true;
         if let Some((child, former)) = attempt.child.as_mut().zip(before.attempt.child) {
@@ -88,7 +88,6 @@ impl Scheduler {
                 child.version != former.version || (former.definition_changed && before.end == End::CutShort);
             (child.id, is_current) = (former.id, !child.definition_changed && !child.detached);
         }
-        let outcome_unknown = before.outcome_unknown || before.end == End::CutShort;
         match before.end {
             End::Succeeded(seq) if is_current => attempt.reuses = Some(seq),
             _ if defined.new_keys => {}
@@ -202,10 +201,9 @@ impl Scheduler {
 /// It follows from the step and its parameters, and not from the order in which steps start. So a dry run shows the real key,
 /// and a store that has lost its last commits never gives one step the key that another has used.
 fn key_number(state: &State, path: &StepPath, fingerprint: Fingerprint) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    (&state.origin.incarnation, state.program.defined.generation, path, fingerprint).hash(&mut hasher);
+    let digest = digest::of(&(&state.origin.incarnation, state.program.defined.generation, path, fingerprint));
     // The top bit keeps it apart from the positions of records, which the first release used.
-    hasher.finish() | 1 << 63
+    (u128::from_be_bytes(digest) >> 64) as u64 | 1 << 63
 }
 
 /// The delay after `made` attempts. `chance` adds up to a quarter, so that steps which failed together spread out.

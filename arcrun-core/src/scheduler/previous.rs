@@ -27,6 +27,13 @@ pub(super) struct PreviousStep {
     path: StepPath,
 }
 
+impl PreviousStep {
+    /// Whether it did not succeed, and yet may have had its effect.
+    pub fn is_in_doubt(&self) -> bool {
+        self.end == End::CutShort || (self.end == End::Failed && self.outcome_unknown)
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum End {
     /// Its effect may have happened, under its key.
@@ -109,6 +116,7 @@ impl PreviousResults {
     }
 
     /// A result is dropped once its step has run with other parameters, whose effect may have replaced its own.
+    /// A key with an unknown outcome stays, in case the old parameters come back.
     pub fn end_generation(&mut self) {
         let steps = std::mem::take(&mut self.being_read);
         let mut latest: HashMap<_, HashSet<_>> = HashMap::new();
@@ -118,8 +126,9 @@ impl PreviousResults {
         }
         for (item, fingerprints) in latest {
             let older = self.index.get(&item).into_iter().flatten().copied();
-            let replaced: Vec<_> =
-                older.filter(|seq| !fingerprints.contains(&self.steps_by_seq[seq].attempt.fingerprint)).collect();
+            let is_replaced =
+                |step: &PreviousStep| !fingerprints.contains(&step.attempt.fingerprint) && !step.is_in_doubt();
+            let replaced: Vec<_> = older.filter(|seq| is_replaced(&self.steps_by_seq[seq])).collect();
             replaced.into_iter().for_each(|seq| _ = self.remove(seq));
         }
         for step in steps.into_values() {

@@ -146,7 +146,9 @@ impl Operations {
 
     /// A later request may well wake a parent by chance, so a lost wake-up would seldom show as a run that never ends.
     pub fn check_wake_ups(&self, world: &World) -> Checked {
-        let is_asleep = |entry: &Entry| entry.status == Status::Paused && !entry.owned && !entry.has_messages;
+        let is_due =
+            |entry: &Entry| entry.has_messages || entry.wake_at.is_some_and(|at| at <= crate::base::time::now());
+        let is_asleep = |entry: &Entry| entry.status == Status::Paused && !entry.owned && !is_due(entry);
         for parent in
             executions(world).into_iter().filter(|entry| is_asleep(entry) && self.in_progress.load(Relaxed) == 0)
         {

@@ -42,6 +42,8 @@ impl State {
             text => Ok(Some(text.into_owned())),
         });
         key.map_err(|problem| {
+            // A default would give all such runs one key.
+            let problem = problem.replace(expr::MISSING_VALUE_FIX, "");
             let message = format!("the `idempotency_key` of `{}` cannot be made: {problem}", self.graph().name);
             Error::new(
                 ErrorKind::Invalid,

@@ -74,9 +74,10 @@ impl From<StoreError> for Error {
                 StoreUnavailable,
                 "check the store's path, permissions and free space, and try again; nothing stored is lost",
             ),
-            StoreError::Damaged(_) => {
-                (Damaged, "restore the store from a backup, or start anew under another id or in another store")
-            }
+            StoreError::Damaged(_) => (
+                Damaged,
+                "restore the store from a backup; check what has run since, because a restored or new execution can repeat it",
+            ),
             StoreError::NewerFormat(_) => (NewerFormat, "upgrade arcrun, or choose another store"),
         };
         Self::new(kind, fault.to_string(), next)

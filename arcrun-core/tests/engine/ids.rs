@@ -2,15 +2,11 @@
 
 use std::time::Duration;
 
-use arcrun_core::{Engine, ErrorKind, Execution, ExecutionFilter, Page, Run, Status};
+use arcrun_core::{Engine, ErrorKind, ExecutionFilter, Page, Run, Status};
 use serde_json::json;
 
 use crate::faulty_store::{Fault, with_fault};
 use crate::support::*;
-
-fn codes(execution: &Execution) -> Vec<&str> {
-    execution.warnings.iter().map(|warning| warning.code.as_str()).collect()
-}
 
 async fn ids(engine: &Engine) -> Vec<String> {
     engine

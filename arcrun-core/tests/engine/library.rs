@@ -1,12 +1,11 @@
-//! What a Rust user relies on: components of their own, sinks, handles, credentials and durability options.
+//! What a Rust user relies on: components of their own, handles, credentials and durability options.
 
-use std::sync::mpsc;
 use std::time::Duration;
 
 use arcrun_core::store::MemoryStore;
 use arcrun_core::{
-    Contract, Credential, Credentials, Effect, Engine, ErrorKind, Page, ProgressEvent, ProgressSink, Status, StepError,
-    async_trait, component_fn,
+    Contract, Credential, Credentials, Effect, Engine, ErrorKind, Output, Page, Question, Request, Resume, Retry,
+    Status, StepError, Worker, async_trait, component_fn, output_fn,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -56,50 +55,6 @@ async fn durability_is_never_lost_in_silence() {
             .warnings,
         []
     );
-}
-
-#[tokio::test]
-async fn a_sink_hears_each_attempt_even_if_it_panics() {
-    let (heard, events) = mpsc::channel();
-    let sink = move |event: &ProgressEvent| {
-        heard.send(json!(event)).unwrap();
-        panic!("a careless sink");
-    };
-    let text = workflow(&["list >> FOREACH x >> each"], json!({"list": {"xs": [1]}, "each": {"fail": true}}));
-    Calls::default().builder().sink(sink).build().unwrap().run(run(&text)).await.unwrap();
-    let event = |phase: u8, node: &str, items: &[u32], error: Option<&str>| {
-        json!({"phase": phase, "namespace": "default", "workflow": "w", "execution_id": "x", "node": node, "items": items,
-            "attempt": 1, "error": error})
-    };
-    let expected = [
-        event(0, "list", &[], None),
-        event(1, "list", &[], None),
-        event(0, "each", &[0], None),
-        event(2, "each", &[0], Some("boom")),
-    ];
-    assert_eq!(events.iter().collect::<Vec<_>>(), expected);
-}
-
-#[tokio::test]
-async fn a_stuck_sink_stalls_nothing_and_is_told_what_it_missed() {
-    struct Stuck(mpsc::Receiver<()>, mpsc::Sender<u64>);
-    impl ProgressSink for Stuck {
-        fn event(&mut self, _: &ProgressEvent) {
-            let _ = self.0.recv();
-            self.1.send(1).unwrap();
-        }
-        fn missed(&mut self, count: u64) {
-            self.1.send(count).unwrap();
-        }
-    }
-    let ((release, released), (count, counts)) = (mpsc::channel(), mpsc::channel());
-    let engine = Engine::builder().sink(Stuck(released, count)).build().unwrap();
-    let text = named("w", json!({"flow": ["input >> FOREACH x >> done"], "output": 0}));
-    assert_eq!(engine.run(run(&text).input(json!({"xs": vec![0; 10_000]}))).await.unwrap().status, Status::Succeeded);
-    assert_eq!(engine.logs("x", Page::new().limit(usize::MAX)).await.unwrap().rows.len(), 20_002);
-    drop((release, engine));
-    let counts: Vec<_> = counts.iter().collect();
-    assert!(counts.iter().sum::<u64>() == 20_002 && counts.len() < 20_002);
 }
 
 #[tokio::test]
@@ -173,4 +128,61 @@ async fn a_caller_that_stops_waiting_lets_the_execution_go_on() {
     drop(engine.start(run(&workflow(&["a >> PIPE >> b"], json!({"a": {"sleep_ms": 20}, "b": {}})))).await.unwrap());
     tokio::time::timeout(Duration::from_secs(60), engine.idle()).await.unwrap();
     assert_eq!(engine.status("x").await.unwrap().output_as::<Value>().unwrap()["success"], true);
+}
+
+#[tokio::test]
+async fn after_a_shutdown_only_reads_work() {
+    let world = World::new();
+    let engine = world.engine();
+    engine.run(run(&one_probe(json!({"component": "user_fill_up"})))).await.unwrap();
+    engine.run(run(&one_probe(json!({"fail": true}))).id("failed")).await.unwrap();
+    engine.shutdown().await;
+    let requests: [Request; 3] =
+        [run(&one_probe(json!({}))).id("new").into(), Resume::new("x").data(1).into(), Retry::new("failed").into()];
+    for request in requests {
+        assert_eq!(engine.start(request).await.map(drop).unwrap_err().kind(), ErrorKind::ShutDown);
+    }
+    assert_eq!(engine.status("x").await.unwrap().status, Status::Paused);
+    assert_eq!(engine.status("new").await.unwrap_err().kind(), ErrorKind::NotFound);
+}
+
+#[tokio::test]
+async fn no_duration_panics() {
+    let (world, longest) = (World::new(), Duration::MAX);
+    let waits = output_fn(Contract::new("waits", "1", Effect::Write), move |parameters: Value, _| async move {
+        match parameters["asks"] == true {
+            true => Ok(Output::ask(Question::new("Ready?").expires_in(longest))),
+            false => Err(StepError::new("busy").retry_after(longest)),
+        }
+    });
+    let builder = world.calls.builder().store(world.store()).component(waits).retention(longest).key_retention(longest);
+    let engine = builder.build().unwrap().start_worker(Worker::new().lease(longest).grace(longest)).await.unwrap();
+    let asking = engine.run(run(&one_probe(json!({"component": "waits", "asks": true})))).await.unwrap();
+    assert_eq!(asking.status, Status::Paused);
+    let backing_off = one_probe(json!({"component": "waits", "policy": {"retry": {"attempts": 2}}}));
+    engine.start(run(&backing_off).id("busy")).await.unwrap();
+    until(async || engine.logs("busy", Page::new()).await.unwrap().rows.len() >= 4).await;
+    assert_eq!(engine.prune(longest).await.unwrap().executions, 0);
+    engine.shutdown().await;
+}
+
+#[cfg(feature = "schemars")]
+#[tokio::test]
+async fn the_parameters_of_a_typed_component_are_checked_against_its_type() {
+    #[derive(Deserialize, schemars::JsonSchema)]
+    struct Sale {
+        price: u32,
+        #[serde(default)]
+        discount: u32,
+    }
+    let contract = Contract::new("sell", "1", Effect::Write);
+    let sell = arcrun_core::typed_component_fn(contract, async |sale: Sale, _| Ok(sale.price - sale.discount));
+    let engine = Engine::builder().component(sell).build().unwrap();
+    let selling = |parameters| format!("{{name: w, flow: [input >> PIPE >> sell], config: {{sell: {parameters}}}}}");
+    for (parameters, said) in [("{price: 9, discont: 2}", "`discount`"), ("{}", "price"), ("{price: [9]}", "price")] {
+        let refused = engine.compile(selling(parameters)).await.unwrap_err().to_string();
+        assert!(refused.contains(said), "{refused}");
+    }
+    let sold = engine.run(run(&selling("{price: '{{input.n}}', discount: 2}")).input(json!({"n": 9}))).await.unwrap();
+    assert_eq!(sold.output["data"], 7);
 }

@@ -32,6 +32,12 @@ impl Calls {
         self.all().into_iter().map(|call| call.path).collect()
     }
 
+    /// For each call, the number of the first call that had its key.
+    pub fn key_pattern(&self) -> Vec<usize> {
+        let calls = self.all();
+        calls.iter().map(|call| calls.iter().position(|first| first.key == call.key).unwrap()).collect()
+    }
+
     pub fn clear(&self) {
         self.0.lock().unwrap().clear();
     }
@@ -42,7 +48,7 @@ impl Calls {
 
     /// `probe` has an effect, and gives back its parameters. Some of them steer it:
     /// `fail` fails it, `fail_times` fails the first calls of its step, `hang` never returns, `sleep_ms` returns late,
-    /// and `reply` is taken as a URL component's reply.
+    /// `unknown_times` fails the first calls with an unknown outcome, and `reply` is taken as a URL component's reply.
     pub fn probe(&self, version: &str) -> impl Component {
         let (calls, counts) = (self.clone(), Mutex::new(std::collections::HashMap::<String, u64>::new()));
         output_fn(Contract::new("probe", version, Effect::Write), move |parameters: Value, step: StepContext| {
@@ -60,6 +66,9 @@ impl Calls {
                     tokio::time::sleep(Duration::from_millis(ms)).await;
                 }
                 match parameters.get("reply") {
+                    _ if parameters["unknown_times"].as_u64() > Some(count) => {
+                        Err(StepError::new("no reply").outcome_unknown())
+                    }
                     _ if parameters["fail"] == true || parameters["fail_times"].as_u64() > Some(count) => {
                         Err(StepError::new("boom"))
                     }
@@ -116,6 +125,14 @@ pub fn named(name: &str, mut workflow: Value) -> String {
         node.as_object_mut().unwrap().entry("component").or_insert("probe".into());
     }
     workflow.to_string()
+}
+
+pub fn one_probe(parameters: Value) -> String {
+    workflow(&["input >> PIPE >> a"], json!({"a": parameters}))
+}
+
+pub fn codes(execution: &Execution) -> Vec<&str> {
+    execution.warnings.iter().map(|warning| warning.code.as_str()).collect()
 }
 
 /// A run under the id `x`.

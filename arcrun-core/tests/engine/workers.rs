@@ -9,10 +9,6 @@ use serde_json::{Value, json};
 use crate::faulty_store::{Fault, with_fault};
 use crate::support::*;
 
-fn one_probe(parameters: Value) -> String {
-    workflow(&["input >> ON_SUCCESS >> a"], json!({"a": parameters}))
-}
-
 async fn worker(world: &World, worker: Worker) -> Engine {
     world.engine().start_worker(worker.grace(Duration::ZERO)).await.unwrap()
 }
@@ -226,4 +222,43 @@ async fn a_worker_keeps_a_result_until_the_disk_has_room_for_it() {
     let worker = engine.start_worker(Worker::new()).await.unwrap();
     assert_eq!(worker.run(run(&one_probe(json!({})))).await.unwrap().status, Status::Succeeded);
     assert_eq!(world.calls.paths(), ["a"]);
+}
+
+#[tokio::test]
+async fn a_tick_does_not_run_again_after_a_prune() {
+    let world = World::new();
+    push_in_2020(&world, json!({"catch_up": "all"}), json!({})).await;
+    let engine = schedule_once(&world).await;
+    let (ticks, calls) = (ids(&engine).await, world.calls.all().len());
+    engine.delete_execution(&ticks[0]).await.unwrap();
+    tokio::time::sleep(Duration::from_millis(5)).await;
+    assert_eq!(engine.prune(Duration::ZERO).await.unwrap().executions as usize, ticks.len() - 1);
+    // As if the worker had died before it stored how far it had come.
+    world.sql().execute("DELETE FROM blocks WHERE kind = 'arcrun-last-tick'", []).unwrap();
+    assert_eq!((ids(&schedule_once(&world).await).await.len(), world.calls.all().len()), (0, calls));
+}
+
+#[tokio::test]
+async fn a_worker_leaves_to_others_what_it_is_not_allowed_to_run() {
+    let world = World::new();
+    let client = world.engine();
+    let recipe = json!({"canonical_id": "ping", "endpoint": "https://api.example/ping"});
+    client.publish("api-recipe", recipe, None).await.unwrap();
+    // The recipe is bound, and never called.
+    let published = workflow(&["input >> ON_FAIL >> ping"], json!({}));
+    client.run(run(&one_probe(json!({}))).id("built in").detached(true)).await.unwrap();
+    client.run(run(&published).id("published").detached(true)).await.unwrap();
+
+    let limited = world.calls.builder().store(world.store()).allow_components(["set"]).build().unwrap();
+    let limited = limited.start_worker(Worker::new()).await.unwrap();
+    for (id, lacking) in [("built in", "lacks probe@1"), ("published", "lacks allowed ping")] {
+        let hints = async || client.describe(&client.status(id).await.unwrap()).await.unwrap().hints;
+        until(async || hints().await.iter().any(|hint| hint.to_string().replace('`', "").contains(lacking))).await;
+    }
+    let able = worker(&world, Worker::new()).await;
+    for id in ["built in", "published"] {
+        until(async || client.status(id).await.unwrap().status == Status::Succeeded).await;
+    }
+    assert_eq!(limited.statistics().commits, 0);
+    able.shutdown().await;
 }

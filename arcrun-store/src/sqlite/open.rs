@@ -57,7 +57,7 @@ fn refuse_if_emptied(path: &Path) -> Result<(), StoreError> {
     if size(&log) > Some(0) && size(&path) == Some(0) {
         let (path, log) = (path.display(), log.display());
         return Err(StoreError::Damaged(format!(
-            "the store `{path}` is damaged: it is empty, yet `{log}` shows that it held data (remove both to start anew)"
+            "the store `{path}` is damaged: it is empty, yet `{log}` shows that it held data"
         )));
     }
     Ok(())

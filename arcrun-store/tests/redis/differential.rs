@@ -194,7 +194,7 @@ impl<'a, S: CheckpointStore + BlockStore> Player<'a, S> {
 }
 
 fn plain_entry(mut entry: Entry) -> Entry {
-    (entry.order, entry.created_at, entry.updated_at) = (0, 0, 0);
+    (entry.order, entry.created_at, entry.updated_at, entry.lease_until) = (0, 0, 0, None);
     entry
 }
 

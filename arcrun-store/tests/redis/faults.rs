@@ -157,3 +157,27 @@ async fn an_evicted_key_harms_only_its_own_execution() {
     assert_eq!(claim.key.id, "y");
     assert!(matches!(store.load(&claim.key, "a", Range::new(0, 1)).await, Err(StoreError::Damaged(_))));
 }
+
+#[tokio::test]
+#[ignore = "needs redis-server: run scripts/test"]
+async fn an_execution_that_lost_any_key_is_damaged_until_it_is_removed() {
+    let server = Server::start();
+    let store = connect(&server.url()).await;
+    for lost in ["entry", "journal", "stamps", "unread", "bodies"] {
+        let mut first = new(lost);
+        first.first.summary = "summary".into();
+        let claim = store.create(first.clone()).await.unwrap();
+        store.release(&claim).await.unwrap();
+        store.post(&claim.key, &claim.incarnation, Message::new("m", "stamp", "body")).await.unwrap();
+        assert_eq!(server.command(&["DEL", &server.command(&["KEYS", &format!("*:{lost}:{lost}")])]), "1");
+
+        assert!(store.entry(&claim.key).await.unwrap().summary.is_empty(), "{lost}: no summary means damage");
+        let mut another = first;
+        another.incarnation = "another".into();
+        assert_eq!(store.create(another.clone()).await, Err(StoreError::Exists), "{lost}");
+        store.delete(&store.claim(&claim.key, LEASE).await.unwrap()).await.unwrap();
+        store.create(another).await.unwrap();
+        assert!(!store.entry(&claim.key).await.unwrap().summary.is_empty(), "{lost}");
+    }
+    assert_eq!(store.list(&newest(10)).await.unwrap().len(), 5);
+}
