@@ -55,6 +55,12 @@ fn a_deposed_parent_does_not_retry_a_child_that_its_successor_has_finished() {
 }
 
 #[test]
+fn a_deposed_parent_leaves_no_child_behind_after_a_cancel() {
+    const SEED_THAT_DOES_SO: u64 = 1_084;
+    operations::judge(SEED_THAT_DOES_SO).unwrap_or_else(|report| panic!("{report}"));
+}
+
+#[test]
 fn a_seed_gives_the_same_run_every_time() {
     let faulty_run = |seed| {
         let trial = Trial::of_seed(seed);

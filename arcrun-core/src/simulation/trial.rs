@@ -11,7 +11,7 @@ use super::world::{self, Outcome};
 
 /// One seed in so many is interrupted at every write, which takes about a hundred runs.
 const SWEPT_ONE_IN: u64 = 200;
-const LINES_SHOWN: usize = 400;
+const LINES_SHOWN: u64 = 400;
 
 pub(super) struct Trial {
     seed: u64,
@@ -63,7 +63,7 @@ pub(super) fn report(seed: u64, history: &[String], workflows: &[String], scenar
     format!(
         "{}\n\n{}\n\n{scenario:?}\n\nseed {seed}: {broken}\n\
          rerun it with: ARCRUN_SIM_FIRST_SEED={seed} ARCRUN_SIM_SEEDS=1 cargo test -p arcrun-core --lib simulation",
-        history[history.len().saturating_sub(LINES_SHOWN)..].join("\n"),
+        history[history.len().saturating_sub(super::setting("ARCRUN_SIM_LINES", LINES_SHOWN) as usize)..].join("\n"),
         workflows.join("\n"),
     )
 }

@@ -86,7 +86,7 @@ impl ChildCall<'_> {
     async fn attend(&self, cancellation: &CancellationToken) -> Result<Option<Outcome>> {
         let (runtime, id) = (self.runtime, self.child.id.as_str());
         let handle = match runtime.store.find(id).await? {
-            None => runtime.launch(self.launch().await?, Initiator::Engine).await?,
+            None => self.create().await?,
             Some(entry) if !self.is_own(&entry)? => {
                 let message = format!("its id `{id}` was taken by another execution");
                 return Err(Error::new(ErrorKind::Forbidden, message, "remove that one, then retry"));
@@ -122,6 +122,15 @@ impl ChildCall<'_> {
             }),
             _ => Some(self.ended(execution)),
         })
+    }
+
+    /// In a task of its own: this call is dropped if the parent's lease is lost, and nobody else may know of the child.
+    async fn create(&self) -> Result<Handle> {
+        let (runtime, launch) = (self.runtime.clone(), self.launch().await?);
+        let created = self.runtime.process.tasks.spawn(async move { runtime.launch(launch, Initiator::Engine).await });
+        created.await.map_err(|stopped| {
+            Error::new(ErrorKind::Internal, format!("the start of a child has stopped: {stopped}"), "resume its parent")
+        })?
     }
 
     fn is_own(&self, entry: &Entry) -> Result<bool> {
