@@ -11,8 +11,8 @@ pub(crate) async fn state(store: &Store, entry: &Entry) -> Result<State> {
     reading(store, entry, async |reader| {
         let mut state = first_state(reader).await?;
         let mut entries = reader.entries(state.length);
-        while let Some(entry) = entries.next().await? {
-            state.apply(&entry).ok_or_else(|| Reader::damaged(entry.seq))?;
+        while let Some(record) = entries.next().await? {
+            state.apply(&record).ok_or_else(|| Reader::damaged(record.seq))?;
         }
         Ok(state)
     })
@@ -41,8 +41,8 @@ pub(crate) async fn previous_results(
     let [_, .., start] = state.definitions[..] else { return Ok(None) };
     reading(store, entry, async |reader| {
         let (mut previous, mut heads) = (PreviousResults::default(), reader.heads(0));
-        while let Some(entry) = heads.next().await? {
-            previous.feed(entry, start);
+        while let Some(record) = heads.next().await? {
+            previous.feed(record, start);
         }
         previous.end_generation();
         Ok(Some((previous, reader.clone())))

@@ -149,7 +149,14 @@ impl Stubs for ScriptedRun {
             self.problems.push(format!("`{path}` {problem}"));
             return None;
         }
-        Some((delay, InboxMessage::Answer { pause: pause.head.id.clone(), answer: Answer::Output(output) }))
+        Some((
+            delay,
+            InboxMessage::Answer {
+                pause: pause.head.id.clone(),
+                answer: Answer::Output(output),
+                is_second_hand: false,
+            },
+        ))
     }
 }
 

@@ -17,6 +17,8 @@ pub(crate) struct Rendered {
     pub value: Value,
     /// Whether some placeholders stayed as written, because a dry run does not know their values.
     pub partial: bool,
+    /// Whether a placeholder inside a text gave `null` or blank text.
+    pub has_blank_part: bool,
     sealed: Vec<Sealed>,
 }
 
@@ -173,7 +175,11 @@ impl<'a, L: Lookup> Renderer<'a, L> {
             return Ok(piece);
         }
         match self.evaluate(placeholder) {
-            Ok(value) => Ok(Piece::Value(json::as_text(&value).into())),
+            Ok(value) => {
+                let text = json::as_text(&value);
+                self.out.has_blank_part |= value.is_null() || text.trim().is_empty();
+                Ok(Piece::Value(text.into()))
+            }
             Err(Absent::Unknown) => Ok(Piece::Written(self.leave(placeholder))),
             Err(absent) => Err(explain(placeholder, &absent)),
         }

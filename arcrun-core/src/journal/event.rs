@@ -258,7 +258,17 @@ impl Began {
 
 /// Whether a failed attempt may have had its effect. In a record of the first release, only its error can tell.
 pub(crate) fn is_outcome_unknown(recorded: Option<bool>, error: &str) -> bool {
-    let signs = ["HTTP 5", "timed out after ", "the request to ", " gave no whole reply "];
+    let signs = [
+        "HTTP 5",
+        "timed out after ",
+        "the request to ",
+        " gave no whole reply ",
+        "the reply is not JSON",
+        " is past the limit of ",
+        "the call to the MCP server",
+        " gave no answer in ",
+        "` panicked: ",
+    ];
     recorded.unwrap_or_else(|| signs.iter().any(|sign| error.contains(sign)))
 }
 

@@ -14,6 +14,9 @@ pub(crate) enum InboxMessage {
     Answer {
         pause: String,
         answer: Answer,
+        /// It names no task, so it may come from someone who only gave up waiting for the service.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_second_hand: bool,
     },
     /// For a task whose pause may not be stored yet.
     Callback {
@@ -58,7 +61,7 @@ impl InboxMessage {
     /// The id decides which messages exclude each other: a pause takes one answer, and a generation one cancel.
     pub fn into_message(self, generation: u32) -> Message {
         let (id, stamp) = match &self {
-            Self::Answer { pause, answer } => (format!("answer:{pause}"), answer.stamp()),
+            Self::Answer { pause, answer, .. } => (format!("answer:{pause}"), answer.stamp()),
             Self::Callback { task, output, round } => {
                 let round = if *round == 0 { String::new() } else { format!(":{round}") };
                 (

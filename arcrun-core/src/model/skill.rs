@@ -53,7 +53,7 @@ impl Skill {
         slug.trim_start_matches("skill-")
     }
 
-    /// The slug with a mark of this very text, by which [approving](Engine::approve_skill) it approves no later one.
+    /// The slug with a mark of this very text, by which [approving](crate::Engine::approve_skill) it approves no later one.
     pub fn revision(&self) -> String {
         format!("{}@{}", self.slug, digest::short_hex(&(&self.when_to_use, &self.content)))
     }

@@ -17,11 +17,14 @@ use crate::replay;
 use crate::report::Execution;
 use crate::state::State;
 use crate::store::block_kinds::RUN_KEY;
-use crate::store::{Block, Entry};
+use crate::store::{Block, BlockQuery, Entry};
+use crate::yaml::{self, Findings};
 
 /// The keys of a tombstone's metadata, which say how its execution ended.
 const STATUS: &str = "status";
 const WORKFLOW: &str = "workflow";
+/// An id has several only if it was used again, with another key each time.
+pub(super) const KEYS_OF_AN_ID: usize = 1_000;
 
 impl Runtime {
     /// `stored` is the execution that has the id which the run chose.
@@ -32,6 +35,14 @@ impl Runtime {
         run: &Run,
         author: Author,
     ) -> Result<Handle> {
+        if run.once {
+            // Whichever key the id had then, its tombstone is on the id's page.
+            let query =
+                BlockQuery { page_name: Some(state.origin.id.to_string()), ..BlockQuery::new(RUN_KEY, KEYS_OF_AN_ID) };
+            if let Some(removed) = self.store.blocks(&query).await?.iter().find_map(removed_execution) {
+                return Ok(Handle::ready(removed));
+            }
+        }
         let key = match &run.idempotency_key {
             Some(key) => check_id("an idempotency key", key).map(|()| Some(key.clone()))?,
             None => state.run_key()?,
@@ -46,11 +57,7 @@ impl Runtime {
                 let block = Block { page_name: id.into(), ..Block::new(RUN_KEY, &block_id, id) };
                 (block_id, self.store.insert_block(block).await?)
             }
-            None => {
-                let block_id = digest::hex(&("once", "", &state.origin.id));
-                let standing = self.store.block(RUN_KEY, &block_id).await?;
-                (block_id, standing)
-            }
+            None => (digest::hex(&("once", "", &state.origin.id)), None),
         };
         let origin = Arc::make_mut(&mut state.origin);
         origin.began.run_key = Some(block_id);
@@ -58,9 +65,10 @@ impl Runtime {
         let (origin, plan) = (state.origin.clone(), state.program.plan.clone());
 
         let entry = match standing.as_ref().and_then(removed_execution) {
+            // A prune may have stopped between the tombstone and the removal, or the id may have been used again.
             Some(removed) => match self.store.find(&origin.id).await? {
-                Some(entry) => entry,
-                None => return Ok(Handle::ready(removed)),
+                Some(entry) if replay::began(&self.store, &entry).await?.run_key == origin.began.run_key => entry,
+                _ => return Ok(Handle::ready(removed)),
             },
             None => match self.create(state, run.initiator()).await {
                 Err(error) if error.kind() == ErrorKind::Conflict => self.store.find(&origin.id).await?.ok_or(error)?,
@@ -112,8 +120,24 @@ impl Runtime {
         }
         if run.once {
             warnings.extend(self.compare_definition(&stored, run).await);
+            self.check_same_workflow(entry, run).await?;
+        }
+        if run.once && !run.detached && entry.status == Status::Running && entry.owned {
+            // The caller counts on a result. The owner may also be a crashed one, whose lease has yet to end.
+            let waiting = self.clone().wait_or_take_over(id.as_str().into(), run.initiator());
+            return Ok(Handle::new(id, None, waiting).warn(warnings));
         }
         Ok(self.resume_if_due(entry, run.initiator()).await?.warn(warnings))
+    }
+
+    /// Or the success of other work would be reported as this one's.
+    async fn check_same_workflow(&self, entry: &Entry, run: &Run) -> Result<()> {
+        let given = self.catalog().text_of(&run.workflow, Author::Agent).await.unwrap_or_default().0;
+        let given = yaml::load(&given, &mut Findings::default()).unwrap_or_default();
+        let Some(name) = given["name"].as_str().filter(|name| *name != entry.workflow) else { return Ok(()) };
+        let message =
+            format!("execution `{}` belongs to the workflow `{}`, and not to `{name}`", entry.key.id, entry.workflow);
+        Err(Error::new(ErrorKind::Conflict, message, "give each piece of work an id of its own"))
     }
 
     /// Call it before the execution is removed.

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::once::KEYS_OF_AN_ID;
 use super::{Lease, Runtime};
 use crate::journal::{Parent, Summary};
 use crate::model::{Error, ErrorKind, NextAction, Result};
@@ -43,7 +44,7 @@ impl Runtime {
         }
         let mut keys = self
             .store
-            .blocks(&BlockQuery { page_name: Some(id.into()), ..BlockQuery::new(RUN_KEY, PAGE) })
+            .blocks(&BlockQuery { page_name: Some(id.into()), ..BlockQuery::new(RUN_KEY, KEYS_OF_AN_ID) })
             .await?
             .into_iter()
             .map(|block| block.id)
@@ -54,8 +55,8 @@ impl Runtime {
         if let Some(entry) = &entry
             && let Some(began) = unless_damaged(replay::began(&self.store, entry).await)?
         {
-            // The first release stored a key without its page.
-            keys.extend(began.run_key.clone());
+            // Any other key is that of an earlier execution which had the same id.
+            keys = Vec::from_iter(began.run_key.clone());
             if began.run_key.is_none() {
                 self.leave_tombstone(entry, &began).await?;
             }

@@ -92,7 +92,7 @@ impl Run {
         Self { unattended, ..self }
     }
 
-    /// Pauses after each node of the [interrupt set](Plan::interrupt_after).
+    /// Pauses after each node of the [interrupt set](crate::Plan::interrupt_after).
     pub fn step(self, step: bool) -> Self {
         Self { step, ..self }
     }

@@ -55,7 +55,7 @@ impl Runtime {
             }
         };
         match open {
-            Some(open) => self.answer(&entry, state, open, answer, author).await,
+            Some(open) => self.answer(&entry, state, open, answer, address, author).await,
             None => self.answer_no_open_pause(&entry, &state, &waits, address, answer).await,
         }
     }
@@ -63,8 +63,11 @@ impl Runtime {
     /// Moves past every breakpoint, and does whatever else is due. A question is never resumed without an answer.
     async fn resume_paused(&self, entry: &Entry, state: State, waits: &PendingWaits) -> Result<Handle> {
         let breakpoints = waits.pauses.iter().filter(|open| open.pause.kind == PauseKind::Breakpoint);
-        let messages = breakpoints
-            .map(|open| InboxMessage::Answer { pause: open.pause.pause_id.clone(), answer: Answer::Continue });
+        let messages = breakpoints.map(|open| InboxMessage::Answer {
+            pause: open.pause.pause_id.clone(),
+            answer: Answer::Continue,
+            is_second_hand: false,
+        });
         let posted = try_join_all(messages.map(|message| self.post_and_wake(entry, message))).await?;
         match self.wake_if_due(entry, waits).await? || !posted.is_empty() {
             true => self.deliver(entry, Some(state), entry).await,
@@ -78,6 +81,7 @@ impl Runtime {
         state: State,
         open: &LocatedPause,
         answer: Answer,
+        address: Option<Address>,
         author: Author,
     ) -> Result<Handle> {
         let (id, pause) = (entry.key.id.clone(), open.pause.clone());
@@ -95,10 +99,11 @@ impl Runtime {
         }
         check_fit(&id, &pause, &answer)?;
         let (holder, stamp) = (self.store.entry(&open.execution_id).await?, answer.stamp());
-        if self.post_and_wake(&holder, InboxMessage::Answer { pause: pause.pause_id.clone(), answer }).await? != stamp {
+        let is_second_hand = pause.kind == PauseKind::Callback && !matches!(address, Some(Address::Task(_)));
+        let message = InboxMessage::Answer { pause: pause.pause_id.clone(), answer, is_second_hand };
+        if self.post_and_wake(&holder, message).await? != stamp {
             return Err(answered_differently(&id, &pause.pause_id));
         }
-
         let (runtime, could_close) = (self.clone(), open.closes_at.is_some());
         Ok(self.deliver(entry, Some(state), &holder).await?.then(move |execution| async move {
             // A deadline or a cancel may have come first.

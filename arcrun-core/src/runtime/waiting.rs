@@ -27,7 +27,7 @@ impl Runtime {
     }
 
     /// The worker that it was left to may die first.
-    fn wait_or_take_over(self, id: Arc<str>, initiator: Initiator) -> BoxFuture<'static, Result<Execution>> {
+    pub(super) fn wait_or_take_over(self, id: Arc<str>, initiator: Initiator) -> BoxFuture<'static, Result<Execution>> {
         async move {
             let execution = self.wait(&id).await?;
             let is_left =

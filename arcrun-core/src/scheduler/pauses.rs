@@ -50,7 +50,7 @@ impl Scheduler {
             None,
         );
         if let Some(output) = early {
-            self.answer(step, Answer::Output(output));
+            self.answer(step, Answer::Output(output), false);
         }
     }
 
@@ -66,13 +66,13 @@ impl Scheduler {
             found.map(|(step, _)| step.clone())
         };
         match message {
-            InboxMessage::Answer { pause, answer } => {
+            InboxMessage::Answer { pause, answer, is_second_hand } => {
                 if let Some(step) = self.state.activity.paused_under(&pause).cloned() {
-                    self.answer(&step, answer);
+                    self.answer(&step, answer, is_second_hand);
                 }
             }
             InboxMessage::Callback { task, output, .. } => match awaiting(&task) {
-                Some(step) => self.answer(&step, Answer::Output(output)),
+                Some(step) => self.answer(&step, Answer::Output(output), false),
                 None => {
                     let stamp = Answer::Output(output.clone()).stamp();
                     self.record(Event::CalledBackEarly { task, stamp }, Some(Json::new(output)));
@@ -89,12 +89,12 @@ impl Scheduler {
         }
     }
 
-    fn answer(&mut self, step: &StepId, answer: Answer) {
+    fn answer(&mut self, step: &StepId, answer: Answer, is_second_hand: bool) {
         let kind = self.state.activity.get(step).and_then(|active| Some(active.pause()?.head.kind));
         self.close_pause(step, Some(answer.stamp()));
         match answer {
             Answer::Output(output) if kind == Some(PauseKind::Callback) => {
-                self.conclude_attempt(step, StepResult::of(output).retryable())
+                self.conclude_attempt(step, StepResult::of(output).retryable().outcome_unknown(is_second_hand))
             }
             Answer::Output(output) => self.finish(step, StepResult::of(output)),
             Answer::Rerun => {

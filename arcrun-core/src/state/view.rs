@@ -38,7 +38,9 @@ impl State {
         let Some(template) = &self.graph().run_key else { return Ok(None) };
         let view = View { state: self, node: 0, items: &[], frames: vec![&self.root] };
         let key = view.render(template).and_then(|key| match json::as_text(&key.value) {
-            text if key.value.is_null() || text.trim().is_empty() => Err("it has no value".into()),
+            text if key.value.is_null() || text.trim().is_empty() || key.has_blank_part => {
+                Err("one of its values is missing or empty".into())
+            }
             text => Ok(Some(text.into_owned())),
         });
         key.map_err(|problem| {

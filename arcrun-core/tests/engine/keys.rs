@@ -134,3 +134,15 @@ async fn a_failed_callback_is_a_failed_attempt() {
     engine.call_back(Callback::succeeded("t", 5)).await.unwrap();
     assert_eq!(engine.wait("x").await.unwrap().output["data"], 5);
 }
+
+#[tokio::test]
+async fn only_the_service_can_say_that_its_task_has_failed() {
+    for (resume, keys) in [(Resume::new("x").task("t"), [0, 1]), (Resume::new("x"), [0, 0])] {
+        let calls = Calls::default();
+        let engine = calls.builder().build().unwrap();
+        engine.run(run(&one_probe(json!({"reply": {"pending": true, "task_id": "t"}})))).await.unwrap();
+        engine.resume(resume.fail("no result")).await.unwrap();
+        engine.retry(Retry::new("x")).await.unwrap();
+        assert_eq!(calls.key_pattern(), keys);
+    }
+}

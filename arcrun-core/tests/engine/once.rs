@@ -31,6 +31,7 @@ async fn once_starts_resumes_or_reports_and_never_starts_afresh() {
     let late = engine.run(once(1)).await.unwrap();
     assert!(late.is_removed() && late.status == Status::Succeeded);
     assert_eq!(late.output_as::<Value>().unwrap_err().kind(), ErrorKind::NotFound);
+    assert!(engine.run(once(1).idempotency_key("a new key")).await.unwrap().is_removed());
     assert_eq!(world.calls.key_pattern(), [0, 0]);
     assert_eq!(engine.run(Run::new(&flow).once(true)).await.unwrap_err().kind(), ErrorKind::Invalid);
 }
@@ -41,18 +42,33 @@ async fn once_leaves_a_failed_execution_to_a_retry() {
     let (engine, flow) = (calls.builder().build().unwrap(), one_probe(json!({"fail": true})));
     engine.run(run(&flow)).await.unwrap();
     assert_eq!(engine.run(run(&flow).once(true)).await.unwrap().status, Status::Failed);
+    assert_eq!(engine.run(run(&order()).once(true)).await.unwrap_err().kind(), ErrorKind::Conflict);
     assert_eq!(calls.all().len(), 1);
+}
+
+#[tokio::test]
+async fn a_pruned_key_has_nothing_to_do_with_a_later_execution_of_its_id() {
+    let (world, keyed) = (World::new(), run(&order()).input(json!({"id": 1})));
+    let engine = world.engine();
+    engine.run(keyed.clone()).await.unwrap();
+    assert_eq!(prune_all(&engine).await, 1);
+    engine.run(run("{name: other, flow: [input >> PIPE >> done]}")).await.unwrap();
+    assert!(engine.run(keyed.clone()).await.unwrap().is_removed());
+    engine.delete_execution("x").await.unwrap();
+    assert!(engine.run(keyed).await.unwrap().is_removed());
 }
 
 #[tokio::test]
 async fn racing_repeats_start_one_execution() {
     let world = World::new();
     let engines = [world.engine(), world.engine(), world.engine()];
-    for request in [run(&one_probe(json!({}))).once(true), Run::new(order()).input(json!({"id": 1}))] {
+    let slow = run(&one_probe(json!({"sleep_ms": 50}))).once(true);
+    for (request, waits) in [(slow, true), (Run::new(order()).input(json!({"id": 1})), false)] {
         world.calls.clear();
         let racing = engines.iter().map(|engine| engine.run(request.clone()));
         let ended = futures_util::future::try_join_all(racing).await.unwrap();
         assert!(ended.iter().all(|execution| execution.execution_id == ended[0].execution_id));
+        assert!(!waits || ended.iter().all(|execution| execution.status == Status::Succeeded));
         assert_eq!(world.calls.all().len(), 1);
     }
 }
@@ -70,7 +86,9 @@ async fn a_workflows_own_key_serves_a_run_that_brings_none() {
     assert_eq!(calls.all().len(), 3);
 
     // With no `id`, all such orders would share one key.
-    assert_eq!(engine.run(order_of(json!({}))).await.unwrap_err().kind(), ErrorKind::Invalid);
+    for input in [json!({}), json!({"id": null}), json!({"id": " "})] {
+        assert_eq!(engine.run(order_of(input)).await.unwrap_err().kind(), ErrorKind::Invalid);
+    }
     assert_eq!(engine.preview(order_of(json!({"id": 9}))).await.unwrap().idempotency_key.unwrap(), "order-9");
     let tests = "tests: [{name: t, input: {id: 9}, mocks: {a: {}}, expect: {idempotency_key: order-8}}]";
     let problems = engine.test(order(), tests).await.unwrap().remove(0).problems;

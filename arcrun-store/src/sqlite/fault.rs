@@ -52,7 +52,7 @@ impl Fault {
             Some(ErrorCode::ReadOnly) => StoreError::Unusable(store("is read-only, or its folder is")),
             Some(ErrorCode::DiskFull) => StoreError::Unusable(store("is on a disk that is full")),
             // SQLite says "full" only of a disk with no room, and "disk I/O error" of these.
-            _ if error.sqlite_error().is_some_and(|error| is_refused_write(error)) => StoreError::Unusable(store(
+            _ if error.sqlite_error().is_some_and(is_refused_write) => StoreError::Unusable(store(
                 "cannot grow: a quota or a limit on file size is reached, or its disk is full or failing",
             )),
             Some(ErrorCode::CannotOpen) if path.is_dir() => StoreError::Unusable(store("is a folder, not a file")),
