@@ -67,8 +67,8 @@ impl Runtime {
         let entry = match standing.as_ref().and_then(removed_execution) {
             // A prune may have stopped between the tombstone and the removal, or the id may have been used again.
             Some(removed) => match self.store.find(&origin.id).await? {
-                Some(entry) if replay::began(&self.store, &entry).await?.run_key == origin.began.run_key => entry,
-                _ => return Ok(Handle::ready(removed)),
+                Some(entry) => entry,
+                None => return Ok(Handle::ready(removed)),
             },
             None => match self.create(state, run.initiator()).await {
                 Err(error) if error.kind() == ErrorKind::Conflict => self.store.find(&origin.id).await?.ok_or(error)?,

@@ -176,7 +176,10 @@ impl Operations {
     }
 
     pub fn see_delete(&self, world: &World, execution: &Entry) -> Checked {
-        let parent = Summary::of(execution).unwrap().parent.and_then(|parent| world.entry(&parent.id));
+        let parent = Summary::of(execution)
+            .unwrap()
+            .parent
+            .and_then(|parent| world.entry(&parent.id).filter(|found| found.incarnation == parent.incarnation));
         // One in which nothing has happened is started again if it is needed.
         let Some(parent) = parent.filter(|_| execution.length > 2) else { return Ok(()) };
         if !parent.status.is_finished() {

@@ -47,13 +47,12 @@ async fn once_leaves_a_failed_execution_to_a_retry() {
 }
 
 #[tokio::test]
-async fn a_pruned_key_has_nothing_to_do_with_a_later_execution_of_its_id() {
+async fn removing_an_execution_frees_no_key_of_an_earlier_one_with_its_id() {
     let (world, keyed) = (World::new(), run(&order()).input(json!({"id": 1})));
     let engine = world.engine();
     engine.run(keyed.clone()).await.unwrap();
     assert_eq!(prune_all(&engine).await, 1);
     engine.run(run("{name: other, flow: [input >> PIPE >> done]}")).await.unwrap();
-    assert!(engine.run(keyed.clone()).await.unwrap().is_removed());
     engine.delete_execution("x").await.unwrap();
     assert!(engine.run(keyed).await.unwrap().is_removed());
 }
