@@ -45,12 +45,15 @@ impl Reply {
     }
 
     pub fn failure_saying(&self, message: String) -> Option<StepError> {
-        let (status, delay) = (self.status.as_u16(), self.retry_after().unwrap_or_default());
-        (status >= 400).then(|| match self.error(message) {
-            error if status >= 500 || self.is_in_progress => error.retry_after(delay).outcome_unknown(),
-            error if matches!(status, 408 | 429) => error.retry_after(delay),
-            error => error.permanent(),
-        })
+        let status = self.status.as_u16();
+        let error = (status >= 400).then(|| self.with_retry_rule(self.error(message)))?;
+        Some(if status >= 500 || self.is_in_progress { error.outcome_unknown() } else { error })
+    }
+
+    /// Makes a failure permanent, unless the status says that it may pass.
+    pub fn with_retry_rule(&self, error: StepError) -> StepError {
+        let may_pass = self.is_in_progress || matches!(self.status.as_u16(), 408 | 429 | 500..);
+        if may_pass { error.retry_after(self.retry_after().unwrap_or_default()) } else { error.permanent() }
     }
 
     /// A failure whose detail is the request, and the service's own message.

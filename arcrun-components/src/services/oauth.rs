@@ -70,10 +70,8 @@ impl Tokens {
                 "signing in to `{}` failed: {error}; if its refresh token has expired, set a new one",
                 recipe.service
             );
-            let may_pass = reply.status.is_server_error() || matches!(reply.status.as_u16(), 408 | 429);
             // The step's own request has not been sent, so its outcome is known.
-            let error = StepError::new(message).with_detail(&reply.request_line);
-            if may_pass { error.retry_after(reply.retry_after().unwrap_or_default()) } else { error.permanent() }
+            reply.with_retry_rule(StepError::new(message).with_detail(&reply.request_line))
         })?;
         let value = data["access_token"].as_str().ok_or_else(|| {
             refuse(format!("`{}` gave no `access_token`; check `token_exchange.endpoint`", recipe.service))

@@ -2,7 +2,7 @@
 
 use super::{Handle, Initiator, Runtime};
 use crate::base::time;
-use crate::journal::{InboxMessage, Summary};
+use crate::journal::{InboxMessage, Parent, Summary};
 use crate::model::{Error, Result, Status};
 use crate::replay;
 use crate::report::{self, PendingWaits};
@@ -13,6 +13,11 @@ impl Runtime {
     /// The execution that started this one, whether or not it waits. `None` too if this one is damaged.
     pub(crate) async fn parent_of(&self, entry: &Entry) -> Result<Option<Entry>> {
         let Ok(Summary { parent: Some(parent), .. }) = Summary::of(entry) else { return Ok(None) };
+        self.find_parent(&parent).await
+    }
+
+    /// `None` if it has been removed, even if another execution has its id now.
+    pub(super) async fn find_parent(&self, parent: &Parent) -> Result<Option<Entry>> {
         Ok(self.store.find(&parent.id).await?.filter(|found| found.incarnation == parent.incarnation))
     }
 
@@ -23,10 +28,8 @@ impl Runtime {
             let child = ancestors.last().unwrap_or(entry);
             let summary = Summary::of(child).map_err(|fault| Error::in_execution(&child.key.id, fault))?;
             let Some(parent) = summary.parent.filter(|parent| !parent.detached) else { return Ok(ancestors) };
-            match self.store.find(&parent.id).await? {
-                Some(found) if found.incarnation == parent.incarnation && !found.status.is_finished() => {
-                    ancestors.push(found)
-                }
+            match self.find_parent(&parent).await? {
+                Some(found) if !found.status.is_finished() => ancestors.push(found),
                 _ => return Ok(ancestors),
             }
         }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::run::is_input_of;
+use super::run::{compare_definition, is_input_of};
 use super::{Handle, Run, Runtime};
 use crate::base::digest;
 use crate::journal::{Began, Ending, Origin};
@@ -24,7 +24,7 @@ use crate::yaml::{self, Findings};
 const STATUS: &str = "status";
 const WORKFLOW: &str = "workflow";
 /// An id has several only if it was used again, with another key each time.
-pub(super) const KEYS_OF_AN_ID: usize = 1_000;
+const KEYS_OF_AN_ID: usize = 1_000;
 
 impl Runtime {
     /// `stored` is the execution that has the id which the run chose.
@@ -36,10 +36,8 @@ impl Runtime {
         author: Author,
     ) -> Result<Handle> {
         if run.once {
-            // Whichever key the id had then, its tombstone is on the id's page.
-            let query =
-                BlockQuery { page_name: Some(state.origin.id.to_string()), ..BlockQuery::new(RUN_KEY, KEYS_OF_AN_ID) };
-            if let Some(removed) = self.store.blocks(&query).await?.iter().find_map(removed_execution) {
+            // Whichever key the id had then.
+            if let Some(removed) = self.keys_of(&state.origin.id).await?.iter().find_map(removed_execution) {
                 return Ok(Handle::ready(removed));
             }
         }
@@ -71,9 +69,8 @@ impl Runtime {
                 None => return Ok(Handle::ready(removed)),
             },
             None => match self.create(state, run.initiator()).await {
-                Err(error) if error.kind() == ErrorKind::Conflict => self.store.find(&origin.id).await?.ok_or(error)?,
                 // A full queue does not concern a repeat.
-                Err(error) if error.kind() == ErrorKind::RateLimited => {
+                Err(error) if matches!(error.kind(), ErrorKind::Conflict | ErrorKind::RateLimited) => {
                     self.store.find(&origin.id).await?.ok_or(error)?
                 }
                 created => return Ok(created?.compiled_as(plan).warn(warnings)),
@@ -119,8 +116,9 @@ impl Runtime {
             warnings.push(Warning::new("input_differs", message));
         }
         if run.once {
-            warnings.extend(self.compare_definition(&stored, run).await);
-            self.check_same_workflow(entry, run).await?;
+            let given = self.given_text(run).await;
+            check_same_workflow(entry, &given)?;
+            warnings.extend(compare_definition(&stored, &given));
         }
         if run.once && !run.detached && entry.status == Status::Running && entry.owned {
             // The caller counts on a result. The owner may also be a crashed one, whose lease has yet to end.
@@ -130,14 +128,10 @@ impl Runtime {
         Ok(self.resume_if_due(entry, run.initiator()).await?.warn(warnings))
     }
 
-    /// Or the success of other work would be reported as this one's.
-    async fn check_same_workflow(&self, entry: &Entry, run: &Run) -> Result<()> {
-        let given = self.catalog().text_of(&run.workflow, Author::Agent).await.unwrap_or_default().0;
-        let given = yaml::load(&given, &mut Findings::default()).unwrap_or_default();
-        let Some(name) = given["name"].as_str().filter(|name| *name != entry.workflow) else { return Ok(()) };
-        let message =
-            format!("execution `{}` belongs to the workflow `{}`, and not to `{name}`", entry.key.id, entry.workflow);
-        Err(Error::new(ErrorKind::Conflict, message, "give each piece of work an id of its own"))
+    /// The blocks of the keys that lead to an id, tombstones included.
+    pub(super) async fn keys_of(&self, id: &str) -> Result<Vec<Block>> {
+        let query = BlockQuery { page_name: Some(id.into()), ..BlockQuery::new(RUN_KEY, KEYS_OF_AN_ID) };
+        Ok(self.store.blocks(&query).await?)
     }
 
     /// Call it before the execution is removed.
@@ -163,12 +157,21 @@ impl Runtime {
     /// another ran and was pruned, or while the parent was cancelled. Only a look after the creation can tell.
     pub(super) async fn is_obsolete(&self, origin: &Origin) -> Result<bool> {
         let Some(parent) = &origin.began.parent else { return self.has_tombstone(&origin.id, &origin.began).await };
-        let found = self.store.find(&parent.id).await?.filter(|found| found.incarnation == parent.incarnation);
+        let found = self.find_parent(parent).await?;
         Ok(match found.map(|found| found.status) {
             Some(Status::Cancelled) => true,
             status => !parent.detached && status.is_none_or(Status::is_finished),
         })
     }
+}
+
+/// Or the success of other work would be reported as this one's.
+fn check_same_workflow(entry: &Entry, given: &str) -> Result<()> {
+    let given = yaml::load(given, &mut Findings::default()).unwrap_or_default();
+    let Some(name) = given["name"].as_str().filter(|name| *name != entry.workflow) else { return Ok(()) };
+    let message =
+        format!("execution `{}` belongs to the workflow `{}`, and not to `{name}`", entry.key.id, entry.workflow);
+    Err(Error::new(ErrorKind::Conflict, message, "give each piece of work an id of its own"))
 }
 
 /// What a tombstone can still tell; `None` for the block of a key that is in use.

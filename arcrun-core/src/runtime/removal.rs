@@ -2,13 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::once::KEYS_OF_AN_ID;
 use super::{Lease, Runtime};
 use crate::journal::{Parent, Summary};
 use crate::model::{Error, ErrorKind, NextAction, Result};
 use crate::replay;
 use crate::store::block_kinds::RUN_KEY;
-use crate::store::{BlockQuery, Entry, EntryQuery, StoreError};
+use crate::store::{Entry, EntryQuery, StoreError};
 
 const PAGE: usize = 1_000;
 
@@ -42,13 +41,7 @@ impl Runtime {
         if let Some(owned) = descendants.iter().find(|descendant| descendant.owned) {
             return Err(self.owned(&owned.key.id).await);
         }
-        let mut keys = self
-            .store
-            .blocks(&BlockQuery { page_name: Some(id.into()), ..BlockQuery::new(RUN_KEY, KEYS_OF_AN_ID) })
-            .await?
-            .into_iter()
-            .map(|block| block.id)
-            .collect::<Vec<_>>();
+        let mut keys: Vec<_> = self.keys_of(id).await?.into_iter().map(|block| block.id).collect();
         if !exists && descendants.is_empty() && keys.is_empty() {
             return Err(Error::in_execution(id, StoreError::NotFound));
         }

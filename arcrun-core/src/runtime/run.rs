@@ -129,23 +129,26 @@ impl Runtime {
                 format!("{message}, which it keeps; if this one is other work, choose another id for it"),
             ));
         }
-        warnings.extend(self.compare_definition(&stored, run).await);
+        warnings.extend(compare_definition(&stored, &self.given_text(run).await));
         Ok(warnings)
     }
 
-    pub(super) async fn compare_definition(&self, stored: &State, run: &Run) -> Option<Warning> {
-        let id = &stored.origin.id;
-        let (given, source) =
-            (self.catalog().text_of(&run.workflow, Author::Agent).await.unwrap_or_default().0, &stored.graph().source);
-        let read = |text| yaml::load(text, &mut Findings::default());
-        (given != *source && read(&given) != read(source)).then(|| {
-            let message = format!(
-                "the given workflow differs from the stored definition of execution `{id}`, which the execution keeps; \
-                 to use the new one, retry it with that workflow once it has ended or is cancelled"
-            );
-            Warning::new("definition_differs", message)
-        })
+    /// Empty for a workflow that cannot be found, which is no reason to refuse a stored execution.
+    pub(super) async fn given_text(&self, run: &Run) -> String {
+        self.catalog().text_of(&run.workflow, Author::Agent).await.unwrap_or_default().0
     }
+}
+
+pub(super) fn compare_definition(stored: &State, given: &str) -> Option<Warning> {
+    let (id, source) = (&stored.origin.id, stored.graph().source.as_str());
+    let read = |text| yaml::load(text, &mut Findings::default());
+    (given != source && read(given) != read(source)).then(|| {
+        let message = format!(
+            "the given workflow differs from the stored definition of execution `{id}`, which the execution keeps; \
+                 to use the new one, retry it with that workflow once it has ended or is cancelled"
+        );
+        Warning::new("definition_differs", message)
+    })
 }
 
 pub(super) fn is_input_of(stored: &State, input: Value) -> bool {
