@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use arcrun_components::{Ceilings, IpNet, McpServer};
-use arcrun_core::internal::{deserialize_duration, from_yaml};
+use arcrun_core::internal::{as_text, deserialize_duration, from_yaml};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
@@ -39,6 +39,8 @@ pub struct Config {
     pub public_url: Option<String>,
     pub telemetry: Option<bool>,
     pub queue_limit: Option<u64>,
+    #[serde(deserialize_with = "size")]
+    pub memory_budget: Option<usize>,
     pub http: arcrun_http::Limits,
     /// What a relative path in `store` starts from.
     #[serde(skip)]
@@ -96,6 +98,15 @@ fn from_environment(name: &str) -> Option<String> {
 
 fn networks<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<IpNet>, D::Error> {
     Vec::<String>::deserialize(deserializer)?.iter().map(|text| parse_network(text).map_err(D::Error::custom)).collect()
+}
+
+/// A number of bytes, or one with the unit `MiB` or `GiB`.
+fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
+    let written = Value::deserialize(deserializer)?;
+    let in_unit =
+        |(unit, bytes)| as_text(&written).strip_suffix(unit)?.trim().parse::<usize>().ok()?.checked_mul(bytes);
+    let bytes = [("GiB", 1 << 30), ("MiB", 1 << 20), ("", 1)].into_iter().find_map(in_unit);
+    bytes.map(Some).ok_or_else(|| D::Error::custom(format!("{written} is no size; write one like `512MiB` or `4GiB`")))
 }
 
 /// An entry that was left empty must not count as left out, which would lift its restriction.

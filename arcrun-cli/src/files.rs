@@ -4,9 +4,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use arcrun_core::internal::{IfGiven, VALUE_BYTES, WORKFLOW_BYTES, parse_json};
+use arcrun_core::internal::{IfGiven, Json, VALUE_BYTES, WORKFLOW_BYTES};
 use arcrun_core::{Error, ErrorKind, Result, Run, Workflow};
-use serde_json::Value;
 
 use crate::arguments::Target;
 
@@ -47,17 +46,17 @@ pub fn run_request(target: Target) -> Result<(Run, Option<SourceFile>)> {
     let (workflow, file) = workflow(&target.workflow)?;
     let input = target.input.map(|input| json("--input", &input)).transpose()?;
     let run = target.header.iter().fold(Run::new(workflow), |run, (name, value)| run.header(name, value));
-    Ok((run.if_given(input, Run::input), file))
+    Ok((run.if_given(input, Run::json_input), file))
 }
 
 /// The value of a flag that takes JSON, `@FILE` or `-`.
-pub fn json(flag: &str, argument: &str) -> Result<Value> {
+pub fn json(flag: &str, argument: &str) -> Result<Json> {
     let text = match argument.strip_prefix('@') {
         Some(path) => read_text(path, File::open(path), VALUE_BYTES)?,
         None if argument == "-" => stdin()?,
         None => argument.into(),
     };
-    parse_json(&text).map_err(|problem| {
+    Json::parse(&text).map_err(|problem| {
         if problem.contains("limit") {
             return Error::new(ErrorKind::LimitExceeded, format!("`{flag}` {problem}"), "flatten it");
         }

@@ -7,6 +7,7 @@ mod files;
 mod helper;
 mod logging;
 mod output;
+mod resources;
 mod terminal;
 mod wiring;
 
@@ -36,7 +37,8 @@ fn main() -> ExitCode {
     // Only the protocol may write to the stdout of `mcp`.
     global.json &= !matches!(command, AnyCommand::Server(ServerCommand::Mcp(_)));
     let printer = Printer::new(&global);
-    let outcome = match tokio::runtime::Runtime::new() {
+    resources::raise_open_files();
+    let outcome = match resources::runtime() {
         Ok(runtime) => {
             let outcome = runtime.block_on(async {
                 terminal::survive_file_size_limit();

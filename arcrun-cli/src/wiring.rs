@@ -92,6 +92,7 @@ fn configured(mut builder: EngineBuilder, config: &Config) -> Result<Engine> {
         .if_given(config.key_retention, EngineBuilder::key_retention)
         .if_given(config.allow_components.as_ref(), EngineBuilder::allow_components)
         .if_given(config.public_url.as_ref(), EngineBuilder::public_url)
+        .if_given(config.memory_budget, EngineBuilder::memory_budget)
         .if_given(config.telemetry, EngineBuilder::telemetry)
         .build()
 }

@@ -1,7 +1,7 @@
 //! Kinds of parameter that take more than one JSON type, since templates and forms often give a number as text.
 
 use arcrun_core::internal::as_text;
-use serde::de::Error;
+use serde::de::{Error, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
@@ -30,3 +30,8 @@ impl<'de> Deserialize<'de> for Count {
         count.map_err(|_| D::Error::custom(format!("expected a whole number from 0, and got {value}")))
     }
 }
+
+/// Checks that a parameter which [stays text](crate::support::unparsed) is a list.
+pub(crate) type AnyList = Vec<IgnoredAny>;
+/// The same for a mapping.
+pub(crate) type AnyMapping = std::collections::BTreeMap<String, IgnoredAny>;

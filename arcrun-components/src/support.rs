@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use arcrun_core::{Component, Contract, StepContext, StepError, component_fn};
+use arcrun_core::internal::{Json, UnparsedComponent};
+use arcrun_core::{Component, Contract, Output, StepContext, StepError, output_fn};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -34,7 +35,25 @@ where
     Call: Future<Output = Result<Value, StepError>> + Send + 'static,
 {
     let shared = shared.clone();
-    Box::new(component_fn(contract, move |parameters, step| call(shared.clone(), parameters, step)))
+    Box::new(output_fn(contract, move |parameters, step| {
+        let called = call(shared.clone(), parameters, step);
+        async { called.await.map(Output::data) }
+    }))
+}
+
+/// A component that reads the parameters whose name `stays_text` from their text. See [`UnparsedComponent::new`].
+pub(crate) fn unparsed<P: DeserializeOwned, Call>(
+    contract: Contract,
+    stays_text: fn(&str) -> bool,
+    call: impl Fn(P, Json, StepContext) -> Call + Send + Sync + 'static,
+) -> Box<dyn Component>
+where
+    Call: Future<Output = Result<Json, StepError>> + Send + 'static,
+{
+    Box::new(UnparsedComponent::new(contract, stays_text, move |parsed, text, step| {
+        let called = call(parsed, text, step);
+        async { called.await.map(Output::json_data) }
+    }))
 }
 
 /// A failure that another attempt would only repeat.

@@ -89,16 +89,18 @@ pub use services::{ApiKey, Pruned, Scope};
 /// What the other arcrun crates share with this one. Like every hidden item, it may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::base::json::{as_text, parse_json};
+    pub use crate::base::cores::{HEAVY_BYTES, in_place};
+    pub use crate::base::json::{Json, Kind, as_text, parse_json};
     pub use crate::base::limits::{VALUE_BYTES, WORKFLOW_BYTES};
-    pub use crate::base::options::{IfGiven, even_if_null};
+    pub use crate::base::options::IfGiven;
     pub use crate::base::schema::{Schema, as_typed};
     pub use crate::base::text::{cut, suggest};
     pub use crate::base::time::{deserialize_duration, parse_duration};
+    pub use crate::component::UnparsedComponent;
     pub use crate::credentials::host_fits;
     pub use crate::documents::rank;
     pub use crate::expr::{Comparison, Condition, Path, Templates, encode_component};
-    pub use crate::report::Reply;
+    pub use crate::report::{Reply, Report};
     pub use crate::store::block_kinds::DEFAULT_NAMESPACE;
     pub use crate::yaml::{checked_yaml, from_yaml};
 }

@@ -2,7 +2,7 @@
 //!
 //! Events gather in memory and are stored a second later, so no caller waits for them.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,6 +21,10 @@ const DELAY: Duration = Duration::from_secs(1);
 const MOST_WAITING: usize = 10_000;
 const HOUR: Millis = 3_600_000;
 const KEPT_FOR: Millis = 90 * 24 * HOUR;
+/// In each namespace, so that telemetry never fills a store.
+const MOST_KEPT: usize = 10_000;
+/// Finding the oldest to keep reads them all, so it is done after one event in this many.
+const TRIM_EVERY: u32 = 5_000;
 
 pub(crate) struct Telemetry {
     store: Store,
@@ -89,11 +93,13 @@ impl Telemetry {
     pub async fn flush(&self) {
         let _flushing = self.flushing.lock().await;
         let waiting = std::mem::take(&mut *self.waiting.lock());
-        let namespaces: HashSet<_> = waiting.iter().map(|(namespace, _)| namespace.clone()).collect();
+        let mut counts = HashMap::<_, u32>::new();
+        waiting.iter().for_each(|(namespace, _)| *counts.entry(namespace.clone()).or_default() += 1);
         let put = async |(namespace, block): (Arc<str>, _)| self.store.in_namespace(&namespace).put_block(block).await;
         let stored = async {
             try_join_all(waiting.into_iter().map(put)).await?;
-            try_join_all(namespaces.iter().map(|namespace| prune(self.store.in_namespace(namespace)))).await
+            try_join_all(counts.iter().map(|(namespace, count)| prune(self.store.in_namespace(namespace), *count)))
+                .await
         };
         if let Err(fault) = stored.await {
             tracing::warn!(%fault, "telemetry cannot be stored");
@@ -102,10 +108,26 @@ impl Telemetry {
 }
 
 /// It lets an hour's worth expire first, so that most calls only read one block.
-async fn prune(store: Store) -> StoreResult<()> {
+async fn prune(store: Store, added: u32) -> StoreResult<()> {
+    // By chance, since a process may store only one event.
+    if uuid::Uuid::new_v4().as_fields().0 % TRIM_EVERY < added {
+        trim(&store).await?;
+    }
     let (oldest, cutoff) = (BlockQuery::new(TELEMETRY, 1), time::now() - KEPT_FOR);
     if store.blocks(&oldest).await?.iter().any(|block| block.created_at < cutoff - HOUR) {
         store.replace_blocks(&BlockQuery { created_before: Some(cutoff), ..oldest }, Vec::new()).await?;
     }
     Ok(())
+}
+
+/// Removes all but the latest events.
+pub(crate) async fn trim(store: &Store) -> StoreResult<()> {
+    const PAGE: usize = 1_000;
+    let (mut newest, mut oldest_kept) = (BlockQuery { newest_first: true, ..BlockQuery::new(TELEMETRY, PAGE) }, None);
+    for _ in 0..MOST_KEPT / PAGE {
+        let page = store.next_blocks(&mut newest).await?.filter(|page| page.len() == PAGE);
+        let Some(last) = page.as_ref().and_then(|page| page.last()) else { return Ok(()) };
+        oldest_kept = Some(last.created_at);
+    }
+    store.replace_blocks(&BlockQuery { created_before: oldest_kept, ..BlockQuery::new(TELEMETRY, 1) }, Vec::new()).await
 }

@@ -4,20 +4,22 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use arcrun_core::internal::{IfGiven, parse_json};
+use arcrun_core::internal::{HEAVY_BYTES, IfGiven, Json, Kind, in_place};
 use arcrun_core::{Engine, Error, ErrorKind, Page, Result};
 use axum::body::Bytes;
 use axum::extract::{FromRequestParts, RawPathParams};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde_json::Map;
 
 use crate::app::App;
 use crate::limits::MemoryPermit;
 
 const DEFAULT_ROWS: u64 = 100;
 pub(crate) const MOST_ROWS: u64 = 1_000;
+/// What the options in a body may take as a tree, beside their text.
+const MOST_PARSED_BYTES: usize = 1 << 20;
 const DEFAULT_WAIT_MS: u64 = 25_000;
 pub(crate) const LONGEST_WAIT_MS: u64 = 300_000;
 
@@ -36,7 +38,7 @@ pub(crate) struct Call {
     pub execution_id: Option<String>,
     pub head: Head,
     pub body: Bytes,
-    pub _permit: MemoryPermit,
+    pub permit: MemoryPermit,
 }
 
 pub(crate) fn invalid(message: impl Into<String>, next: &str) -> Error {
@@ -120,14 +122,17 @@ impl Call {
         Ok(text.trim_start_matches('\u{feff}'))
     }
 
-    /// The pairs of a body that is a form. `curl -d` sends JSON under a form's type too.
-    pub fn form(&self) -> Result<Option<Vec<(String, String)>>> {
-        let text = self.has_type("x-www-form-urlencoded").then(|| self.text()).transpose()?;
-        Ok(text.filter(|text| !text.trim_start().starts_with(['{', '['])).map(form))
+    /// `curl -d` sends JSON under a form's type too.
+    pub fn is_form(&self) -> Result<bool> {
+        Ok(self.has_type("x-www-form-urlencoded") && !self.text()?.trim_start().starts_with(['{', '[']))
+    }
+
+    pub fn form(&self) -> Result<Vec<(String, String)>> {
+        self.text().map(form)
     }
 
     /// No body counts as `{}`.
-    pub fn json(&self) -> Result<Value> {
+    pub fn json(&self) -> Result<Json> {
         if self.has_type("multipart/") {
             return Err(invalid(
                 "a multipart body is not taken",
@@ -135,8 +140,8 @@ impl Call {
             ));
         }
         match self.text()? {
-            text if text.trim().is_empty() => Ok(Map::new().into()),
-            text => parse_json(text).map_err(|problem| {
+            text if text.trim().is_empty() => Ok(Json::of(&Map::new())),
+            text => in_place(text.len() >= HEAVY_BYTES, || Json::parse(text)).map_err(|problem| {
                 invalid(
                     format!("the body is not usable JSON: {problem}"),
                     "send JSON, or to a webhook a form as application/x-www-form-urlencoded",
@@ -146,11 +151,26 @@ impl Call {
     }
 
     pub fn body_as<T: DeserializeOwned>(&self) -> Result<T> {
+        Ok(self.body_with("")?.0)
+    }
+
+    /// The body, and apart from it the value of a key that may be large. In the `T`, that key is `null`.
+    pub fn body_with<T: DeserializeOwned>(&self, large_key: &str) -> Result<(T, Option<Json>)> {
         let body = Some(self.json()?)
-            .filter(Value::is_object)
+            .filter(|body| body.kind() == Kind::Mapping)
             .ok_or_else(|| invalid("the body is not a JSON object", "send an object"))?;
-        serde_path_to_error::deserialize(body)
-            .map_err(|problem| invalid(format!("the body does not fit this route: {problem}"), "correct the body"))
+        let large = body.get(large_key);
+        let rest = if large.is_some() { body.with(large_key, Json::default()) } else { body };
+        if rest.parsed_size() > MOST_PARSED_BYTES + 2 * rest.text().len() {
+            return Err(invalid("the body has far more values than this route takes", "correct the body"));
+        }
+        let read = serde_path_to_error::deserialize(rest.to_value());
+        Ok((
+            read.map_err(|problem| {
+                invalid(format!("the body does not fit this route: {problem}"), "correct the body")
+            })?,
+            large,
+        ))
     }
 }
 

@@ -13,13 +13,12 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
-const MOST_CONNECTIONS: usize = 4_096;
 const HEADER_BYTES: usize = 64 * 1024;
 /// Also how long a connection may idle between requests.
 const HEADER_TIME: Duration = Duration::from_secs(15);
 
-pub(crate) async fn serve(mut listener: TcpListener, router: Router, stop: impl Future<Output = ()>) {
-    let (open, permits, mut stop) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MOST_CONNECTIONS)), pin!(stop));
+pub(crate) async fn serve(mut listener: TcpListener, router: Router, most: usize, stop: impl Future<Output = ()>) {
+    let (open, permits, mut stop) = (GracefulShutdown::new(), Arc::new(Semaphore::new(most)), pin!(stop));
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIME).max_buf_size(HEADER_BYTES);
     loop {

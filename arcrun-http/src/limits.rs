@@ -36,6 +36,8 @@ pub struct Limits {
     pub body_timeout_ms: u64,
     /// For each key or token; 200 by default. Five seconds' worth may come at once.
     pub requests_per_second: NonZeroU32,
+    /// How many connections may be open at once; 4,096 by default. Each takes one of the process's open files.
+    pub connections: NonZeroU32,
 }
 
 impl Default for Limits {
@@ -44,6 +46,7 @@ impl Default for Limits {
             body_bytes: 4 << 20,
             body_timeout_ms: 15_000,
             requests_per_second: const { NonZeroU32::MIN.saturating_add(199) },
+            connections: const { NonZeroU32::MIN.saturating_add(4_095) },
         }
     }
 }
@@ -62,7 +65,7 @@ pub(crate) struct Limiter {
 pub(crate) struct MemoryPermit(Vec<OwnedSemaphorePermit>);
 
 impl MemoryPermit {
-    fn take(&mut self, pools: [&Arc<Semaphore>; 2], kib: usize) -> Result<(), Refusal> {
+    fn take<const N: usize>(&mut self, pools: [&Arc<Semaphore>; N], kib: usize) -> Result<(), Refusal> {
         for pool in pools {
             self.0.push(pool.clone().try_acquire_many_owned(kib as u32).map_err(|_| {
                 let error = Error::new(
@@ -113,6 +116,20 @@ impl Limiter {
                 Error::new(ErrorKind::LimitExceeded, message, "send the whole body at once"),
             )
         })?
+    }
+
+    /// Adds the memory of a body that has to be parsed whole.
+    pub fn admit_tree(&self, permit: &mut MemoryPermit, bytes: usize) -> Result<(), Refusal> {
+        if bytes / 1024 > (SHARES - 1) * self.share_kib {
+            let message = "the body has too many values to parse within the memory for requests";
+            return Err(Error::new(
+                ErrorKind::LimitExceeded,
+                message,
+                "send so large an input to the workflow's webhook",
+            )
+            .into());
+        }
+        permit.take([&self.memory], bytes / 1024)
     }
 
     async fn read(&self, body: Body, pools: [&Arc<Semaphore>; 2]) -> Result<(Bytes, MemoryPermit), Refusal> {

@@ -63,7 +63,7 @@ async fn handle(app: Arc<App>, route: &Route, request: Request) -> Outcome {
         // An open route reads no body, and is answered however busy the server is.
         None => Default::default(),
     };
-    (route.handler)(Call { app, engine, execution_id, head, body, _permit: permit }).await
+    (route.handler)(Call { app, engine, execution_id, head, body, permit }).await
 }
 
 fn wrong_method(routes: &[Route]) -> Response {

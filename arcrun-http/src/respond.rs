@@ -1,9 +1,8 @@
 //! Replies and errors as HTTP responses, with each next step worded as a request.
 
-use arcrun_core::internal::{Reply, encode_component};
+use arcrun_core::internal::{Json, Reply, encode_component};
 use arcrun_core::{Error, ErrorKind, NextAction};
-use axum::Json;
-use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 
@@ -36,7 +35,7 @@ impl IntoResponse for Refusal {
             StatusCode::UNAUTHORIZED => Some((WWW_AUTHENTICATE, "Bearer")),
             _ => None,
         };
-        let mut response = (self.status, Json(Reply::from(self.error).into_json(word))).into_response();
+        let mut response = (self.status, json_body(&Reply::from(self.error).into_json(word))).into_response();
         response.headers_mut().extend(header.map(|(name, value)| (name, HeaderValue::from_static(value))));
         response
     }
@@ -44,7 +43,11 @@ impl IntoResponse for Refusal {
 
 pub(crate) fn reply(reply: Reply) -> Outcome {
     let status = reply.error.as_ref().map_or(StatusCode::OK, |error| status_of(error.kind()));
-    Ok((status, Json(reply.into_json(word))).into_response())
+    Ok((status, json_body(&reply.into_json(word))).into_response())
+}
+
+pub(crate) fn json_body(body: &Json) -> Response {
+    ([(CONTENT_TYPE, "application/json")], body.text().clone()).into_response()
 }
 
 fn status_of(kind: ErrorKind) -> StatusCode {
@@ -66,6 +69,9 @@ pub(crate) fn word(action: &NextAction) -> String {
     match action {
         NextAction::ListComponents => "see the components with `arcrun component list`".into(),
         NextAction::ListExecutions => "see the ids with GET /executions".into(),
+        NextAction::ListPauses(id) => {
+            format!("only the first pauses are listed; page through all with GET {}/pauses", path(id))
+        }
         NextAction::ListWorkflows => {
             "see the names with GET /webhooks/named, or store it with POST /webhooks/named".into()
         }

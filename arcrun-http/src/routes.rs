@@ -59,6 +59,7 @@ pub(crate) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| vec![
         .parameters(&["status", "limit", "cursor"]),
     route("GET /executions/paused", executions::paused, "List those that wait, with their pauses").parameters(PAGED),
     route("GET /executions/{id}", executions::status, "An execution's output, pauses and failures"),
+    route("GET /executions/{id}/pauses", executions::pauses, "All its open pauses, a page at a time").parameters(PAGED),
     route("GET /executions/{id}/progress", executions::progress, "How far it has come"),
     route("GET /executions/{id}/logs", executions::logs, "When each attempt started and ended").parameters(PAGED),
     route("GET /executions/{id}/trace", executions::trace, "Each step's input and output")

@@ -49,7 +49,13 @@ impl Server {
             stop.await;
             app.draining.cancel();
         };
-        connections::serve(listener, pipeline::router(app.clone()), stop).await;
+        connections::serve(
+            listener,
+            pipeline::router(app.clone()),
+            app.limiter.limits.connections.get() as usize,
+            stop,
+        )
+        .await;
     }
 
     fn into_app(self) -> Arc<App> {

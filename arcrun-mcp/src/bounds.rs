@@ -1,6 +1,6 @@
 //! Keeps replies small enough for a model's context: by pages, by parts, and at last by previews.
 
-use arcrun_core::internal::{IfGiven, Reply, cut};
+use arcrun_core::internal::{IfGiven, Json, Kind, Reply, cut};
 use arcrun_core::{Error, ErrorKind, Listing, NextAction, Page, Result};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -14,8 +14,11 @@ const SHORTEST_PREVIEW: usize = 256;
 
 /// What a value takes on the wire, where its JSON is itself a JSON string.
 fn size(value: &impl Serialize) -> usize {
-    let text = serde_json::to_string(value).unwrap_or_default();
-    text.len() + text.bytes().filter(|byte| matches!(byte, b'"' | b'\\')).count()
+    size_of_text(&Json::of(value))
+}
+
+fn size_of_text(value: &Json) -> usize {
+    value.text().len() + value.text().iter().filter(|byte| matches!(byte, b'"' | b'\\')).count()
 }
 
 /// How many of the first rows fit in a reply; at least one.
@@ -52,11 +55,11 @@ pub(crate) fn page_of<T: Serialize>(rows: Vec<T>, cursor: Option<&str>) -> Resul
 }
 
 /// A value whole if it fits, and otherwise one part of its JSON text.
-pub(crate) fn in_parts(value: &impl Serialize, cursor: Option<&str>) -> Result<Reply> {
-    if cursor.is_none() && size(value) <= DATA_BYTES {
-        return Ok(Reply::new(value));
+pub(crate) fn in_parts(value: Json, cursor: Option<&str>) -> Result<Reply> {
+    if cursor.is_none() && size_of_text(&value) <= DATA_BYTES {
+        return Ok(Reply::of_json(value));
     }
-    let (text, from) = (json!(value).to_string(), offset(cursor)?);
+    let (text, from) = (value.to_string(), offset(cursor)?);
     let rest = text.get(from..).ok_or_else(no_cursor)?;
     let mut part = &rest[..rest.floor_char_boundary(DATA_BYTES)];
     while size(&part) > DATA_BYTES {
@@ -66,8 +69,7 @@ pub(crate) fn in_parts(value: &impl Serialize, cursor: Option<&str>) -> Result<R
         .hinting(["it is too large for one reply, so `part` is a piece of its JSON text; join the pieces in order"]);
     if part.len() < rest.len() {
         let cursor = (from + part.len()).to_string();
-        reply.data["next_cursor"] = cursor.as_str().into();
-        reply.hints.push(NextAction::NextPage(cursor));
+        reply = reply.with("next_cursor", &cursor).hinting([NextAction::NextPage(cursor)]);
     }
     Ok(reply)
 }
@@ -81,23 +83,25 @@ fn no_cursor() -> Error {
 }
 
 /// Cuts the texts and lists of a reply ever shorter until it fits, and then says `how_to_read_on`.
-pub(crate) fn fit(mut envelope: Value, how_to_read_on: &str) -> Value {
-    if size(&envelope) <= REPLY_BYTES {
-        return envelope;
+pub(crate) fn fit(whole: &Json, how_to_read_on: &str) -> Value {
+    if size_of_text(whole) <= REPLY_BYTES {
+        return whole.to_value();
     }
-    let (body, advice) = if envelope["ok"] == true { ("data", "hints") } else { ("detail", "next_actions") };
-    let mut whole = envelope[body].take();
-    envelope = Preview { chars: 400, items: 6, depth: 2 }.of(&envelope);
+    let (body, advice) = if whole.get("data").is_some() { ("data", "hints") } else { ("detail", "next_actions") };
+    let mut envelope = Preview { chars: 400, items: 6, depth: 2 }.of(whole).to_value();
     if let Some(advice) = envelope[advice].as_array_mut() {
         advice.push(format!("long texts and lists in this reply are cut; {how_to_read_on}").into());
     }
     envelope["truncated"] = true.into();
+    let mut longer = whole.get_or_null(body);
     for preview in Preview::ever_shorter() {
-        envelope[body] = preview.of(&whole);
-        if size(&envelope) <= REPLY_BYTES {
-            return envelope;
+        longer = preview.of(&longer);
+        if size_of_text(&longer) <= REPLY_BYTES {
+            envelope[body] = longer.to_value();
+            if size(&envelope) <= REPLY_BYTES {
+                break;
+            }
         }
-        whole = envelope[body].take();
     }
     envelope
 }
@@ -117,20 +121,21 @@ impl Preview {
         })
     }
 
-    fn of(self, value: &Value) -> Value {
+    fn of(self, value: &Json) -> Json {
         // Enough for the keys of any reply's own objects.
         const FEWEST_KEYS: usize = 16;
         let inner = Self { depth: self.depth.saturating_sub(1), ..self };
-        match value {
-            Value::String(text) => self.cut(text).into(),
-            Value::Array(_) | Value::Object(_) if self.depth == 0 => "…".into(),
-            Value::Array(items) => items.iter().take(self.items).map(|item| inner.of(item)).collect(),
-            Value::Object(keys) => keys
-                .iter()
-                .take(self.items.max(FEWEST_KEYS))
-                .map(|(key, value)| (self.cut(key), inner.of(value)))
-                .collect(),
-            other => other.clone(),
+        match value.kind() {
+            Kind::Text => Json::of(&self.cut(&value.as_text())),
+            Kind::List | Kind::Mapping if self.depth == 0 => Json::of("…"),
+            Kind::List => Json::list(value.items().take(self.items).map(|item| inner.of(&item))),
+            Kind::Mapping => Json::merged(
+                value
+                    .members()
+                    .take(self.items.max(FEWEST_KEYS))
+                    .map(|(key, value)| (self.cut(&key), inner.of(&value))),
+            ),
+            _ => value.clone(),
         }
     }
 
@@ -157,7 +162,7 @@ mod tests {
     fn any_reply_is_made_to_fit_and_keeps_its_id() {
         for output in awkward_values() {
             let reply = Reply::new(json!({"execution_id": "e".repeat(256), "output": output}));
-            let fitted = fit(reply.into_json(ToString::to_string), "read on");
+            let fitted = fit(&reply.into_json(ToString::to_string), "read on");
             assert!(json!(fitted.to_string()).to_string().len() < 16_000);
             assert_eq!(
                 (&fitted["truncated"], fitted["data"]["execution_id"].as_str().unwrap().len()),
@@ -171,7 +176,7 @@ mod tests {
         for value in awkward_values() {
             let (mut text, mut cursor) = (String::new(), None::<String>);
             while text.is_empty() || cursor.is_some() {
-                let data = in_parts(&value, cursor.as_deref()).unwrap().data;
+                let data = in_parts(Json::of(&value), cursor.as_deref()).unwrap().data.to_value();
                 assert!(size(&data) < REPLY_BYTES);
                 text += data["part"].as_str().unwrap();
                 cursor = data["next_cursor"].as_str().map(Into::into);

@@ -15,10 +15,10 @@ pub(crate) fn render(tool: &str, mut reply: Reply) -> Value {
     reply.error = reply.error.map(with_a_tool_to_call);
     let name = spec_of(tool).map_or("", |spec| &spec.name);
     if reply.error.is_none() && UNBOUNDED.contains(&name) {
-        return reply.into_json(word);
+        return reply.into_json(word).to_value();
     }
-    let execution = reply.data.get("execution").unwrap_or(&reply.data);
-    let how_to_read_on = match (execution["execution_id"].as_str(), name) {
+    let id = reply.data.get("execution").unwrap_or_else(|| reply.data.clone()).get_or_null("execution_id");
+    let how_to_read_on = match (id.as_str(), name) {
         (Some(id), _) => {
             format!("read it whole with {}", call("get_execution_trace", json!({"execution_id": id, "path": "$"})))
         }
@@ -29,7 +29,7 @@ pub(crate) fn render(tool: &str, mut reply: Reply) -> Value {
         (_, "diff_workflow" | "push_workflow") => "arcrun_get_workflow gives the stored text whole".into(),
         _ => "a person can see all of it with the same command of the CLI".into(),
     };
-    bounds::fit(reply.into_json(word), &how_to_read_on)
+    bounds::fit(&reply.into_json(word), &how_to_read_on)
 }
 
 fn with_a_tool_to_call(error: Error) -> Error {

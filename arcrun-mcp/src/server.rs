@@ -196,7 +196,7 @@ async fn catching_panics(call: impl Future<Output = Result<Reply>>) -> Reply {
 
 fn protocol_error(error: Error) -> ErrorData {
     let (message, is_missing) = (error.message().to_owned(), error.kind() == ErrorKind::NotFound);
-    let envelope = Some(Reply::from(error).into_json(wording::word));
+    let envelope = Some(Reply::from(error).into_json(wording::word).to_value());
     if is_missing {
         ErrorData::resource_not_found(message, envelope)
     } else {

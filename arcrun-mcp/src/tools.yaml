@@ -131,6 +131,7 @@
   effect: read
   description: List the executions that wait for an answer, each with its open pauses.
   parameters:
+    execution_id: {type: string, description: List all the pauses of this one instead.}
     cursor: *cursor
 - name: resume_execution
   effect: act

@@ -18,6 +18,12 @@ pub(crate) fn word(action: &NextAction) -> String {
             "find one with arcrun_search_components, or see all with arcrun_list_components".into()
         }
         NextAction::ListExecutions => "see the ids with arcrun_list_recent_executions".into(),
+        NextAction::ListPauses(id) => {
+            format!(
+                "only the first pauses are listed; page through all with {}",
+                call("list_paused_executions", json!({"execution_id": id}))
+            )
+        }
         NextAction::ListWorkflows => {
             "see the names with arcrun_list_workflows, or store it with arcrun_push_workflow".into()
         }

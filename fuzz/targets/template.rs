@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use arcrun_core::internal::{Path, Templates};
+use arcrun_core::internal::{Json, Path, Templates};
 use arcrun_fuzz::VALUES;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
@@ -12,5 +12,5 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             assert_eq!(rendered, Ok(text.into()));
         }
     }
-    _ = Path::parse(text).map(|path| path.read(&VALUES));
+    _ = Path::parse(text).map(|path| path.read(&Json::of(&*VALUES)));
 });

@@ -2,8 +2,8 @@
 
 use std::io::{IsTerminal, stderr, stdin};
 
-use arcrun_core::internal::IfGiven;
-use arcrun_core::{Error, ErrorKind, Execution, NextAction, PauseKind, Request, Result, Resume, Retry, Run, Status};
+use arcrun_core::internal::{IfGiven, Report};
+use arcrun_core::{Error, ErrorKind, NextAction, PauseKind, Request, Result, Resume, Retry, Run, Status};
 
 use super::context::{Cli, Outcome};
 use crate::arguments::{ResumeArguments, RunArguments};
@@ -52,7 +52,7 @@ impl Cli<'_> {
     }
 
     pub(super) async fn cancel(&self, id: &str) -> Outcome {
-        Ok(self.describe(&self.engine.cancel(id).await?).await?)
+        Ok(self.describe(self.engine.cancel(id).await?.into()).await?)
     }
 
     /// Runs an execution until it ends or pauses, or until a signal stops it and leaves it resumable.
@@ -71,10 +71,10 @@ impl Cli<'_> {
         let id = started.id.ok_or_else(|| {
             Error::new(ErrorKind::Conflict, "a signal came before the request was known to be stored", next)
         })?;
-        let execution = self.engine.status(&id).await?;
+        let execution = self.engine.report(&id).await?;
         // A finished execution was only waiting for its children, which a resume runs.
         let hint = execution.status.is_finished().then_some(NextAction::Resume(id));
-        Ok(self.describe(&execution).await?.hinting(hint).exiting(exit_status))
+        Ok(self.describe(execution).await?.hinting(hint).exiting(exit_status))
     }
 
     async fn run_and_prompt(
@@ -82,7 +82,7 @@ impl Cli<'_> {
         request: Request,
         file: Option<&SourceFile>,
         started: &mut Started,
-    ) -> Result<Execution> {
+    ) -> Result<Report> {
         let handle = self.engine.start(request).await?;
         self.printer.show_diagnostics(handle.diagnostics(), file);
         self.printer.note(&format!("execution {}", started.id.insert(handle.id().into())));
@@ -103,7 +103,7 @@ impl Cli<'_> {
             execution = match answered.await {
                 Err(error) if matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Conflict) => {
                     self.printer.note(error.message());
-                    self.engine.status(&execution.execution_id).await?
+                    self.engine.report(&execution.execution_id).await?
                 }
                 answered => answered?,
             };
@@ -113,7 +113,8 @@ impl Cli<'_> {
         Ok(execution)
     }
 
-    async fn conclude(&self, execution: Execution) -> Outcome {
+    async fn conclude(&self, execution: Report) -> Outcome {
+        let execution = self.engine.with_all_pauses(execution).await?;
         let exit_status = match execution.status {
             Status::Cancelled => 1,
             Status::Paused => 3,

@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
-use arcrun_core::internal::{IfGiven, as_text};
-use arcrun_core::{Execution, ExecutionFilter, Failure, LogRow, NextAction, Page, Pause, Result, Status, TraceStep};
+use arcrun_core::internal::{IfGiven, Reply, Report, as_text};
+use arcrun_core::{
+    Execution, ExecutionFilter, ExecutionRow, Failure, LogRow, NextAction, Page, Pause, Result, Status, TraceStep,
+};
 use serde_json::json;
 
 use super::context::{Cli, Outcome};
-use crate::output::{Response, counted, inline, pretty, table, without_controls};
+use crate::arguments::Paging;
+use crate::output::{Response, counted, inline, pretty, table_page, without_controls};
 
 const SHOWN_FAILURES: usize = 10;
 /// Enough to tell keys apart, and to find one in a service's log.
@@ -16,26 +19,28 @@ const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
 
 impl Cli<'_> {
     /// The output is the result; the execution's status goes to stderr.
-    pub(super) fn present(&self, execution: &Execution, body: arcrun_core::internal::Reply) -> Response {
-        let output = match &execution.output {
-            _ if execution.status != Status::Succeeded || self.printer.is_json => String::new(),
-            serde_json::Value::String(text) => format!("{text}\n"),
-            other => pretty(other),
+    pub(super) fn present(&self, report: &Report, body: Reply) -> Response {
+        let output = match report.output.as_str() {
+            _ if report.status != Status::Succeeded || self.printer.is_json => String::new(),
+            Some(text) => format!("{text}\n"),
+            None => pretty(&report.output),
         };
-        Response::of(body, output).noting(status_lines(execution))
+        Response::of(body, output).noting(status_lines(report))
     }
 
-    pub(super) async fn describe(&self, execution: &Execution) -> Result<Response> {
-        Ok(self.present(execution, self.engine.describe(execution).await?))
+    pub(super) async fn describe(&self, report: Report) -> Result<Response> {
+        let report = self.engine.with_all_pauses(report).await?;
+        Ok(self.present(&report, self.engine.describe(&report).await?))
     }
 
     pub(super) async fn status(&self, id: &str) -> Outcome {
-        let execution = self.engine.status(id).await?;
-        let mut lines = status_lines(&execution);
-        lines.extend(execution.error.iter().filter(|_| execution.failures.is_empty()).cloned());
-        let output = (execution.status == Status::Succeeded).then(|| format!("output: {}", pretty(&execution.output)));
+        let report = self.engine.with_all_pauses(self.engine.report(id).await?).await?;
+        let mut lines = status_lines(&report);
+        lines.extend(report.error.iter().filter(|_| report.failures.is_empty()).cloned());
+        let has_output = report.status == Status::Succeeded && !self.printer.is_json;
+        let output = has_output.then(|| format!("output: {}", pretty(&report.output)));
         let text = without_controls(&lines.join("\n")) + "\n" + &output.unwrap_or_default();
-        Ok(Response::of(self.engine.describe(&execution).await?, text))
+        Ok(Response::of(self.engine.describe(&report).await?, text))
     }
 
     pub(super) async fn progress(&self, id: &str) -> Outcome {
@@ -43,58 +48,56 @@ impl Cli<'_> {
         Ok(Response::new(progress, format!("{}, {}%: {progress}\n", progress.status, progress.percent)))
     }
 
-    pub(super) async fn logs(&self, id: &str, follow: bool, mut page: Page) -> Outcome {
-        let mut rows = Vec::new();
-        loop {
+    pub(super) async fn logs(&self, id: &str, follow: bool, paging: Paging) -> Outcome {
+        let read = async |page: Page| loop {
             // Checked first, so that the rows of the last commit are not missed.
             let goes_on = follow && self.engine.goes_on(id).await?;
             let mut listing = self.engine.logs(id, page.clone()).await?;
-            let is_read = self.printer.stream(&listing.rows.iter().map(log_line).collect::<String>());
-            page = page.if_given(listing.rows.last(), |page, last| page.cursor(last.id.to_string()));
-            rows.extend(listing.rows.drain(..).filter(|_| self.printer.is_json));
-            if !(goes_on && is_read) {
-                let is_stranded = follow && is_read && self.engine.progress(id).await?.status == Status::Running;
-                listing.rows = rows;
-                return Ok(Response::list("logs", listing, String::new())
-                    .hinting(is_stranded.then(|| NextAction::Resume(id.into()))));
+            match listing.rows.last().filter(|_| goes_on) {
+                Some(last) => listing.next_cursor = Some(last.id.to_string()),
+                None if goes_on => {
+                    tokio::time::sleep(FOLLOW_INTERVAL).await;
+                    continue;
+                }
+                None => {}
             }
-            tokio::time::sleep(FOLLOW_INTERVAL).await;
-        }
+            return Ok(listing);
+        };
+        let show = |rows: &[LogRow], _| rows.iter().filter(|_| !self.printer.is_json).map(log_line).collect();
+        let response = self.list("logs", paging, read, show).await?;
+        let is_stranded =
+            follow && !self.engine.goes_on(id).await? && self.engine.progress(id).await?.status == Status::Running;
+        Ok(response.hinting(is_stranded.then(|| NextAction::Resume(id.into()))))
     }
 
-    pub(super) async fn trace(&self, id: &str, page: Page) -> Outcome {
-        let listing = self.engine.trace(id, page).await?;
-        let text = table(
-            ["STEP", "COMPONENT", "STATUS", "TRIES", "TIME", "KEY", "RESULT"],
-            listing.rows.iter().map(trace_row),
-        );
-        let is_cut = !self.printer.is_json || listing.rows.iter().any(|step| step.truncated);
-        let hint = is_cut.then(|| "add `--path STEP` for a step's whole input, output and notes".into());
-        Ok(Response::list("steps", listing, text).hinting(hint))
+    pub(super) async fn trace(&self, id: &str, paging: Paging) -> Outcome {
+        let mut is_cut = !self.printer.is_json;
+        let show = |steps: &[TraceStep], is_first| {
+            is_cut |= steps.iter().any(|step| step.truncated);
+            let rows = steps.iter().filter(|_| !self.printer.is_json).map(trace_row);
+            table_page(["STEP", "COMPONENT", "STATUS", "TRIES", "TIME", "KEY", "RESULT"], rows, is_first)
+        };
+        let response = self.list("steps", paging, async |page| self.engine.trace(id, page).await, show).await?;
+        Ok(response.hinting(is_cut.then(|| "add `--path STEP` for a step's whole input, output and notes".into())))
     }
 
     pub(super) async fn step(&self, id: &str, path: &str) -> Outcome {
         let step = self.engine.step(id, path).await?;
-        Ok(Response::new(json!({"steps": [step]}), pretty(&step)))
+        let text = pretty(&step);
+        Ok(Response::list("steps", vec![step], text))
     }
 
-    pub(super) async fn executions(&self, status: Option<Status>, workflow: Option<String>, page: Page) -> Outcome {
+    pub(super) async fn executions(&self, status: Option<Status>, workflow: Option<String>, paging: Paging) -> Outcome {
         let filter = ExecutionFilter::new()
             .if_given(status, ExecutionFilter::status)
             .if_given(workflow, ExecutionFilter::workflow);
-        let listing = self.engine.executions(filter, page).await?;
-        let rows = listing.rows.iter().map(|row| {
-            let status = match row.failed_items {
-                _ if row.status == Status::Running && !row.owned => "running (no process)".into(),
-                0 => row.status.to_string(),
-                failed => format!("{}, {} failed", row.status, counted(failed as usize, "item")),
-            };
-            let progress = row.progress.as_ref().map_or("unreadable".into(), ToString::to_string);
-            [row.execution_id.clone(), row.workflow.clone(), status, row.created_at.clone(), progress]
-        });
-        let text = table(["ID", "WORKFLOW", "STATUS", "STARTED", "PROGRESS"], rows);
-        let note = listing.rows.is_empty().then(|| "no executions".into());
-        Ok(Response::list("executions", listing, text).noting(note))
+        let mut is_empty = true;
+        let show = |rows: &[ExecutionRow], is_first| {
+            is_empty &= rows.is_empty();
+            table_page(["ID", "WORKFLOW", "STATUS", "STARTED", "PROGRESS"], rows.iter().map(execution_row), is_first)
+        };
+        let read = async |page| self.engine.executions(filter.clone(), page).await;
+        Ok(self.list("executions", paging, read, show).await?.noting(is_empty.then(|| "no executions".into())))
     }
 
     pub(super) async fn remove(&self, id: &str) -> Outcome {
@@ -142,6 +145,16 @@ fn pause_lines(pause: &Pause) -> impl Iterator<Item = String> {
         ("expires", pause.expires_at.clone()),
     ];
     [head].into_iter().chain(details.into_iter().filter_map(|(name, value)| Some(format!("    {name}: {}", value?))))
+}
+
+fn execution_row(row: &ExecutionRow) -> [String; 5] {
+    let status = match row.failed_items {
+        _ if row.status == Status::Running && !row.owned => "running (no process)".into(),
+        0 => row.status.to_string(),
+        failed => format!("{}, {} failed", row.status, counted(failed as usize, "item")),
+    };
+    let progress = row.progress.as_ref().map_or("unreadable".into(), ToString::to_string);
+    [row.execution_id.clone(), row.workflow.clone(), status, row.created_at.clone(), progress]
 }
 
 fn log_line(row: &LogRow) -> String {

@@ -9,6 +9,7 @@ mod dry_run;
 mod execute;
 mod inspect;
 mod keys;
+mod listing;
 mod search;
 mod servers;
 mod workflows;

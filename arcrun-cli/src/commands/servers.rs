@@ -13,10 +13,10 @@ use tokio::sync::Notify;
 use super::context::Outcome;
 use crate::arguments::{LogFormat, ServerCommand, WorkerArguments};
 use crate::config::Config;
-use crate::logging;
 use crate::output::{Printer, Response};
 use crate::terminal::Signals;
 use crate::wiring::{self, BuiltEngine, StoreUse};
+use crate::{logging, resources};
 
 const GRACE: Duration = Duration::from_secs(10);
 /// A client that has closed the connection kills its server soon after.
@@ -48,6 +48,10 @@ pub(super) async fn run(command: ServerCommand, mut config: Config, printer: &Pr
     let mcp = arcrun_mcp::Server::new(engine.clone()).settings(settings);
     let mut served = Ok(());
     if let Some((listener, address)) = listener {
+        let connections = resources::connections_within(resources::raise_open_files(), config.http.connections);
+        if std::mem::replace(&mut config.http.connections, connections) > connections {
+            tracing::warn!("the limit on open files allows only {connections} connections; raise it with `ulimit -n`");
+        }
         tracing::info!("listening on http://{address}");
         serve_http(
             arcrun_http::Server::new(engine.clone()).mcp(mcp).limits(config.http),

@@ -1,11 +1,13 @@
 //! `validate`, `graph`, and the commands on stored workflows.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use arcrun_core::{DiagramFormat, Page, Run};
+use arcrun_core::{DiagramFormat, Page, Run, TraceStep};
 use serde_json::json;
 
 use super::context::{Cli, Outcome};
+use super::listing::PAGE_ROWS;
 use crate::arguments::Format;
 use crate::files::{self, SourceFile};
 use crate::output::{Refusal, Response, counted, table};
@@ -23,6 +25,19 @@ impl Cli<'_> {
         Ok(Response::new(&plan, format!("{} is valid: {nodes}, {warnings}\n", plan.name())))
     }
 
+    /// One step for each status that the steps of a node have, which is all that a diagram shows.
+    async fn sample_steps(&self, id: &str) -> arcrun_core::Result<Vec<TraceStep>> {
+        let (mut page, mut seen, mut steps) = (Page::new().limit(PAGE_ROWS), HashSet::new(), Vec::new());
+        loop {
+            let listing = self.engine.trace(id, page.clone()).await?;
+            steps.extend(
+                listing.rows.into_iter().filter(|step| seen.insert((step.node.clone(), step.status.to_string()))),
+            );
+            let Some(cursor) = listing.next_cursor else { return Ok(steps) };
+            page = page.cursor(cursor);
+        }
+    }
+
     pub(super) async fn graph(&self, workflow: Option<String>, execution: Option<String>, format: Format) -> Outcome {
         let plan = match workflow.as_deref().map(files::workflow).transpose()? {
             Some((workflow, file)) => {
@@ -31,7 +46,7 @@ impl Cli<'_> {
             None => self.engine.plan_of(execution.as_deref().unwrap_or_default()).await?,
         };
         let steps = match &execution {
-            Some(id) => self.engine.trace(id, Page::new().limit(usize::MAX)).await?.rows,
+            Some(id) => self.sample_steps(id).await?,
             None => Vec::new(),
         };
         let (name, format) = match format {

@@ -36,6 +36,7 @@ impl Wording {
         match action {
             NextAction::ListComponents => format!("list the components with {}", command("component list")),
             NextAction::ListExecutions => format!("list the executions with {}", command("executions")),
+            NextAction::ListPauses(id) => self.of(&NextAction::Status(id.clone())),
             NextAction::ListWorkflows => format!(
                 "list the stored workflows with {}, or store it with {}",
                 command("workflows"),

@@ -11,5 +11,5 @@ mod text;
 pub use printer::Printer;
 pub use refusal::Refusal;
 pub use response::Response;
-pub use table::{inline, table};
+pub use table::{inline, table, table_page};
 pub use text::{counted, pretty, without_controls};

@@ -20,8 +20,7 @@ impl Refusal {
 
     pub(super) fn into_response(self) -> (Response, Option<SourceFile>) {
         let file = self.file.filter(|_| !self.error.diagnostics().is_empty());
-        let mut body = Reply::from(self.error);
-        file.iter().for_each(|file| body.data["file"] = file.name.as_str().into());
+        let body = file.iter().fold(Reply::from(self.error), |body, file| body.with("file", &file.name));
         (Response::of(body, ""), file)
     }
 }

@@ -20,6 +20,15 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
     lines.iter().filter(|_| lines.len() > 1).map(padded).collect()
 }
 
+/// The same, for a page of a long table. Only the first page has the header.
+pub fn table_page<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+    is_first: bool,
+) -> String {
+    table(header, rows).split_inclusive('\n').skip(usize::from(!is_first)).collect()
+}
+
 /// The start of a value, for one cell.
 pub fn inline(value: &Value) -> String {
     if value.is_null() { String::new() } else { cut(&as_text(value), INLINE_CHARS) }

@@ -15,7 +15,7 @@ use super::formats::{self, ParseJob};
 use crate::files;
 use crate::http::{Request, parse_url};
 use crate::shared::Shared;
-use crate::support::{blocking, refuse};
+use crate::support::refuse;
 
 const PARSE_LIMIT: Duration = Duration::from_secs(30);
 
@@ -32,9 +32,8 @@ fn plain(name: &str, text: Result<String, StepError>) -> Result<Value, StepError
 
 pub(super) async fn parse_document(shared: Arc<Shared>, source: Source, step: StepContext) -> Result<Value, StepError> {
     let (name, mut data) = match source {
-        Source { path: Some(path), url: None } => {
-            let (sandbox, name) = (files::PathSandbox::new(&shared.settings, step.folder()), path.clone());
-            let bytes = blocking(move || files::read_bytes(&path, &sandbox)).await?;
+        Source { path: Some(name), url: None } => {
+            let bytes = files::read_for_step(&shared, &name, &step).await?;
             let extension = Path::new(&name).extension().unwrap_or_default().to_string_lossy().to_lowercase();
             let data = match extension.as_str() {
                 "pdf" => parse(&shared, &name, ParseJob::Pdf(BASE64_STANDARD.encode(bytes)), &step).await?,

@@ -8,32 +8,28 @@ mod write;
 
 use std::sync::Arc;
 
-use arcrun_core::{Component, Contract, StepContext, StepError};
-use serde::de::DeserializeOwned;
-use serde_json::Value;
-
 use crate::shared::Shared;
-use crate::support::{Components, blocking, contract, with_state};
-pub(crate) use path_sandbox::PathSandbox;
+use crate::support::{Components, blocking, contract, unparsed, with_state};
+use path_sandbox::PathSandbox;
 #[cfg(feature = "documents")]
-pub(crate) use read::{decode, read_bytes};
+pub(crate) use read::{decode, read_for_step};
 
 pub(crate) fn components(shared: &Arc<Shared>) -> Components {
+    let settings = shared.settings.clone();
     vec![
-        sandboxed(contract!("list_files"), shared, |listing, sandbox, _| list::list_files(listing, sandbox)),
-        sandboxed(contract!("read_file"), shared, |reading, sandbox, _| read::read_file(reading, sandbox)),
-        sandboxed(contract!("write_file"), shared, write::write_file),
+        with_state(contract!("list_files"), shared, |shared, listing, step| {
+            blocking(move || list::list_files(listing, &PathSandbox::new(&shared.settings, step.folder())))
+        }),
+        with_state(contract!("read_file"), shared, read::read_file),
+        unparsed(
+            contract!("write_file"),
+            |name| name == "content",
+            move |writing, parameters, step| {
+                let settings = settings.clone();
+                blocking(move || {
+                    write::write_file(writing, &parameters, &PathSandbox::new(&settings, step.folder()), &step)
+                })
+            },
+        ),
     ]
-}
-
-type Work<P> = fn(P, &PathSandbox, &StepContext) -> Result<Value, StepError>;
-
-fn sandboxed<P: DeserializeOwned + Send + 'static>(
-    contract: Contract,
-    shared: &Arc<Shared>,
-    work: Work<P>,
-) -> Box<dyn Component> {
-    with_state(contract, shared, move |shared, parameters, step| {
-        blocking(move || work(parameters, &PathSandbox::new(&shared.settings, step.folder()), &step))
-    })
 }

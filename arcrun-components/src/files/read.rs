@@ -1,10 +1,11 @@
 //! `read_file`, and reading a file for other components.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use arcrun_core::internal::VALUE_BYTES;
-use arcrun_core::{Error, ErrorKind, StepError};
+use arcrun_core::{Error, ErrorKind, StepContext, StepError};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -12,6 +13,7 @@ use super::errors::cannot;
 use super::path_sandbox::PathSandbox;
 use crate::parameters::Text;
 use crate::settings::Settings;
+use crate::shared::Shared;
 use crate::support::{blocking, refuse};
 
 #[derive(Deserialize)]
@@ -19,11 +21,28 @@ pub(super) struct Reading {
     path: Text,
 }
 
-pub(super) fn read_file(Reading { path: Text(path) }: Reading, sandbox: &PathSandbox) -> Result<Value, StepError> {
-    Ok(json!({"text": decode(&path, &read_bytes(&path, sandbox)?)?}))
+/// As bytes, as text, and twice as JSON.
+const COPIES_OF_A_FILE: usize = 4;
+
+pub(super) async fn read_file(
+    shared: Arc<Shared>,
+    Reading { path: Text(path) }: Reading,
+    step: StepContext,
+) -> Result<Value, StepError> {
+    Ok(json!({"text": decode(&path, &read_for_step(&shared, &path, &step).await?)?}))
 }
 
-pub(crate) fn read_bytes(path: &str, sandbox: &PathSandbox) -> Result<Vec<u8>, StepError> {
+/// Waits for the memory first.
+pub(crate) async fn read_for_step(shared: &Shared, path: &str, step: &StepContext) -> Result<Vec<u8>, StepError> {
+    let (sandbox, name) = (PathSandbox::new(&shared.settings, step.folder()), path.to_owned());
+    let (real, size) = blocking(move || find(&name, &sandbox)).await?;
+    step.reserve(COPIES_OF_A_FILE * size).await?;
+    let path = path.to_owned();
+    blocking(move || read(&path, &real)).await
+}
+
+/// The real path of a file that may be read, and its size.
+fn find(path: &str, sandbox: &PathSandbox) -> Result<(PathBuf, usize), StepError> {
     let real = sandbox.resolve(path)?;
     let metadata = fs::metadata(&real).map_err(|error| cannot("read", path, &error))?;
     if !metadata.is_file() {
@@ -35,7 +54,11 @@ pub(crate) fn read_bytes(path: &str, sandbox: &PathSandbox) -> Result<Vec<u8>, S
             VALUE_BYTES >> 20
         )));
     }
-    fs::read(&real).map_err(|error| cannot("read", path, &error))
+    Ok((real, metadata.len() as usize))
+}
+
+fn read(path: &str, real: &Path) -> Result<Vec<u8>, StepError> {
+    fs::read(real).map_err(|error| cannot("read", path, &error))
 }
 
 pub(crate) fn decode(path: &str, bytes: &[u8]) -> Result<String, StepError> {
@@ -49,7 +72,7 @@ impl Settings {
     /// Reads a file for someone who may have only what these settings allow a workflow.
     pub async fn read_allowed(&self, path: &str) -> arcrun_core::Result<Vec<u8>> {
         let (settings, path) = (self.clone(), path.to_owned());
-        let read = blocking(move || read_bytes(&path, &PathSandbox::new(&settings, Path::new(".")))).await;
+        let read = blocking(move || read(&path, &find(&path, &PathSandbox::new(&settings, Path::new(".")))?.0)).await;
         read.map_err(|error| {
             Error::new(ErrorKind::Forbidden, error.to_string(), "or give the file's content in place of its path")
         })

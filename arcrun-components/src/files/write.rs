@@ -4,10 +4,11 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use arcrun_core::internal::as_text;
+use arcrun_core::internal::Json;
 use arcrun_core::{StepContext, StepError};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::de::IgnoredAny;
+use serde_json::json;
 
 use super::errors::cannot;
 use super::path_sandbox::PathSandbox;
@@ -17,15 +18,18 @@ use crate::support::refuse;
 #[derive(Deserialize)]
 pub(super) struct Writing {
     path: Text,
-    content: Value,
+    #[serde(rename = "content")]
+    _content: IgnoredAny,
 }
 
 pub(super) fn write_file(
-    Writing { path: Text(path), content }: Writing,
+    Writing { path: Text(path), .. }: Writing,
+    parameters: &Json,
     sandbox: &PathSandbox,
     step: &StepContext,
-) -> Result<Value, StepError> {
-    let (real, content) = (sandbox.resolve(&path)?, as_text(&content));
+) -> Result<Json, StepError> {
+    let content = parameters.get_or_null("content");
+    let (real, content) = (sandbox.resolve(&path)?, content.as_text());
     let Some(folder) = real.parent().filter(|_| !real.is_dir() && !path.ends_with('/')) else {
         return Err(refuse(format!("`{path}` is a folder; add a file's name")));
     };
@@ -35,7 +39,7 @@ pub(super) fn write_file(
         let _ = fs::remove_file(&draft);
         cannot("write", &path, &error)
     })?;
-    Ok(json!({"path": path, "size": content.len()}))
+    Ok(Json::of(&json!({"path": path, "size": content.len()})))
 }
 
 /// Leaves the old content or the new, and the new is on disk before the step's result can be.

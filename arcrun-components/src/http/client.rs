@@ -17,6 +17,8 @@ use crate::addresses::{self, Forbidden};
 use crate::settings::Settings;
 use crate::support::refuse;
 
+/// As bytes, as text and as JSON, and then in an output that holds two of those.
+const COPIES_OF_A_REPLY: usize = 6;
 const MOST_REDIRECTS: usize = 10;
 /// How long a request is repeated while the service says that the first under its key is in progress.
 const IN_PROGRESS_TIMEOUT: Duration = Duration::from_secs(60);
@@ -28,7 +30,7 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(600);
 pub(crate) struct Client {
     settings: Arc<Settings>,
     /// Made at the first request, since that takes longer than many whole runs.
-    pool: OnceLock<reqwest::Result<reqwest::Client>>,
+    pool: OnceLock<reqwest::Client>,
 }
 
 impl Client {
@@ -72,18 +74,10 @@ impl Client {
         }
     }
 
-    async fn exchange(&self, request: Request, step: &StepContext) -> Result<Reply, StepError> {
-        let (host, limit, exchange) = (host_of(&request.url), request.timeout, self.follow(request, step));
-        if step.timeout().is_some() {
-            return exchange.await;
-        }
-        let late = format!("{host} gave no whole reply in {limit:?}; set `policy.timeout` to wait longer");
-        tokio::time::timeout(limit, exchange).await.map_err(|_| StepError::new(late).outcome_unknown())?
-    }
-
-    async fn follow(&self, mut request: Request, step: &StepContext) -> Result<Reply, StepError> {
+    async fn exchange(&self, mut request: Request, step: &StepContext) -> Result<Reply, StepError> {
+        let mut time = TimeLimit::of(&request, step);
         for _ in 0..=MOST_REDIRECTS {
-            let response = self.send_once(&request).await?;
+            let response = time.run(self.send_once(&request)).await?;
             let location = response
                 .headers()
                 .get(header::LOCATION)
@@ -94,7 +88,9 @@ impl Client {
             }
             match location.and_then(|location| request.url.join(&String::from_utf8_lossy(location.as_bytes())).ok()) {
                 Some(url) => request.redirect(response.status(), url, step)?,
-                None => return read(response, request.line()).await.map_err(StepError::outcome_unknown),
+                None => {
+                    return read(response, request.line(), &mut time, step).await.map_err(StepError::outcome_unknown);
+                }
             }
         }
         Err(refuse(format!("{} redirects more than {MOST_REDIRECTS} times; check the URL", host_of(&request.url))))
@@ -131,6 +127,9 @@ impl Client {
     }
 
     fn pool(&self) -> Result<&reqwest::Client, StepError> {
+        if let Some(pool) = self.pool.get() {
+            return Ok(pool);
+        }
         let build = || {
             // A proxy would resolve names itself, out of the address rules' sight.
             let builder = reqwest::Client::builder().no_proxy().dns_resolver(GuardedResolver(self.settings.clone()));
@@ -139,12 +138,12 @@ impl Client {
                 .user_agent(concat!("arcrun/", env!("CARGO_PKG_VERSION")))
                 .build()
         };
-        self.pool.get_or_init(build).as_ref().map_err(|error| {
-            refuse(format!(
-                "no HTTP client can be made: {}; install the system's CA certificates",
-                StepError::from(error)
-            ))
-        })
+        // A failure is not kept, since it may pass: the certificates cannot be read while no file can be opened.
+        let built = build().map_err(|error| {
+            let fix = "install the system's CA certificates; if it has them, the process may be out of open files";
+            StepError::new(format!("no HTTP client can be made: {}; {fix}", StepError::from(error)))
+        })?;
+        Ok(self.pool.get_or_init(|| built))
     }
 }
 
@@ -158,9 +157,42 @@ impl Resolve for GuardedResolver {
     }
 }
 
-async fn read(mut response: Response, request_line: String) -> Result<Reply, StepError> {
+/// The time that is left for a request whose step has no `policy.timeout`. A wait for memory takes none of it.
+struct TimeLimit {
+    left: Option<Duration>,
+    whole: Duration,
+    host: String,
+}
+
+impl TimeLimit {
+    fn of(request: &Request, step: &StepContext) -> Self {
+        Self {
+            left: step.timeout().is_none().then_some(request.timeout),
+            whole: request.timeout,
+            host: host_of(&request.url),
+        }
+    }
+
+    async fn run<T>(&mut self, work: impl Future<Output = Result<T, StepError>>) -> Result<T, StepError> {
+        let (Some(left), began) = (&mut self.left, Instant::now()) else { return work.await };
+        let done = tokio::time::timeout(*left, work).await.ok().filter(|_| !left.is_zero());
+        *left = left.saturating_sub(began.elapsed());
+        done.unwrap_or_else(|| {
+            let (host, whole) = (&self.host, self.whole);
+            Err(StepError::new(format!("{host} gave no whole reply in {whole:?}; set `policy.timeout` to wait longer"))
+                .outcome_unknown())
+        })
+    }
+}
+
+async fn read(
+    mut response: Response,
+    request_line: String,
+    time: &mut TimeLimit,
+    step: &StepContext,
+) -> Result<Reply, StepError> {
     let (url, mut bytes) = (response.url().clone(), Vec::new());
-    while let Some(chunk) = response.chunk().await.map_err(|error| failed(&url, &error))? {
+    while let Some(chunk) = time.run(async { response.chunk().await.map_err(|error| failed(&url, &error)) }).await? {
         if bytes.len() + chunk.len() > VALUE_BYTES {
             return Err(refuse(format!(
                 "the reply of {} is past the limit of {} MiB; ask for less at a time",
@@ -168,6 +200,7 @@ async fn read(mut response: Response, request_line: String) -> Result<Reply, Ste
                 VALUE_BYTES >> 20
             )));
         }
+        step.reserve(COPIES_OF_A_REPLY * chunk.len()).await?;
         bytes.extend_from_slice(&chunk);
     }
     let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));

@@ -129,7 +129,7 @@ impl Request {
         }
     }
 
-    pub fn set_json(&mut self, json: &Value) {
+    pub fn set_json(&mut self, json: &impl std::fmt::Display) {
         self.headers.entry(header::CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
         self.body = Some(json.to_string());
     }

@@ -16,8 +16,6 @@ const MOST_STUCK: usize = 16;
 
 pub(crate) struct Isolation {
     program: Option<Vec<OsString>>,
-    /// One for each core, so that jobs do not spend their time limit waiting for each other.
-    permits: Semaphore,
     threads: Arc<Semaphore>,
     idle: Mutex<Vec<Helper>>,
 }
@@ -25,12 +23,7 @@ pub(crate) struct Isolation {
 impl Isolation {
     pub fn new(program: Option<Vec<OsString>>) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Self {
-            program,
-            permits: Semaphore::new(cores),
-            threads: Semaphore::new(2 * cores + MOST_STUCK).into(),
-            idle: Mutex::default(),
-        }
+        Self { program, threads: Semaphore::new(2 * cores + MOST_STUCK).into(), idle: Mutex::default() }
     }
 
     /// `None` if the job was still running after `limit`.
@@ -40,7 +33,8 @@ impl Isolation {
         limit: Duration,
         step: &StepContext,
     ) -> Result<Option<JobResult>, StepError> {
-        let _permit = self.permits.acquire().await?;
+        // First, so that jobs do not spend their time limit waiting for each other.
+        step.take_core().await;
         let Some(program) = &self.program else { return self.run_on_a_thread(job, limit, step.clone()).await };
         let idle = std::iter::from_fn(|| self.idle.lock().pop()).find_map(Helper::if_alive);
         let mut helper = match idle {

@@ -1,19 +1,25 @@
 //! `array_ops`.
 
-use std::cmp::Ordering;
+use std::cmp::{Ordering, max_by, min_by};
 use std::collections::HashSet;
 
+use arcrun_core::internal::{HEAVY_BYTES, Json, Kind};
+use arcrun_core::{StepContext, StepError};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::numbers::Number;
-use super::result::{Computed, operation_result};
+use super::result::{Computed, items, operation_result, unless_cancelled};
+use crate::parameters::AnyList;
 use crate::support::refuse;
+
+/// What `sort` and `unique` take for each item, beside its text.
+const BYTES_PER_ITEM: usize = 128;
 
 #[derive(Deserialize)]
 pub(super) struct ArrayOps {
     operation: Operation,
-    input: Vec<Value>,
+    #[serde(rename = "input")]
+    _input: AnyList,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -32,46 +38,77 @@ enum Operation {
     Flatten,
 }
 
-pub(super) fn array_ops(ArrayOps { operation, input: mut items }: ArrayOps) -> Computed {
-    let numbers = || {
-        let read = |(index, item)| {
-            Number::deserialize(item).map_err(|problem| refuse(format!("item {index} of `input`: {problem}")))
-        };
-        items.iter().enumerate().map(read).collect::<Result<Vec<_>, _>>()
+pub(super) async fn array_ops(ArrayOps { operation, .. }: ArrayOps, parameters: Json, step: StepContext) -> Computed {
+    let list = parameters.get_or_null("input");
+    if matches!(operation, Operation::Sort | Operation::Unique) {
+        let bytes = list.items().count() * BYTES_PER_ITEM;
+        step.reserve(bytes).await?;
+        if bytes >= HEAVY_BYTES {
+            step.take_core().await;
+        }
+    }
+    operation_result(operation, unless_cancelled(compute(operation, &list, &step), &step)?)
+}
+
+fn compute(operation: Operation, list: &Json, step: &StepContext) -> Computed {
+    let reduce = |combine: fn(Number, Number) -> Number| {
+        items(list, step).enumerate().try_fold(None, |so_far: Option<Number>, (index, item)| {
+            let number =
+                Number::read(&item).map_err(|problem| refuse(format!("item {index} of `input`: {problem}")))?;
+            Ok::<_, StepError>(Some(so_far.map_or(number, |so_far| combine(so_far, number))))
+        })
     };
-    let sum = || numbers().map(|numbers| numbers.into_iter().fold(Number::Whole(0), Number::plus));
-    let or_null = |number: Option<Number>| number.map_or(Ok(Value::Null), Number::into_value);
-    let result = match operation {
-        Operation::Count => items.len().into(),
-        Operation::First => items.into_iter().next().unwrap_or_default(),
-        Operation::Last => items.pop().unwrap_or_default(),
-        Operation::Reverse => items.into_iter().rev().collect(),
-        Operation::Sum => sum()?.into_value()?,
-        Operation::Average => or_null(sum()?.divided_by(Number::Whole(items.len() as i128)))?,
-        Operation::Min => or_null(numbers()?.into_iter().min_by(Number::order))?,
-        Operation::Max => or_null(numbers()?.into_iter().max_by(Number::order))?,
+    let or_null = |number: Option<Number>| number.map_or(Ok(Json::default()), Number::into_json);
+    let count = || list.items().count();
+    Ok(match operation {
+        Operation::Count => Json::of(&count()),
+        Operation::First => list.items().next().unwrap_or_default(),
+        Operation::Last => list.items().last().unwrap_or_default(),
+        Operation::Reverse => {
+            Json::list((0..count()).rev().take_while(|_| !step.is_cancelled()).filter_map(|index| list.item(index)))
+        }
+        Operation::Sum => reduce(Number::plus)?.unwrap_or(Number::Whole(0)).into_json()?,
+        Operation::Average => {
+            or_null(reduce(Number::plus)?.and_then(|sum| sum.divided_by(Number::Whole(count() as i128))))?
+        }
+        Operation::Min => or_null(reduce(|left, right| min_by(left, right, Number::order))?)?,
+        Operation::Max => or_null(reduce(|left, right| max_by(left, right, Number::order))?)?,
         Operation::Sort => {
-            items.sort_by(order);
-            items.into()
+            let mut keyed = Vec::with_capacity(count());
+            keyed.extend(items(list, step).map(SortKey::of).enumerate());
+            keyed.sort_by(|(_, left), (_, right)| left.order(right));
+            Json::list(keyed.into_iter().take_while(|_| !step.is_cancelled()).filter_map(|(index, _)| list.item(index)))
         }
         Operation::Unique => {
             let mut seen = HashSet::new();
-            items.retain(|item| seen.insert(item.clone()));
-            items.into()
+            Json::list(items(list, step).filter(|item| seen.insert(Json::of(&item.sorted()).text().clone())))
         }
-        Operation::Flatten => {
-            items.into_iter().flat_map(|item| if let Value::Array(inner) = item { inner } else { vec![item] }).collect()
-        }
-    };
-    operation_result(operation, result)
+        Operation::Flatten => Json::flattened(items(list, step)),
+    })
 }
 
-/// Numbers by size, then text by code point, then all else as it stood.
-fn order(left: &Value, right: &Value) -> Ordering {
-    let rank = |value: &Value| (!value.is_number(), !value.is_string());
-    match (left, right) {
-        (Value::Number(left), Value::Number(right)) => Number::of(left).order(&Number::of(right)),
-        (Value::String(left), Value::String(right)) => left.cmp(right),
-        _ => rank(left).cmp(&rank(right)),
+enum SortKey {
+    Number(Number),
+    Text(String),
+    Other,
+}
+
+impl SortKey {
+    fn of(item: Json) -> Self {
+        match item.kind() {
+            Kind::Number => Number::read(&item).map_or(Self::Other, Self::Number),
+            Kind::Text => Self::Text(item.as_text().into()),
+            _ => Self::Other,
+        }
+    }
+
+    /// Numbers by size, then text by code point, then all else as it stood.
+    fn order(&self, other: &Self) -> Ordering {
+        let rank = |key: &Self| (!matches!(key, Self::Number(_)), !matches!(key, Self::Text(_)));
+        match (self, other) {
+            (Self::Number(left), Self::Number(right)) => left.order(right),
+            (Self::Text(left), Self::Text(right)) => left.cmp(right),
+            _ => rank(self).cmp(&rank(other)),
+        }
     }
 }

@@ -1,24 +1,23 @@
 //! The components whose result steers the edges after them.
 
 use arcrun_core::StepError;
-use arcrun_core::internal::{Comparison, Condition, as_text};
+use arcrun_core::internal::{Comparison, Condition, Json, as_text};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::result::Computed;
-use crate::parameters::Text;
+use crate::parameters::{AnyList, Text};
 use crate::support::refuse;
 
 #[derive(Deserialize)]
 pub(super) struct IfControl {
     condition: Text,
-    #[serde(default)]
-    input: Value,
 }
 
-pub(super) fn if_control(test: IfControl) -> Computed {
-    let result = condition(&test.condition.0)?.holds(&test.input);
-    Ok(json!({"result": result, "branch": result.to_string()}))
+pub(super) fn if_control(test: IfControl, parameters: Json) -> Computed {
+    let result = condition(&test.condition.0)?.holds(&parameters.get_or_null("input"));
+    Ok(Json::of(&json!({"result": result, "branch": result.to_string()})))
 }
 
 pub(super) fn condition(text: &str) -> Result<Condition, StepError> {
@@ -30,7 +29,7 @@ pub(super) fn condition(text: &str) -> Result<Condition, StepError> {
 #[derive(Deserialize)]
 pub(super) struct Switch {
     #[serde(default)]
-    value: Value,
+    value: Json,
     cases: Vec<Case>,
     default_branch: Option<Text>,
 }
@@ -38,31 +37,22 @@ pub(super) struct Switch {
 #[derive(Deserialize)]
 struct Case {
     #[serde(default, rename = "match")]
-    matches: Value,
+    matches: Json,
     branch: Text,
 }
 
 pub(super) fn switch(Switch { value, cases, default_branch }: Switch) -> Computed {
-    let is_exact =
-        |case: &Case| case.matches.is_string() == value.is_string() && Comparison::Eq.holds(&case.matches, &value);
+    let is_exact = |case: &Case| case.matches.kind() == value.kind() && Comparison::Eq.holds(&case.matches, &value);
     let branch = cases.into_iter().find(is_exact).map(|case| case.branch).or(default_branch);
-    Ok(json!({"branch": branch.map_or("default".into(), |branch| branch.0)}))
+    Ok(Json::of(&json!({"branch": branch.map_or("default".into(), |branch| branch.0)})))
 }
 
-#[derive(Deserialize)]
-pub(super) struct TryCatch {
-    #[serde(default)]
-    result: Value,
-    #[serde(default)]
-    error: Value,
-}
-
-pub(super) fn try_catch(TryCatch { result, error }: TryCatch) -> Computed {
-    Ok(if error.is_null() || error == "" {
-        json!({"branch": "try", "result": result})
-    } else {
-        json!({"branch": "catch", "error": error})
-    })
+pub(super) fn try_catch(_: IgnoredAny, parameters: Json) -> Computed {
+    let error = parameters.get("error").filter(|error| !error.is_null() && error.as_text() != "");
+    Ok(Json::mapping(match error {
+        None => [("branch", Json::of("try")), ("result", parameters.get_or_null("result"))],
+        Some(error) => [("branch", Json::of("catch")), ("error", error)],
+    }))
 }
 
 #[derive(Deserialize)]
@@ -82,10 +72,12 @@ pub(super) fn fail(Fail { message }: Fail) -> Computed {
 
 #[derive(Deserialize)]
 pub(super) struct ForeachControl {
-    items: Vec<Value>,
+    #[serde(rename = "items")]
+    _items: AnyList,
     item_key: Option<String>,
 }
 
-pub(super) fn foreach_control(ForeachControl { items, item_key }: ForeachControl) -> Computed {
-    Ok(json!({"items": items, "count": items.len(), "item_key": item_key.as_deref().unwrap_or("item")}))
+pub(super) fn foreach_control(ForeachControl { item_key, .. }: ForeachControl, parameters: Json) -> Computed {
+    let (items, item_key) = (parameters.get_or_null("items"), Json::of(item_key.as_deref().unwrap_or("item")));
+    Ok(Json::mapping([("items", items.clone()), ("count", Json::of(&items.items().count())), ("item_key", item_key)]))
 }

@@ -3,6 +3,7 @@
 use std::time::SystemTime;
 
 use arcrun_core::StepError;
+use arcrun_core::internal::Json;
 use arcrun_core::internal::parse_duration;
 use jiff::fmt::temporal::Pieces;
 use jiff::fmt::{rfc2822, strtime};
@@ -61,7 +62,7 @@ pub(super) fn date_ops(DateOps { operation, input, args }: DateOps, now: SystemT
             })
         }
     };
-    operation_result(operation, result)
+    operation_result(operation, Json::of(&result))
 }
 
 /// Reads ISO 8601 or a mail date, and keeps its offset. Without one it is in UTC.

@@ -1,18 +1,26 @@
 //! `filter`.
 
-use std::borrow::Cow;
+use std::collections::HashMap;
 
-use arcrun_core::internal::{Comparison, Path, as_text};
+use arcrun_core::StepContext;
+use arcrun_core::internal::{Comparison, Json, Kind, Path};
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 
 use super::branching;
-use super::result::Computed;
-use crate::support::refuse;
+use super::result::{Computed, items, unless_cancelled};
+use crate::parameters::AnyList;
+use crate::support::{blocking, refuse};
+
+/// Items times the bytes of the condition. Work past this takes a core's turn, however small its parameters are.
+const LONG_WORK: usize = 1 << 20;
+/// What `group_by` takes for each item at most, beside its text.
+const BYTES_PER_ITEM: usize = 160;
 
 #[derive(Deserialize)]
 pub(super) struct Filter {
-    items: Vec<Value>,
+    #[serde(rename = "items")]
+    _items: AnyList,
     #[serde(default)]
     condition: Value,
     group_by: Option<Key>,
@@ -24,7 +32,7 @@ struct Test {
     #[serde(default)]
     op: Operator,
     #[serde(default)]
-    value: Value,
+    value: Json,
 }
 
 #[derive(Default, Deserialize)]
@@ -53,20 +61,20 @@ impl From<String> for Key {
 }
 
 impl Key {
-    fn read<'a>(&self, item: &'a Value) -> Option<Cow<'a, Value>> {
-        item.get(&self.0).map(Cow::Borrowed).or_else(|| self.1.as_ref()?.read(item))
+    fn read(&self, item: &Json) -> Option<Json> {
+        item.get(&self.0).or_else(|| self.1.as_ref()?.read(item))
     }
 }
 
 impl Test {
-    fn passes(&self, item: &Value) -> bool {
+    fn passes(&self, item: &Json) -> bool {
         let Some(found) = self.key.read(item) else { return false };
-        let comparison = match (&self.op, &*found) {
-            (Operator::Contains, Value::Array(members)) => {
-                return members.iter().any(|member| Comparison::Eq.holds(member, &self.value));
+        let comparison = match (&self.op, found.kind()) {
+            (Operator::Contains, Kind::List) => {
+                return found.items().any(|member| Comparison::Eq.holds(&member, &self.value));
             }
-            (Operator::Contains, Value::String(_) | Value::Number(_)) => {
-                return as_text(&found).contains(&*as_text(&self.value));
+            (Operator::Contains, Kind::Text | Kind::Number) => {
+                return found.as_text().contains(&*self.value.as_text());
             }
             (Operator::Contains, _) => return false,
             (Operator::Eq, _) => Comparison::Eq,
@@ -80,29 +88,44 @@ impl Test {
     }
 }
 
-pub(super) fn filter(Filter { mut items, condition, group_by }: Filter) -> Computed {
-    match condition {
-        Value::Null => {}
+pub(super) async fn filter(filter: Filter, parameters: Json, step: StepContext) -> Computed {
+    let list = parameters.get_or_null("items");
+    let count = list.items().count();
+    if filter.group_by.is_some() {
+        step.reserve(count * BYTES_PER_ITEM).await?;
+    }
+    if count.saturating_mul(parameters.get_or_null("condition").text().len()) < LONG_WORK {
+        return unless_cancelled(compute(filter, &list, &step), &step);
+    }
+    step.take_core().await;
+    blocking(move || unless_cancelled(compute(filter, &list, &step), &step)).await
+}
+
+fn compute(Filter { condition, group_by, .. }: Filter, list: &Json, step: &StepContext) -> Computed {
+    let kept = match condition {
+        Value::Null => list.clone(),
         Value::String(text) => {
             let condition = branching::condition(&text)?;
-            items.retain(|item| condition.holds(item));
+            Json::list(items(list, step).filter(|item| condition.holds(item)))
         }
         other => {
             let test = Test::deserialize(other)
                 .map_err(|problem| refuse(format!("`condition` is not {{key, op, value}}: {problem}")))?;
-            items.retain(|item| test.passes(item));
+            Json::list(items(list, step).filter(|item| test.passes(item)))
         }
+    };
+    let groups = group_by.map(|key| ("groups", grouped(items(&kept, step), &key)));
+    Ok(Json::mapping([("items", kept.clone()), ("count", Json::of(&kept.items().count()))].into_iter().chain(groups)))
+}
+
+/// The groups come in the order of their first items.
+fn grouped(items: impl Iterator<Item = Json>, key: &Key) -> Json {
+    let mut groups = HashMap::new();
+    for (position, item) in items.enumerate() {
+        let name = key.read(&item).unwrap_or_default().as_text().into_owned();
+        groups.entry(name).or_insert_with(|| (position, Vec::with_capacity(1))).1.push(item);
     }
-    let mut data = json!({"items": items, "count": items.len()});
-    if let Some(key) = group_by {
-        let mut groups = Map::new();
-        for item in items {
-            let name = as_text(&key.read(&item).unwrap_or_default()).into_owned();
-            if let Value::Array(group) = groups.entry(name).or_insert(json!([])) {
-                group.push(item);
-            }
-        }
-        data["groups"] = groups.into();
-    }
-    Ok(data)
+    let mut groups = Vec::from_iter(groups);
+    groups.sort_unstable_by_key(|(_, (first, _))| *first);
+    Json::mapping(groups.into_iter().map(|(name, (_, items))| (name, Json::list(items))))
 }

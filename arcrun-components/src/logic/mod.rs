@@ -10,34 +10,45 @@ mod objects;
 mod result;
 mod strings;
 
-use arcrun_core::{Component, Contract, component_fn};
-use serde::de::DeserializeOwned;
+use arcrun_core::internal::Json;
+use arcrun_core::{Component, Contract};
+use serde::de::{DeserializeOwned, IgnoredAny};
 
-use crate::support::{Components, contract};
+use crate::support::{Components, contract, unparsed};
 pub(crate) use dates::parse_moment;
 use result::Computed;
 
 pub(crate) fn components() -> Components {
     vec![
-        pure(contract!("set"), objects::set),
-        pure(contract!("merge"), objects::merge),
-        pure(contract!("validate_json"), objects::validate_json),
-        pure(contract!("comp_passthrough"), Ok),
-        pure(contract!("if_control"), branching::if_control),
+        on_text(contract!("set"), |_| true, objects::set),
+        on_text(contract!("merge"), |_| true, objects::merge),
+        unparsed(contract!("validate_json"), |name| name == "json_string", objects::validate_json),
+        on_text(contract!("comp_passthrough"), |_| true, |IgnoredAny, parameters| Ok(parameters)),
+        on_text(contract!("if_control"), |name| name == "input", branching::if_control),
         pure(contract!("switch"), branching::switch),
-        pure(contract!("try_catch"), branching::try_catch),
+        on_text(contract!("try_catch"), |_| true, branching::try_catch),
         pure(contract!("fail"), branching::fail),
-        pure(contract!("foreach_control"), branching::foreach_control),
-        pure(contract!("filter"), filter::filter),
-        pure(contract!("array_ops"), arrays::array_ops),
+        on_text(contract!("foreach_control"), |name| name == "items", branching::foreach_control),
+        unparsed(contract!("filter"), |name| name == "items", filter::filter),
+        unparsed(contract!("array_ops"), |name| name == "input", arrays::array_ops),
         pure(contract!("string_ops"), strings::string_ops),
         pure(contract!("number_ops"), numbers::number_ops),
-        Box::new(component_fn(contract!("date_ops"), |parameters, step| async move {
-            dates::date_ops(parameters, step.started_at())
-        })),
+        unparsed(
+            contract!("date_ops"),
+            |_| false,
+            |parameters, _, step| async move { dates::date_ops(parameters, step.started_at()) },
+        ),
     ]
 }
 
 fn pure<P: DeserializeOwned + Send + 'static>(contract: Contract, compute: fn(P) -> Computed) -> Box<dyn Component> {
-    Box::new(component_fn(contract, move |parameters, _| async move { compute(parameters) }))
+    unparsed(contract, |_| false, move |parameters, _, _| async move { compute(parameters) })
+}
+
+fn on_text<P: DeserializeOwned + Send + 'static>(
+    contract: Contract,
+    stays_text: fn(&str) -> bool,
+    compute: fn(P, Json) -> Computed,
+) -> Box<dyn Component> {
+    unparsed(contract, stays_text, move |parsed, text, _| async move { compute(parsed, text) })
 }

@@ -2,6 +2,7 @@
 
 use std::cmp::{Ordering, max_by, min_by};
 
+use arcrun_core::internal::{Json, Kind};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
@@ -64,11 +65,11 @@ pub(super) fn number_ops(NumberOps { operation, input, args }: NumberOps) -> Com
         Operation::Format => {
             return operation_result(
                 operation,
-                input.rounded(f64::round, decimals.unwrap_or(2)).formatted(decimals.unwrap_or(2)),
+                Json::of(&input.rounded(f64::round, decimals.unwrap_or(2)).formatted(decimals.unwrap_or(2))),
             );
         }
     };
-    operation_result(operation, result.into_value()?)
+    operation_result(operation, result.into_json()?)
 }
 
 /// A number, or text that holds one.
@@ -94,7 +95,14 @@ impl<'de> Deserialize<'de> for Number {
 }
 
 impl Number {
-    pub fn of(number: &serde_json::Number) -> Self {
+    pub fn read(value: &Json) -> Result<Self, String> {
+        match value.kind() {
+            kind @ (Kind::List | Kind::Mapping) => Err(format!("expected a number, and got {kind}")),
+            _ => Self::deserialize(value.to_value()).map_err(|problem| problem.to_string()),
+        }
+    }
+
+    fn of(number: &serde_json::Number) -> Self {
         number.as_i128().map_or_else(|| Self::Real(number.as_f64().unwrap_or_default()), Self::Whole)
     }
 
@@ -144,7 +152,7 @@ impl Number {
         }
     }
 
-    pub fn into_value(self) -> Computed {
+    pub fn into_json(self) -> Computed {
         let whole = match self {
             Self::Whole(whole) => Some(whole),
             Self::Real(real) => (real.fract() == 0.0).then_some(real as i128),
@@ -152,7 +160,7 @@ impl Number {
         let number =
             whole.and_then(serde_json::Number::from_i128).or_else(|| serde_json::Number::from_f64(self.real()));
         number
-            .map(Value::Number)
+            .map(|number| Json::of(&number))
             .ok_or_else(|| refuse("the result is too large for a JSON number; scale the values down"))
     }
 }

@@ -1,7 +1,7 @@
 //! `string_ops`. Places and lengths count characters.
 
 use arcrun_core::StepError;
-use arcrun_core::internal::{VALUE_BYTES, as_text};
+use arcrun_core::internal::{Json, VALUE_BYTES, as_text};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -60,7 +60,7 @@ pub(super) fn string_ops(StringOps { operation, input, args }: StringOps) -> Com
         Operation::Capitalize => capitalize(&text()?).into(),
         Operation::Length => text()?.chars().count().into(),
         Operation::Replace => replace(&text()?, &required(args.from, "args.from")?.0, &args.to.0)?.into(),
-        Operation::Split => split(&text()?, &required(args.sep, "args.sep")?.0)?,
+        Operation::Split => return operation_result(operation, split(&text()?, &required(args.sep, "args.sep")?.0)?),
         Operation::Join => {
             let items = required(args.items.as_ref().or(input.as_ref().and_then(Value::as_array)), "args.items")?;
             let separator = args.sep.unwrap_or_default().0;
@@ -75,7 +75,7 @@ pub(super) fn string_ops(StringOps { operation, input, args }: StringOps) -> Com
             text()?.chars().take(end).skip(args.start.0).collect::<String>().into()
         }
     };
-    operation_result(operation, result)
+    operation_result(operation, Json::of(&result))
 }
 
 fn capitalize(text: &str) -> String {
@@ -87,11 +87,14 @@ fn replace(text: &str, from: &str, to: &str) -> Result<String, StepError> {
     check_growth(text.matches(from).count(), to).map(|()| text.replace(from, to))
 }
 
-fn split(text: &str, separator: &str) -> Result<Value, StepError> {
+fn split(text: &str, separator: &str) -> Computed {
     let pieces = text.split(separator).count();
     // Each piece gains two quotes and a comma.
     check_size((text.len() + pieces * 3).saturating_sub(pieces * separator.len()))?;
-    Ok(if separator.is_empty() { text.chars().map(String::from).collect() } else { text.split(separator).collect() })
+    Ok(match separator {
+        "" => Json::list(text.chars().map(|piece| Json::of(&piece))),
+        _ => Json::list(text.split(separator).map(Json::of)),
+    })
 }
 
 /// Small parameters can ask for a huge result, which is refused before it is built.

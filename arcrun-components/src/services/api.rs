@@ -1,6 +1,6 @@
 //! An API recipe: one HTTP call as a component.
 
-use arcrun_core::internal::{Path, Schema, Templates, as_text, parse_json};
+use arcrun_core::internal::{Json, Path, Schema, Templates, as_text, parse_json};
 use arcrun_core::{Author, Contract, Definition, Effect, Example, Output, StepContext, StepError};
 use serde::de::{Error, IgnoredAny};
 use serde::{Deserialize, Deserializer};
@@ -181,16 +181,19 @@ impl ApiRecipe {
                 authenticator.shared.client.send(call.into_request(url, Default::default())?, step).await?
             }
         };
-        let (status, data) = outcome::of(&reply)?;
+        let (status, data) = outcome::of(&reply, step).await?;
+        let data = Json::of(&data);
         let mut beside = vec![("status", status.into())];
         let at = |path: &Option<String>| Path::parse(path.as_ref()?).ok()?.read(&data);
-        beside.extend(at(&self.response_map.text_path).map(|text| ("text", as_text(&text).into())));
+        beside.extend(at(&self.response_map.text_path).map(|text| ("text", text.as_text().into())));
         if self.response_map.text_path.is_some() && beside.len() == 1 {
             step.note("the reply has nothing at `response_map.text_path`, so the output has no `text`");
         }
         if let Some(message) = at(&self.response_map.mail_path) {
-            beside.extend(mail::read(&authenticator.shared, &message, step).await?);
+            beside.extend(mail::read(&authenticator.shared, &message.to_value(), step).await?);
         }
-        Ok(beside.into_iter().fold(Output::data(data), |output, (key, value): (_, Value)| output.beside(key, value)))
+        Ok(beside
+            .into_iter()
+            .fold(Output::json_data(data), |output, (key, value): (_, Value)| output.beside(key, value)))
     }
 }

@@ -71,6 +71,7 @@ async fn call_path(
         parameters.get("_headers").cloned().unwrap_or_default(),
     );
     call.set_parameters(parameters, &[]);
-    outcome::of(&authenticator.sign_in(auth, step).await?.send(call).await?)
+    outcome::of(&authenticator.sign_in(auth, step).await?.send(call).await?, step)
+        .await
         .map(|(status, data)| Output::data(data).beside("status", status))
 }

@@ -66,7 +66,7 @@ async fn claude(authenticator: Arc<Authenticator>, ask: Ask, step: StepContext) 
     });
     ask.instructions().into_iter().for_each(|system| body["system"] = system.into());
     let path = if signed_in.base_url.path().ends_with("/v1") { "/messages" } else { "/v1/messages" };
-    let (_, reply) = outcome::of(&signed_in.send(post(path, body)).await?)?;
+    let (_, reply) = outcome::of(&signed_in.send(post(path, body)).await?, &step).await?;
 
     // A reply may begin with the model's thinking.
     let blocks =
@@ -104,7 +104,7 @@ async fn llm(authenticator: Arc<Authenticator>, ask: Ask, step: StepContext) -> 
             authenticator.shared.client.send(call.into_request(url, Default::default())?, &step).await?
         }
     };
-    let (_, reply) = outcome::of(&reply)?;
+    let (_, reply) = outcome::of(&reply, &step).await?;
     let (choice, message) =
         (&reply["choices"][0], reply["choices"][0].get("message").ok_or_else(|| no_answer(&reply))?);
     let reason = if message["refusal"].is_string() { Some("refusal") } else { choice["finish_reason"].as_str() };

@@ -65,7 +65,7 @@ impl Tokens {
         )?;
         let reply = shared.client.send(request, step).await?;
         // The reply is not kept as the step's data, since it may hold tokens that no mask knows of.
-        let (_, data) = outcome::of(&reply).map_err(|error| {
+        let (_, data) = outcome::of(&reply, step).await.map_err(|error| {
             let message = format!(
                 "signing in to `{}` failed: {error}; if its refresh token has expired, set a new one",
                 recipe.service

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
-use arcrun_core::StepError;
-use arcrun_core::internal::parse_json;
+use arcrun_core::internal::Json;
+use arcrun_core::{StepContext, StepError};
 use serde_json::{Value, json};
 
 use crate::http::{Reply, reason};
@@ -13,9 +13,13 @@ pub(super) fn schema() -> Value {
 }
 
 /// The status and the data of a reply that is no failure.
-pub(super) fn of(reply: &Reply) -> Result<(u16, Value), StepError> {
+pub(super) async fn of(reply: &Reply, step: &StepContext) -> Result<(u16, Value), StepError> {
     let (status, text) = (reply.status.as_u16(), reply.text());
-    let data = parse_json(&text).unwrap_or_else(|_| if text.is_empty() { Value::Null } else { text.into() });
+    let data = match Json::parse(&text) {
+        Ok(json) => step.parse(&json).await?,
+        Err(_) if text.is_empty() => Value::Null,
+        Err(_) => text.into(),
+    };
     let message = match (status, reason(&data)) {
         (400.., Some(reason)) => format!("HTTP {status}: {reason}"),
         (400.., None) => format!("HTTP {status}"),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use arcrun_core::internal::{VALUE_BYTES, parse_json};
+use arcrun_core::internal::{Json, VALUE_BYTES};
 use arcrun_core::{Output, StepContext, StepError};
 use serde_json::Value;
 use wasmi::{
@@ -170,10 +170,10 @@ fn is_out_of_memory(error: &wasmi::Error) -> bool {
 
 fn read_output(stdout: &[u8]) -> Result<Output, StepError> {
     let text = String::from_utf8_lossy(stdout);
-    let reply = parse_json(&text).map_err(|problem| {
+    let reply = Json::parse(&text).map_err(|problem| {
         refuse(format!(
             "the module's output is not JSON ({problem}); have it write one value to stdout. It wrote: {text}"
         ))
     });
-    Output::from_reply(reply?)
+    Output::from_json_reply(reply?)
 }

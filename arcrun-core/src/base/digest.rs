@@ -30,10 +30,7 @@ pub(crate) fn of_bytes(bytes: &[u8]) -> Digest {
 
 /// Hashes the JSON form of `value`, so that the parts of a tuple cannot run into each other.
 pub(crate) fn of(value: &impl Serialize) -> Digest {
-    let mut hasher = Hasher(Sha256::new());
-    // Neither the writer nor the plain data hashed here can fail.
-    let _ = serde_json::to_writer(&mut hasher, value);
-    shorten(hasher.0)
+    Hasher::default().json(value).finish()
 }
 
 pub(crate) fn hex(value: &impl Serialize) -> String {
@@ -74,7 +71,25 @@ fn shorten(hasher: Sha256) -> Digest {
     digest
 }
 
-struct Hasher(Sha256);
+/// Hashes JSON text piece by piece.
+#[derive(Default)]
+pub(crate) struct Hasher(Sha256);
+
+impl Hasher {
+    pub fn json(mut self, value: &(impl Serialize + ?Sized)) -> Self {
+        // Neither the writer nor the plain data hashed here can fail.
+        let _ = serde_json::to_writer(&mut self, value);
+        self
+    }
+
+    pub fn text(self, text: impl AsRef<[u8]>) -> Self {
+        Self(self.0.chain_update(text))
+    }
+
+    pub fn finish(self) -> Digest {
+        shorten(self.0)
+    }
+}
 
 impl io::Write for Hasher {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {

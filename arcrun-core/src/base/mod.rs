@@ -1,5 +1,7 @@
 //! Helpers that know nothing of workflows.
 
+pub(crate) mod budget;
+pub(crate) mod cores;
 pub(crate) mod cron;
 pub(crate) mod digest;
 pub(crate) mod json;

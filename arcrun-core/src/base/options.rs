@@ -18,6 +18,6 @@ pub trait IfGiven: Sized {
 impl<Builder> IfGiven for Builder {}
 
 /// For `deserialize_with`: tells a key that is `null` from one that is left out.
-pub fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+pub(crate) fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
     Value::deserialize(deserializer).map(Some)
 }

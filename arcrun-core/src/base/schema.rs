@@ -6,6 +6,7 @@ use jsonschema::error::ValidationErrorKind;
 use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
 
+use super::json::{Json, Kind};
 use super::text;
 
 /// A compiled JSON Schema. It never fetches a `$ref`.
@@ -20,6 +21,10 @@ impl Schema {
 
     /// Checks a value. The error lists the first mismatches, each with its place.
     pub fn check(&self, value: &Value) -> Result<(), String> {
+        // Listing the mismatches builds them all, which in a large value can be millions.
+        if is_large(value) {
+            return self.0.validate(value).map_err(|error| describe(&error));
+        }
         let problems: Vec<_> = self.mismatches(value).take(10).map(|error| describe(&error)).collect();
         if problems.is_empty() { Ok(()) } else { Err(problems.join("; ")) }
     }
@@ -27,6 +32,19 @@ impl Schema {
     pub(crate) fn mismatches<'a>(&'a self, value: &'a Value) -> impl Iterator<Item = ValidationError<'a>> {
         self.0.iter_errors(value)
     }
+}
+
+fn is_large(value: &Value) -> bool {
+    fn count(value: &Value) -> usize {
+        1 + value
+            .as_array()
+            .into_iter()
+            .flatten()
+            .chain(value.as_object().into_iter().flat_map(|map| map.values()))
+            .map(count)
+            .sum::<usize>()
+    }
+    count(value) > 10_000
 }
 
 /// The keys that lead to the value at fault.
@@ -48,13 +66,12 @@ pub(crate) fn describe(error: &ValidationError<'_>) -> String {
 }
 
 /// Adds the top-level `default`s of `schema` that `value` lacks.
-pub(crate) fn fill_defaults(schema: &Value, value: &mut Value) {
-    let (Some(properties), Some(object)) = (schema["properties"].as_object(), value.as_object_mut()) else { return };
-    for (name, property) in properties {
-        if let Some(default) = property.get("default") {
-            object.entry(name).or_insert_with(|| default.clone());
-        }
-    }
+pub(crate) fn with_defaults(schema: &Value, value: &Json) -> Json {
+    let properties = schema["properties"].as_object().into_iter().flatten();
+    let lacking = properties.filter(|(name, _)| value.kind() == Kind::Mapping && value.get(name).is_none());
+    let defaults: Vec<_> =
+        lacking.filter_map(|(name, property)| Some((name.into(), Json::of(property.get("default")?)))).collect();
+    if defaults.is_empty() { value.clone() } else { Json::mapping(value.members().chain(defaults)) }
 }
 
 /// Reads text as JSON where the `type` of its schema asks for anything else. For forms, which have only text.

@@ -31,10 +31,10 @@ pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str> + C
 }
 
 /// The first names in backquotes, with an ellipsis for the rest.
-pub(crate) fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+pub(crate) fn list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     const SHOWN: usize = 30;
     let mut names = names.into_iter();
-    let mut shown: Vec<_> = names.by_ref().take(SHOWN).map(|name| format!("`{}`", cut(name, 80))).collect();
+    let mut shown: Vec<_> = names.by_ref().take(SHOWN).map(|name| format!("`{}`", cut(name.as_ref(), 80))).collect();
     if names.next().is_some() {
         shown.push("…".into());
     }

@@ -119,7 +119,7 @@ pub(super) fn report_unknown_keys(
 
 /// A JSON Schema of workflow files that use these components, for editors.
 pub fn workflow_schema(contracts: &[Contract]) -> Value {
-    let mut schema = json::parse_unchecked(include_bytes!("workflow.schema.json")).unwrap_or_default();
+    let mut schema = json::parse_unchecked::<Value>(include_bytes!("workflow.schema.json")).unwrap_or_default();
     let ids: Vec<_> = contracts.iter().map(|contract| contract.id()).collect();
     // Any parameter may be a template, so an editor is given names and descriptions, and no types.
     let parameters = contracts.iter().map(|contract| {

@@ -2,6 +2,7 @@
 
 use super::flow::place_of_node;
 use crate::base::cron::Schedule;
+use crate::base::json::Json;
 use crate::base::schema;
 use crate::component::CRON;
 use crate::expr::Shape;
@@ -56,7 +57,6 @@ pub(super) fn read(graph: &mut Graph, findings: &mut Findings) {
 }
 
 fn refusal_of_no_input(graph: &Graph) -> Option<String> {
-    let ((written, schema), mut input) = (graph.input_schema.as_ref()?, serde_json::json!({}));
-    schema::fill_defaults(written, &mut input);
-    schema.check(&input).err()
+    let (written, schema) = graph.input_schema.as_ref()?;
+    schema.check(&schema::with_defaults(written, &Json::of(&serde_json::json!({}))).to_value()).err()
 }

@@ -56,25 +56,22 @@ where
     }
 
     async fn call(&self, parameters: Value, step: StepContext) -> Result<Output, StepError> {
-        let called = (self.call)(self.read(parameters)?, step);
+        let called = (self.call)(read_parameters(self.contract.id(), parameters)?, step);
         called.await
     }
 }
 
-impl<P: DeserializeOwned, F> Closure<P, F> {
-    fn read(&self, parameters: Value) -> Result<P, StepError> {
-        serde_path_to_error::deserialize(parameters).map_err(|error| {
-            // Not cut short here, since the start of a credential would then escape its mask.
-            let problem = error.inner().to_string();
-            let id = self.contract.id();
-            let message = match error.path().to_string().as_str() {
-                "." if problem.starts_with("missing field") => {
-                    format!("`{id}` got bad parameters: {problem}; write it, or check that its template has a value")
-                }
-                "." => format!("`{id}` got bad parameters: {problem}"),
-                path => format!("`{id}` got a bad parameter `{path}`: {problem}"),
-            };
-            StepError::new(message).permanent()
-        })
-    }
+pub(super) fn read_parameters<P: DeserializeOwned>(id: &str, parameters: Value) -> Result<P, StepError> {
+    serde_path_to_error::deserialize(parameters).map_err(|error| {
+        // Not cut short here, since the start of a credential would then escape its mask.
+        let problem = error.inner().to_string();
+        let message = match error.path().to_string().as_str() {
+            "." if problem.starts_with("missing field") => {
+                format!("`{id}` got bad parameters: {problem}; write it, or check that its template has a value")
+            }
+            "." => format!("`{id}` got bad parameters: {problem}"),
+            path => format!("`{id}` got a bad parameter `{path}`: {problem}"),
+        };
+        StepError::new(message).permanent()
+    })
 }

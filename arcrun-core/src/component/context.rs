@@ -6,14 +6,21 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
 use parking_lot::{Mutex, MutexGuard};
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::{Definition, StepHost};
+use crate::base::budget::{self, Account};
+use crate::base::cores::CoreTurn;
+use crate::base::json::Json;
 use crate::base::time::{self, Millis};
 use crate::base::{limits, text};
 use crate::credentials::{Credential, Masks};
 use crate::documents::Documents;
 use crate::model::{Author, Result, Skill, StepError, StepPath, step_key};
+
+/// The tree of so short a text is covered by what every call counts as.
+const UNCOUNTED_BYTES: usize = 256;
 
 /// The step that a call belongs to. Cheap to clone.
 #[derive(Clone)]
@@ -29,6 +36,7 @@ struct Inner {
     cancellation: CancellationToken,
     notes: Mutex<Vec<String>>,
     is_outcome_unknown: AtomicBool,
+    core_turn: Mutex<Option<CoreTurn>>,
 }
 
 #[derive(Clone)]
@@ -54,11 +62,13 @@ pub(crate) struct StepIdentity {
     pub left_out: Vec<String>,
     /// Those of its execution, to which it adds its own.
     pub used_secrets: Arc<Mutex<Masks>>,
+    /// Where the memory of its call is counted.
+    pub memory: Account,
 }
 
 impl StepContext {
     pub(crate) fn new(host: Arc<dyn StepHost>, identity: StepIdentity, cancellation: CancellationToken) -> Self {
-        let (masks, carried, notes, is_outcome_unknown) = Default::default();
+        let (masks, carried, notes, is_outcome_unknown, core_turn) = Default::default();
         Self(Arc::new(Inner {
             host,
             trust: identity.trust.into(),
@@ -68,6 +78,7 @@ impl StepContext {
             cancellation,
             notes,
             is_outcome_unknown,
+            core_turn,
         }))
     }
 
@@ -155,6 +166,38 @@ impl StepContext {
     /// Completes once [`is_cancelled`](Self::is_cancelled) is true.
     pub async fn cancelled(&self) {
         self.0.cancellation.cancelled().await;
+    }
+
+    /// Waits until the [memory budget](crate::EngineBuilder::memory_budget) has this many bytes more for the call.
+    #[doc(hidden)]
+    pub async fn reserve(&self, bytes: usize) -> Result<(), StepError> {
+        // The holder of the memory that it waits for may itself be waiting for a core.
+        self.give_back_core();
+        let reserved = self.0.identity.memory.reserve(bytes).await;
+        reserved.map_err(|problem| StepError::new(format!("the step {problem}; {}", budget::ADVICE)).permanent())
+    }
+
+    /// The tree of a value, once there is room for it and for a copy.
+    #[doc(hidden)]
+    pub async fn parse(&self, value: &Json) -> Result<Value, StepError> {
+        if value.text().len() > UNCOUNTED_BYTES {
+            self.reserve(2 * value.parsed_size()).await?;
+        }
+        Ok(value.to_value())
+    }
+
+    /// Waits for the step's turn to keep a core busy, which lasts until the call ends or reserves memory.
+    #[doc(hidden)]
+    pub async fn take_core(&self) {
+        if self.0.core_turn.lock().is_none() {
+            let turn = self.host().core_turn().await;
+            *self.0.core_turn.lock() = Some(turn);
+        }
+    }
+
+    /// A clone of the context may outlive the call, so the call's end has to give the turn back.
+    pub(crate) fn give_back_core(&self) {
+        self.0.core_turn.lock().take();
     }
 
     /// Adds a line to the step's row in the trace. The first 100 lines of an attempt are kept.

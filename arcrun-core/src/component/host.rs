@@ -3,6 +3,7 @@
 use async_trait::async_trait;
 
 use super::Definition;
+use crate::base::cores::CoreTurn;
 use crate::credentials::Vault;
 use crate::documents::Documents;
 use crate::model::{Result, Skill};
@@ -21,6 +22,9 @@ pub(crate) trait StepHost: Send + Sync {
     fn callback_url(&self, execution_id: &str, incarnation: &str) -> Option<String>;
 
     /// The latest definition that was published under an id.
+    /// Waits for the right to keep a core busy.
+    async fn core_turn(&self) -> CoreTurn;
+
     async fn definition(&self, id: &str) -> Result<Option<Definition>>;
 
     async fn draft_skill(&self, skill: Skill, client: &str) -> Result<Skill>;

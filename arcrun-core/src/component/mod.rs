@@ -10,6 +10,7 @@ mod reserved;
 mod stored;
 #[cfg(feature = "schemars")]
 mod typed;
+mod unparsed;
 
 use async_trait::async_trait;
 use serde_json::Value;
@@ -23,13 +24,14 @@ pub(crate) use contract::{Binding, FORMAT_KEYWORD, ParameterKind};
 pub use contract::{Contract, Effect, Example};
 pub(crate) use host::StepHost;
 pub use output::{Output, Question};
-pub(crate) use output::{OutputKind, failure, failure_of, success};
+pub(crate) use output::{OutputKind, failure, failure_of, reports_failure, success};
 pub(crate) use registry::{Registry, is_url};
 pub(crate) use reserved::{CHILD, CRON, ENDPOINT, QUESTION};
 pub(crate) use stored::StoredComponent;
 pub use stored::{ComponentKind, Definition};
 #[cfg(feature = "schemars")]
 pub use typed::typed_component_fn;
+pub use unparsed::UnparsedComponent;
 
 /// Something that a node can run. [`component_fn`] makes one from an async closure.
 #[async_trait]
@@ -41,6 +43,12 @@ pub trait Component: Send + Sync + 'static {
     ///
     /// A panic fails this step only. The future is dropped when the step times out or is cancelled.
     async fn call(&self, parameters: Value, step: StepContext) -> Result<Output, StepError>;
+
+    /// The same component, if it can take its parameters as text. The engine then calls that instead.
+    #[doc(hidden)]
+    fn as_unparsed(&self) -> Option<&UnparsedComponent> {
+        None
+    }
 }
 
 #[async_trait]
@@ -51,5 +59,9 @@ impl Component for Box<dyn Component> {
 
     async fn call(&self, parameters: Value, step: StepContext) -> Result<Output, StepError> {
         (**self).call(parameters, step).await
+    }
+
+    fn as_unparsed(&self) -> Option<&UnparsedComponent> {
+        (**self).as_unparsed()
     }
 }

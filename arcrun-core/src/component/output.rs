@@ -1,75 +1,99 @@
 //! What a call gives back.
 
+use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use crate::base::json;
+use crate::base::json::{Json, Kind};
 use crate::base::time::{self, Millis};
 use crate::model::{AnswerBy, StepError};
 
 /// The result of a call, or what the step waits for.
 #[derive(Debug, Clone)]
-pub struct Output(pub(crate) OutputKind);
+pub struct Output {
+    pub(crate) kind: OutputKind,
+    /// For [`Output::as_json`].
+    parsed: OnceLock<Value>,
+}
 
 #[derive(Debug, Clone)]
 pub(crate) enum OutputKind {
-    Whole(Value),
+    Whole(Json),
     Pending { task_id: String },
     Question(Question),
-    Later { until: Millis, data: Value },
+    Later { until: Millis, data: Json },
 }
 
 impl Output {
     /// Succeeds with `{success: true, data}`.
     pub fn data(data: impl Into<Value>) -> Self {
-        Self(OutputKind::Whole(success(data.into())))
+        Self::json_data(Json::of(&data.into()))
+    }
+
+    /// Like [`data`](Self::data), for a value that is not parsed.
+    #[doc(hidden)]
+    pub fn json_data(data: Json) -> Self {
+        OutputKind::Whole(success(data)).into()
     }
 
     /// Takes a reply in the engine's own form: `{success, data, error}` is the node's whole output,
     /// `{pending: true, task_id}` waits for a callback, and anything else is `data`.
     pub fn from_reply(reply: Value) -> Result<Self, StepError> {
-        if reply["pending"] == true {
-            return match &reply["task_id"] {
-                Value::Null => Err(StepError::new("the reply is `pending` and has no `task_id`; add one").permanent()),
-                task_id => Ok(Self::pending(json::as_text(task_id))),
-            };
+        Self::from_json_reply(Json::of(&reply))
+    }
+
+    /// Like [`from_reply`](Self::from_reply), for a value that is not parsed.
+    #[doc(hidden)]
+    pub fn from_json_reply(reply: Json) -> Result<Self, StepError> {
+        if reply.get_or_null("pending").as_bool() == Some(true) {
+            let task_id = reply.get("task_id").filter(|task_id| !task_id.is_null());
+            let no_task = || StepError::new("the reply is `pending` and has no `task_id`; add one").permanent();
+            return Ok(Self::pending(task_id.ok_or_else(no_task)?.as_text()));
         }
-        Ok(if reply.get("success").is_some() { Self(OutputKind::Whole(reply)) } else { Self::data(reply) })
+        Ok(if reply.get("success").is_some() { OutputKind::Whole(reply).into() } else { Self::json_data(reply) })
     }
 
     /// The node's whole output, such as `{success: true, data}`; `None` if the step pauses or waits. For unit tests.
     pub fn as_json(&self) -> Option<&Value> {
-        match &self.0 {
-            OutputKind::Whole(output) => Some(output),
+        match &self.kind {
+            OutputKind::Whole(output) => Some(self.parsed.get_or_init(|| output.to_value())),
             _ => None,
         }
     }
 
     /// Adds a key beside `data`, to an output that is no pause.
     #[must_use]
-    pub fn beside(mut self, key: &str, value: impl Into<Value>) -> Self {
-        if let OutputKind::Whole(Value::Object(output)) = &mut self.0 {
-            output.insert(key.into(), value.into());
+    pub fn beside(self, key: &str, value: impl Into<Value>) -> Self {
+        match &self.kind {
+            OutputKind::Whole(output) if output.kind() == Kind::Mapping => {
+                OutputKind::Whole(output.with(key, Json::of(&value.into()))).into()
+            }
+            _ => self,
         }
-        self
     }
 
     /// Pauses until the callback for `task_id` brings the output.
     pub fn pending(task_id: impl Into<String>) -> Self {
-        Self(OutputKind::Pending { task_id: task_id.into() })
+        OutputKind::Pending { task_id: task_id.into() }.into()
     }
 
     /// Pauses until somebody answers. The answer becomes `data`.
     pub fn ask(question: Question) -> Self {
-        Self(OutputKind::Question(question))
+        OutputKind::Question(question).into()
     }
 
     /// Succeeds with `data` at `deadline`. The deadline is stored, so no crash makes the wait start over.
     pub fn data_at(deadline: SystemTime, data: impl Into<Value>) -> Self {
         let until = time::millis_of(deadline);
-        Self(OutputKind::Later { until, data: data.into() })
+        OutputKind::Later { until, data: Json::of(&data.into()) }.into()
+    }
+}
+
+impl From<OutputKind> for Output {
+    fn from(kind: OutputKind) -> Self {
+        Self { kind, parsed: OnceLock::new() }
     }
 }
 
@@ -77,8 +101,8 @@ impl Output {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Question {
-    pub(crate) prompt: Option<Value>,
-    pub(crate) schema: Option<Value>,
+    pub(crate) prompt: Option<Json>,
+    pub(crate) schema: Option<Json>,
     pub(crate) answer_by: Option<AnswerBy>,
     #[serde(deserialize_with = "time::deserialize_duration")]
     pub(crate) expires_in: Option<Duration>,
@@ -87,13 +111,13 @@ pub struct Question {
 impl Question {
     /// A question that anyone may answer with anything, at any time.
     pub fn new(prompt: impl Into<String>) -> Self {
-        Self { prompt: Some(prompt.into().into()), ..Self::default() }
+        Self { prompt: Some(Json::of(&prompt.into())), ..Self::default() }
     }
 
     /// Refuses answers that do not fit this JSON Schema.
     #[must_use]
     pub fn schema(mut self, schema: Value) -> Self {
-        self.schema = Some(schema);
+        self.schema = Some(Json::of(&schema));
         self
     }
 
@@ -112,18 +136,22 @@ impl Question {
     }
 }
 
-pub(crate) fn success(data: Value) -> Value {
-    Map::from_iter([("success".into(), true.into()), ("data".into(), data)]).into()
+pub(crate) fn success(data: Json) -> Json {
+    Json::written([&br#"{"success":true,"data":"#[..], data.text(), b"}"].concat())
 }
 
-pub(crate) fn failure(error: &str) -> Value {
-    Map::from_iter([("success".into(), false.into()), ("error".into(), error.into())]).into()
+pub(crate) fn failure(error: &str) -> Json {
+    Json::mapping([("success", false.into()), ("error", Json::of(error))])
+}
+
+pub(crate) fn reports_failure(output: &Json) -> bool {
+    output.get_or_null("success").as_bool() == Some(false)
 }
 
 /// The error of an output that has failed.
-pub(crate) fn failure_of(output: &Value) -> Option<String> {
-    match &output["error"] {
-        Value::Null => (output["success"] == false).then(|| "it reported `success: false` and no error".into()),
-        error => Some(json::as_text(error).into()),
+pub(crate) fn failure_of(output: &Json) -> Option<String> {
+    match output.get("error").filter(|error| !error.is_null()) {
+        None => reports_failure(output).then(|| "it reported `success: false` and no error".into()),
+        Some(error) => Some(error.as_text().into()),
     }
 }

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine as _};
-use serde_json::Value;
 
 use super::echo;
+use crate::base::json::{Json, Kind};
 
 /// A shorter part of a secret tells little, and would often be an ordinary word.
 const SHORTEST_PART: usize = 8;
@@ -61,35 +61,21 @@ impl Masks {
     }
 
     /// Masks an output's values. Its own keys stay, so that no credential can change whether it succeeded.
-    pub fn output(&self, output: &mut Value) {
-        if !self.0.is_empty() {
-            output.as_object_mut().into_iter().flat_map(|map| map.values_mut()).for_each(|value| self.value(value));
+    pub fn output(&self, output: Json) -> Json {
+        if self.0.is_empty() {
+            return output;
         }
+        Json::mapping(output.members().map(|(key, value)| match value.as_str().filter(|_| key == "error") {
+            Some(error) => (key, Json::of(&self.message(&error))),
+            None => (key, self.value(&value)),
+        }))
     }
 
-    pub fn value(&self, value: &mut Value) {
-        match value {
-            Value::String(text) => {
-                if let Cow::Owned(masked) = self.text(text) {
-                    *text = masked;
-                }
-            }
-            Value::Number(number) => {
-                let digits = number.to_string();
-                if let Some(form) = self.0.iter().find(|form| form.text == digits) {
-                    *value = form.mask.as_str().into();
-                }
-            }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.value(item)),
-            Value::Object(map) => {
-                map.values_mut().for_each(|value| self.value(value));
-                if map.keys().any(|key| matches!(self.text(key), Cow::Owned(_))) {
-                    *map =
-                        std::mem::take(map).into_iter().map(|(key, value)| (self.text(&key).into(), value)).collect();
-                }
-            }
-            Value::Null | Value::Bool(_) => {}
-        }
+    pub fn value(&self, value: &Json) -> Json {
+        value.replace_scalars(|kind, text| match kind {
+            Kind::Number => self.0.iter().find(|form| form.text == text).map(|form| form.mask.clone()),
+            _ => Some(self.text(text)).filter(|masked| matches!(masked, Cow::Owned(_))).map(Into::into),
+        })
     }
 }
 
@@ -116,6 +102,7 @@ fn replace(text: &str, find: impl Fn(usize) -> Option<std::ops::Range<usize>>, m
 #[cfg(test)]
 mod tests {
     use base64::prelude::BASE64_URL_SAFE;
+    use serde_json::Value;
 
     use super::*;
 

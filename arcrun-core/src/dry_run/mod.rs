@@ -18,7 +18,7 @@ use crate::base::time::Millis;
 use crate::journal::{Event, InboxMessage, Reader};
 use crate::model::{Error, Result, StepPath};
 use crate::plan::Node;
-use crate::report::{self, Execution, Rows, TraceStep, Tracer};
+use crate::report::{Execution, Rows, TraceStep, Tracer};
 use crate::runtime::{Runtime, driver};
 use crate::scheduler::{Call, Command, Outcome, PreviousResults, Scheduler, StepResult};
 use crate::state::{OpenPause, State, StepId};
@@ -45,6 +45,12 @@ enum Pending {
     Deliver(InboxMessage),
 }
 
+impl Pending {
+    fn bytes(&self) -> usize {
+        if let Self::Return(_, Outcome::Result(result), _) = self { result.output.text().len() } else { 0 }
+    }
+}
+
 struct DryRunResult {
     execution: Execution,
     steps: Vec<TraceStep>,
@@ -60,6 +66,8 @@ struct DryRun<'a, D> {
     /// By time, then in the order that they were set.
     queue: BTreeMap<(Millis, u64), Pending>,
     queued: u64,
+    /// Of the outputs in the queue.
+    queued_bytes: usize,
     now: Millis,
 }
 
@@ -70,9 +78,9 @@ async fn simulate(
     stubs: &mut impl Stubs,
 ) -> Result<DryRunResult> {
     let (start, (previous, reader)) = (state.origin.clock, previous.unzip());
-    let tracer =
-        Tracer::new(State::new(state.origin.clone(), state.program.clone(), state.definitions.clone()), Rows::AllWhole);
-    let scheduler = Scheduler::new(state, previous.unwrap_or_default());
+    let (reports, budget) = (runtime.reports(), &runtime.process.budget);
+    let tracer = Tracer::new(state.clone(), Rows::AllWhole, budget.pool());
+    let scheduler = Scheduler::new(state, previous.unwrap_or_default(), budget.ceiling());
     let mut run = DryRun {
         runtime: runtime.clone().into(),
         stubs,
@@ -81,11 +89,12 @@ async fn simulate(
         previous: reader,
         queue: BTreeMap::new(),
         queued: 0,
+        queued_bytes: 0,
         now: start,
     };
     while run.turn().await? {}
     Ok(DryRunResult {
-        execution: report::of_state(&runtime.store, run.scheduler.into_state()).await?,
+        execution: reports.complete(reports.of_state(run.scheduler.state()).await?).await?,
         steps: run.tracer.into_rows().into_iter().map(|(_, row)| row).collect(),
         elapsed: run.now - start,
     })
@@ -94,7 +103,9 @@ async fn simulate(
 impl<D: Stubs> DryRun<'_, D> {
     /// Whether there may be more to do.
     async fn turn(&mut self) -> Result<bool> {
-        self.scheduler.at(self.now).advance();
+        // Calls return at once, so only their outputs pile up.
+        let is_full = self.queued_bytes > self.runtime.process.budget.pool() && !self.queue.is_empty();
+        self.scheduler.at(self.now).advance(if is_full { 0 } else { usize::MAX });
         let decisions = self.scheduler.take_decisions()?;
         for entry in &decisions.entries {
             self.tracer.feed(entry);
@@ -114,7 +125,8 @@ impl<D: Stubs> DryRun<'_, D> {
                 Command::CancelChild(_) => {}
             }
         }
-        Ok(self.scheduler.has_work() || (self.scheduler.state().ended.is_none() && self.jump()))
+        let may_have_room = self.scheduler.wanted_bytes().is_some() && self.queue.is_empty();
+        Ok(self.scheduler.has_work() || may_have_room || (self.scheduler.state().ended.is_none() && self.jump()))
     }
 
     async fn call(&mut self, call: Box<Call>) -> Result<()> {
@@ -127,8 +139,9 @@ impl<D: Stubs> DryRun<'_, D> {
         {
             (delay, outcome, Vec::new())
         } else {
+            let (memory, cancellation) = (self.runtime.process.budget.open(None), CancellationToken::new());
             let (outcome, notes) =
-                driver::invoke(&self.runtime, &state.origin, &state.program, call, CancellationToken::new()).await?;
+                driver::invoke(&self.runtime, &state.origin, &state.program, call, &memory, cancellation).await?;
             (0, self.stubs.review(&state.path(&step), outcome), notes)
         };
         self.schedule(delay, Pending::Return(step, outcome, notes));
@@ -137,18 +150,19 @@ impl<D: Stubs> DryRun<'_, D> {
 
     fn schedule(&mut self, delay: Millis, pending: Pending) {
         self.queued += 1;
+        self.queued_bytes += pending.bytes();
         self.queue.insert((self.now.saturating_add(delay), self.queued), pending);
     }
 
     /// Moves time to the next cue or deadline, if there is one.
     fn jump(&mut self) -> bool {
-        let timer = self.scheduler.state().activity.next_timer().map(|(at, _)| at);
+        let timer = self.scheduler.next_timer().map(|(at, _)| at);
         let Some(pending) = self.queue.first_entry().filter(|pending| timer.is_none_or(|at| pending.key().0 < at))
         else {
             self.now = timer.unwrap_or(self.now);
             return timer.is_some();
         };
-        self.now = pending.key().0;
+        (self.now, self.queued_bytes) = (pending.key().0, self.queued_bytes - pending.get().bytes());
         match pending.remove() {
             Pending::Return(step, outcome, notes) => self.scheduler.at(self.now).returned(&step, outcome, notes),
             Pending::Deliver(message) => self.scheduler.at(self.now).receive(message),

@@ -132,7 +132,8 @@ impl Stubs for NotRun {
 pub(crate) async fn preview(runtime: &Runtime, mut run: Run, caller: &Caller) -> Result<Preview> {
     let input = run.take_input()?;
     let has_own_key = run.idempotency_key.is_some();
-    let state = runtime.prepare(&run.step(false), input, caller).await?.first_state(time::now())?;
+    let state =
+        runtime.prepare(&run.step(false), input, caller).await?.first_state(time::now(), &runtime.process.budget)?;
     let (idempotency_key, mut not_run) = (if has_own_key { None } else { state.run_key()? }, NotRun::default());
     let result = simulate(runtime, state, None, &mut not_run).await?;
     Ok(Preview { idempotency_key, ..not_run.into_preview(result, false) })

@@ -8,10 +8,11 @@ use serde_json::Value;
 
 use super::expectation::Expectation;
 use super::{Stubs, simulate};
+use crate::base::json::{Json, Kind};
 use crate::base::text;
 use crate::base::time::{self, Millis};
 use crate::catalog::Workflow;
-use crate::component::{failure, success};
+use crate::component::{failure, reports_failure, success};
 use crate::journal::{Answer, InboxMessage};
 use crate::model::{Caller, Error, ErrorKind, Result, StepPath};
 use crate::plan::{Node, Plan};
@@ -74,10 +75,10 @@ impl<'de> Deserialize<'de> for Mocks {
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a mapping with `data`, `error`, `output` or `pending`")]
 struct Mock {
-    data: Option<Value>,
+    data: Option<Json>,
     error: Option<String>,
     /// The whole output, for one with keys beside `data`.
-    output: Option<Value>,
+    output: Option<Json>,
     #[serde(default)]
     pending: bool,
     /// The failure is one that `policy.retry` leaves alone.
@@ -92,14 +93,10 @@ impl Mock {
         self.after.map_or(0, time::millis)
     }
 
-    fn into_output(self) -> Value {
+    fn into_output(self) -> Json {
         match (self.output, self.error, self.data) {
-            (Some(output @ Value::Object(_)), ..) => output,
-            (_, Some(error), data) => {
-                let mut output = failure(&error);
-                data.into_iter().for_each(|data| output["data"] = data);
-                output
-            }
+            (Some(output), ..) if output.kind() == Kind::Mapping => output,
+            (_, Some(error), data) => data.into_iter().fold(failure(&error), |output, data| output.with("data", data)),
             (output, None, data) => success(output.or(data).unwrap_or_default()),
         }
     }
@@ -142,9 +139,11 @@ impl Stubs for ScriptedRun {
     fn answer(&mut self, path: &StepPath, pause: &OpenPause) -> Option<(Millis, InboxMessage)> {
         let reply = self.answers.next(path, &mut self.asked[1])?;
         let (delay, output) = (reply.delay(), reply.into_output());
-        if let Some(details) = pause.details.as_ref().filter(|_| output["success"] != false)
-            && let Some(problem) =
-                schema_violation(details.value().get("schema").filter(|schema| !schema.is_null()), &output["data"])
+        if let Some(details) = pause.details.as_ref().filter(|_| !reports_failure(&output))
+            && let Some(problem) = schema_violation(
+                details.to_value().get("schema").filter(|schema| !schema.is_null()),
+                &output.get_or_null("data").to_value(),
+            )
         {
             self.problems.push(format!("`{path}` {problem}"));
             return None;
@@ -195,11 +194,12 @@ async fn problems_of(runtime: &Runtime, plan: &Plan, test: Test, caller: &Caller
         .map(|node| format!("the workflow has no node `{node}`; {}", text::suggest(node, plan.nodes())))
         .collect();
     let run = headers.iter().fold(Run::new(plan).id("test"), |run, (name, value)| run.header(name, value));
-    let launch = runtime.prepare(&run, input, caller).await?;
-    let state = match launch.first_state(now.map_or_else(time::now, |now| now.as_millisecond())) {
-        Ok(state) => state,
-        Err(refused) => return Ok(vec![refused.message().into()]),
-    };
+    let launch = runtime.prepare(&run, input.as_ref().map(Json::of), caller).await?;
+    let state =
+        match launch.first_state(now.map_or_else(time::now, |now| now.as_millisecond()), &runtime.process.budget) {
+            Ok(state) => state,
+            Err(refused) => return Ok(vec![refused.message().into()]),
+        };
     match state.run_key() {
         Ok(key) => problems.extend(expect.key_difference(key)),
         Err(refused) => problems.push(refused.message().into()),

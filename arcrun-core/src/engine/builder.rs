@@ -7,11 +7,13 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::Engine;
+use crate::base::budget::{self, Budget};
 use crate::catalog::LocalCatalog;
 use crate::component::{Component, ComponentKind};
 use crate::credentials::{Credentials, NoCredentials, Vault, canonical, check_host_pattern};
 use crate::documents::Embedder;
 use crate::model::{Caller, Error, ErrorKind, Result, check_id};
+use crate::replay::KeptStates;
 use crate::report::{ProgressSink, SinkQueue};
 use crate::runtime::{Process, Runtime};
 use crate::services::Retention;
@@ -36,6 +38,7 @@ pub struct EngineBuilder {
     retention: Option<Duration>,
     key_retention: Option<Duration>,
     public_url: Option<String>,
+    memory_budget: Option<usize>,
     without_telemetry: bool,
 }
 
@@ -131,6 +134,13 @@ impl EngineBuilder {
         Self { key_retention: Some(keep_for), ..self }
     }
 
+    /// Lets the executions and steps in flight take about this many bytes of memory in all; 1 GiB by default.
+    ///
+    /// Work waits until there is room for it. A step that would take more than three quarters of the budget fails, and says so.
+    pub fn memory_budget(self, bytes: usize) -> Self {
+        Self { memory_budget: Some(bytes), ..self }
+    }
+
     /// Says where others reach the engine's HTTP routes. URL components are then sent a `callback_url`.
     pub fn public_url(self, url: impl AsRef<str>) -> Self {
         Self { public_url: Some(url.as_ref().trim_end_matches('/').into()), ..self }
@@ -148,6 +158,15 @@ impl EngineBuilder {
         if self.public_url.as_ref().is_some_and(|url| !url.starts_with("http://") && !url.starts_with("https://")) {
             let next = "write it like https://flows.example.com";
             return Err(Error::new(ErrorKind::Invalid, "`public_url` is not an HTTP address", next));
+        }
+        let memory_budget = self.memory_budget.unwrap_or(budget::DEFAULT_BYTES);
+        if memory_budget < budget::LEAST_BYTES {
+            let message = format!("`memory_budget` is at least {} MiB", budget::LEAST_BYTES >> 20);
+            return Err(Error::new(
+                ErrorKind::Invalid,
+                message,
+                "give it about half of the memory that the process may use",
+            ));
         }
         self.bound_hosts.values().flatten().try_for_each(|host| check_host_pattern(host))?;
         let sinks = self.sinks.into_iter().map(SinkQueue::start).collect::<Result<_, _>>().map_err(|error| {
@@ -176,6 +195,9 @@ impl EngineBuilder {
             public_url: self.public_url,
             require_resume: self.require_resume,
             has_store,
+            budget: Budget::new(memory_budget),
+            cores: Default::default(),
+            kept: KeptStates::new(memory_budget / 8),
             shutdown: Default::default(),
             tasks: Default::default(),
             worker_loops: Default::default(),
@@ -183,7 +205,7 @@ impl EngineBuilder {
             statistics: Default::default(),
         };
         Ok(Engine {
-            runtime: Runtime { store, process: process.into(), worker: None },
+            runtime: Runtime { store, process: process.into(), worker: None, within: Default::default() },
             caller: Caller::default(),
             retention: Retention::new(self.retention, self.key_retention).into(),
         })

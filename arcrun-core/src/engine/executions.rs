@@ -48,14 +48,14 @@ impl Engine {
     ///
     /// It returns once that is stored. Cancelling twice is a no-op.
     pub async fn cancel(&self, id: &str) -> Result<Execution> {
-        self.runtime.cancel(id).await
+        self.reports().complete(self.runtime.cancel(id).await?).await
     }
 
     /// Waits until an execution ends or pauses, whichever process drives it.
     ///
     /// It returns sooner, with the execution as it stands, if nobody is left to drive it or the engine shuts down.
     pub async fn wait(&self, id: &str) -> Result<Execution> {
-        self.runtime.wait(id).await
+        self.reports().complete(self.runtime.wait(id).await?).await
     }
 
     /// Whether an execution has work to do, and a live process or worker to do it.

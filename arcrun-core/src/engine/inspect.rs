@@ -4,12 +4,12 @@ use super::Engine;
 use crate::model::{Listing, Page, Progress, Result};
 use crate::plan::Plan;
 use crate::replay;
-use crate::report::{self, Execution, ExecutionFilter, ExecutionRow, LogRow, TraceStep};
+use crate::report::{self, Execution, ExecutionFilter, ExecutionRow, LogRow, Pause, TraceStep};
 
 impl Engine {
     /// An execution as it stands.
     pub async fn status(&self, id: &str) -> Result<Execution> {
-        report::status(self.store(), id).await
+        self.reports().complete(self.reports().status(id).await?).await
     }
 
     /// How far an execution has come. It reads neither the log nor any output.
@@ -24,7 +24,16 @@ impl Engine {
 
     /// The executions that wait for an answer, newest first, with their pauses.
     pub async fn paused(&self, page: Page) -> Result<Listing<Execution>> {
-        report::paused(self.store(), page).await
+        let (Listing { rows: reports, next_cursor }, mut rows) = (self.reports().paused(page).await?, Vec::new());
+        for report in reports {
+            rows.push(self.reports().complete(report).await?);
+        }
+        Ok(Listing { rows, next_cursor })
+    }
+
+    /// The open pauses of an execution and of its children, in the order of [`Execution::pauses`].
+    pub async fn pauses(&self, id: &str, page: Page) -> Result<Listing<Pause>> {
+        self.reports().pauses(id, page).await
     }
 
     /// The start and the end of each attempt, oldest first, across retries.
@@ -33,13 +42,15 @@ impl Engine {
     }
 
     /// The steps since the last start or retry, in order of start. Large values are cut to a preview.
+    ///
+    /// A page ends before its limit if its values would take a quarter of the [memory budget](crate::EngineBuilder::memory_budget).
     pub async fn trace(&self, id: &str, page: Page) -> Result<Listing<TraceStep>> {
-        report::trace(self.store(), id, page).await
+        self.reports().trace(id, page).await
     }
 
     /// The step at a path such as `post[3]`, or `call/ask` in a child, with its values whole.
     pub async fn step(&self, id: &str, path: &str) -> Result<TraceStep> {
-        report::step(self.store(), id, path).await
+        self.reports().step(id, path).await
     }
 
     /// The workflow that an execution runs.

@@ -17,6 +17,7 @@ use crate::catalog::Catalog;
 use crate::component::StepHost;
 use crate::documents::Documents;
 use crate::model::Caller;
+use crate::report::Reports;
 use crate::runtime::Runtime;
 use crate::services::Retention;
 use crate::store::Store;
@@ -51,8 +52,17 @@ impl Engine {
         self.runtime.catalog()
     }
 
+    fn reports(&self) -> Reports<'_> {
+        self.runtime.reports()
+    }
+
     fn store(&self) -> &Store {
         &self.runtime.store
+    }
+
+    #[cfg(test)]
+    pub(crate) fn kept_states(&self) -> Vec<Arc<crate::state::State>> {
+        self.runtime.process.kept.all()
     }
 
     #[cfg(test)]

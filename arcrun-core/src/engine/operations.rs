@@ -47,9 +47,10 @@ impl Engine {
     /// Removes the executions that finished longer ago than this, and expired cached results. Their idempotency keys
     /// [stay used](crate::EngineBuilder::key_retention).
     ///
-    /// A child stays as long as its parent does, since a retry of the parent needs it.
+    /// A child stays as long as its parent does, since a retry of the parent needs it. The store gives the freed disk space back.
     pub async fn prune(&self, older_than: Duration) -> Result<Pruned> {
-        retention::prune(&self.runtime, older_than, self.retention.keep_keys_for).await
+        let pruned = retention::prune(&self.runtime, older_than, self.retention.keep_keys_for).await?;
+        retention::give_space_back(&self.runtime).await.map(|()| pruned)
     }
 
     /// Removes an execution that no process is running, with its children, and frees its idempotency key. It needs no
@@ -58,10 +59,11 @@ impl Engine {
         self.runtime.remove(id).await.map(drop)
     }
 
-    /// Like [`delete_execution`](Self::delete_execution), and counts what went.
+    /// Like [`delete_execution`](Self::delete_execution), and counts what went and gives its disk space back.
     #[doc(hidden)]
     pub async fn prune_execution(&self, id: &str) -> Result<Pruned> {
-        Ok(Pruned { executions: self.runtime.remove(id).await?, ..Pruned::default() })
+        let pruned = Pruned { executions: self.runtime.remove(id).await?, ..Pruned::default() };
+        retention::give_space_back(&self.runtime).await.map(|()| pruned)
     }
 
     /// What this engine and its clones have done in the namespace.
@@ -69,7 +71,7 @@ impl Engine {
         self.runtime.statistics()
     }
 
-    /// The events of the engine's own key, or those with no key, newest first. They are kept 90 days.
+    /// The events of the engine's own key, or those with no key, newest first. They are kept 90 days, and only about the latest 10,000 of a namespace.
     pub async fn telemetry(&self, page: Page) -> Result<Listing<Document>> {
         self.documents().telemetry_of(&self.caller.client_info.key, page).await
     }

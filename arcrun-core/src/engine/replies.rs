@@ -2,21 +2,45 @@
 
 use super::Engine;
 use crate::catalog::Pushed;
-use crate::model::{Result, Status};
-use crate::report::{Execution, Reply};
+use crate::model::{Listing, Page, Result, Status};
+use crate::report::{Reply, Report};
 
 impl Engine {
+    /// Like [`status`](Self::status), at a cost that no large output and no number of pauses can raise.
+    #[doc(hidden)]
+    pub async fn report(&self, id: &str) -> Result<Report> {
+        self.reports().status(id).await
+    }
+
+    /// The same for [`wait`](Self::wait).
+    #[doc(hidden)]
+    pub async fn wait_for_report(&self, id: &str) -> Result<Report> {
+        self.runtime.wait(id).await
+    }
+
+    /// The same for [`paused`](Self::paused).
+    #[doc(hidden)]
+    pub async fn paused_reports(&self, page: Page) -> Result<Listing<Report>> {
+        self.reports().paused(page).await
+    }
+
+    /// Adds the pauses that a report left out.
+    #[doc(hidden)]
+    pub async fn with_all_pauses(&self, report: Report) -> Result<Report> {
+        self.reports().with_all_pauses(report).await
+    }
+
     /// An execution as a reply, with what its caller can do now.
     #[doc(hidden)]
-    pub async fn describe(&self, execution: &Execution) -> Result<Reply> {
-        Ok(Reply::new(execution).hinting(self.runtime.hints(execution, self.caller.author).await?))
+    pub async fn describe(&self, report: &Report) -> Result<Reply> {
+        Ok(Reply::of_json(report.to_json()).hinting(self.runtime.hints(report, self.caller.author).await?))
     }
 
     /// Like [`describe`](Self::describe), for the caller of a run, a resume or a retry, to whom a failure is an error.
     #[doc(hidden)]
-    pub async fn conclude(&self, execution: &Execution) -> Result<Reply> {
-        let failure = execution.check().err().filter(|_| execution.status == Status::Failed);
-        Ok(failure.into_iter().fold(self.describe(execution).await?, Reply::failing))
+    pub async fn conclude(&self, report: &Report) -> Result<Reply> {
+        let failure = report.check().err().filter(|_| report.status == Status::Failed);
+        Ok(failure.into_iter().fold(self.describe(report).await?, Reply::failing))
     }
 
     /// A push as a reply, which says so if no worker is alive to keep its schedule.

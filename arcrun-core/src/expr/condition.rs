@@ -1,12 +1,12 @@
 //! The conditions of `IF`, `UNTIL`, `if_control` and `filter`.
 
-use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use serde_json::{Number, Value};
 
 use super::path::{Absent, Found, Lookup, Path, walk_output};
 use super::scanner::Scanner;
+use crate::base::json::{Json, Kind};
 use crate::base::limits;
 
 /// A parsed condition, such as `count >= 10 && kind != 'test'`.
@@ -15,7 +15,7 @@ pub struct Condition(Expression);
 
 #[derive(Debug, Clone)]
 enum Expression {
-    Literal(Value),
+    Literal(Json),
     Path(Path),
     /// A lone name right of `==` or `!=`: a field if there is one, else text.
     Word(Path),
@@ -38,7 +38,7 @@ impl Condition {
     }
 
     /// Whether the condition holds for `tested`. A key that it lacks is looked up in its `data`.
-    pub fn holds(&self, tested: &Value) -> bool {
+    pub fn holds(&self, tested: &Json) -> bool {
         self.test(tested).unwrap_or(false)
     }
 
@@ -71,38 +71,32 @@ impl Condition {
     }
 }
 
-impl Lookup for Value {
-    fn lookup(&self, path: &Path) -> Found<'_> {
+impl Lookup for Json {
+    fn lookup(&self, path: &Path) -> Found {
         walk_output(self, path.keys())
     }
 }
 
 impl Expression {
     fn is_true(&self, tested: &impl Lookup) -> Result<bool, Absent> {
-        Ok(match &*self.value(tested)? {
-            Value::Null => false,
-            Value::Bool(value) => *value,
-            Value::Number(number) => number.as_f64() != Some(0.0),
-            Value::String(text) => !text.is_empty(),
-            Value::Array(_) | Value::Object(_) => true,
-        })
+        Ok(!matches!(&**self.value(tested)?.text(), b"null" | b"false" | b"0" | b"0.0" | b"-0.0" | b"\"\""))
     }
 
-    fn value<'a>(&'a self, tested: &'a impl Lookup) -> Found<'a> {
-        let read_or = |path, missing: Value| match tested.lookup(path) {
-            Err(Absent::Missing { .. }) => Ok(Cow::Owned(missing)),
-            found => found,
+    fn value(&self, tested: &impl Lookup) -> Found {
+        let read = |path| match tested.lookup(path) {
+            Err(Absent::Missing { .. }) => Ok(None),
+            found => found.map(Some),
         };
         let truth = match self {
-            Self::Literal(value) => return Ok(Cow::Borrowed(value)),
-            Self::Path(path) => return read_or(path, Value::Null),
-            Self::Word(path) => return read_or(path, path.root().into()),
+            Self::Literal(value) => return Ok(value.clone()),
+            Self::Path(path) => return Ok(read(path)?.unwrap_or_default()),
+            Self::Word(path) => return Ok(read(path)?.unwrap_or_else(|| Json::of(path.root()))),
             Self::Not(inner) => !inner.is_true(tested)?,
-            Self::Compare(left, comparison, right) => comparison.holds(&*left.value(tested)?, &*right.value(tested)?),
+            Self::Compare(left, comparison, right) => comparison.holds(&left.value(tested)?, &right.value(tested)?),
             Self::All(parts) => parts.iter().try_fold(true, |all, part| Ok(all && part.is_true(tested)?))?,
             Self::Any(parts) => parts.iter().try_fold(false, |any, part| Ok(any || part.is_true(tested)?))?,
         };
-        Ok(Cow::Owned(truth.into()))
+        Ok(truth.into())
     }
 }
 
@@ -150,7 +144,7 @@ fn operand(scanner: &mut Scanner<'_>, depth: usize) -> Parsed {
         let inner = any(scanner, depth + 1)?;
         scanner.expect(")").map(|()| inner)
     } else if let Some(value) = scanner.scalar()? {
-        Ok(Expression::Literal(value))
+        Ok(Expression::Literal(Json::of(&value)))
     } else {
         Path::scan(scanner, false).map(Expression::Path)
     }
@@ -176,7 +170,7 @@ pub enum Comparison {
 
 impl Comparison {
     /// Whether `left` stands to `right` in this way. Unlike types have no order.
-    pub fn holds(self, left: &Value, right: &Value) -> bool {
+    pub fn holds(self, left: &Json, right: &Json) -> bool {
         let order = Self::order(left, right);
         match self {
             Self::Eq => order.map_or_else(|| left == right, Ordering::is_eq),
@@ -189,7 +183,8 @@ impl Comparison {
     }
 
     /// The order of two numbers, two texts, two booleans, or a number and a numeric text.
-    pub fn order(left: &Value, right: &Value) -> Option<Ordering> {
+    fn order(left: &Json, right: &Json) -> Option<Ordering> {
+        let scalar = |json: &Json| (!matches!(json.kind(), Kind::List | Kind::Mapping)).then(|| json.to_value());
         let numeric = |text: &str| {
             let whole = text.trim().parse().ok().and_then(Number::from_i128);
             whole.or_else(|| Number::from_f64(text.trim().parse().ok()?))
@@ -198,7 +193,7 @@ impl Comparison {
             (Some(a), Some(b)) => Some(a.cmp(&b)),
             _ => a.as_f64()?.partial_cmp(&b.as_f64()?),
         };
-        match (left, right) {
+        match (&scalar(left)?, &scalar(right)?) {
             (Value::Number(a), Value::Number(b)) => by_size(a, b),
             (Value::Number(a), Value::String(b)) => by_size(a, &numeric(b)?),
             (Value::String(a), Value::Number(b)) => by_size(&numeric(a)?, b),
@@ -217,10 +212,10 @@ mod tests {
 
     #[test]
     fn conditions_follow_the_rules() {
-        let tested = json!({"success": true, "data": {
+        let tested = Json::of(&json!({"success": true, "data": {
             "n": 10, "text": "10", "state": "ok", "empty": [], "zero": 0, "blank": "", "big": 9007199254740993_u64,
             "odd key": 1, "名字": "小明", "my-step": {"n": 1}, "same": "ok",
-        }});
+        }}));
         let true_ones = [
             "success && data.n == 10",
             "n === 10.0",
@@ -259,6 +254,6 @@ mod tests {
         for text in ["", "a >", "a = 1", "a and b", "(a", "a == 'b", "{{a}}", "a < b < c", "a + 1", &deep] {
             assert!(Condition::parse(text).is_err(), "{text}");
         }
-        assert!(Condition::parse(&vec!["a"; 100_000].join(" && ")).unwrap().holds(&json!({"a": 1})));
+        assert!(Condition::parse(&vec!["a"; 100_000].join(" && ")).unwrap().holds(&Json::of(&json!({"a": 1}))));
     }
 }

@@ -1,7 +1,5 @@
 //! The filters of templates, such as `| default(0)`.
 
-use std::borrow::Cow;
-
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
 use serde_json::Value;
@@ -9,15 +7,15 @@ use serde_json::Value;
 use super::path::{Absent, Found};
 use super::scanner::Scanner;
 use super::url::encode_component;
-use crate::base::json::{self, as_text};
-use crate::base::text;
+use crate::base::json::{self, Json, Kind, as_text};
+use crate::base::{limits, text};
 
 const NAMES: [&str; 10] =
     ["default", "json", "from_json", "urlencode", "base64", "base64_decode", "upper", "lower", "trim", "join"];
 
 #[derive(Debug, Clone)]
 pub(super) enum Filter {
-    Default(Value),
+    Default(Json),
     Json,
     FromJson,
     UrlEncode,
@@ -33,7 +31,7 @@ impl Filter {
     pub fn scan(scanner: &mut Scanner<'_>) -> Result<Self, String> {
         scanner.skip_spaces();
         Ok(match scanner.take_while(text::is_name_char) {
-            "default" => Self::Default(argument(scanner)?),
+            "default" => Self::Default(Json::of(&argument(scanner)?)),
             "json" => Self::Json,
             "from_json" => Self::FromJson,
             "urlencode" => Self::UrlEncode,
@@ -48,40 +46,48 @@ impl Filter {
     }
 
     /// A missing value stays missing through every filter but `default`.
-    pub fn apply<'a>(&'a self, found: Found<'a>) -> Found<'a> {
+    pub fn apply(&self, found: Found) -> Found {
         let value = match (self, found) {
-            (Self::Default(default), Err(Absent::Missing { .. })) => return Ok(Cow::Borrowed(default)),
+            (Self::Default(default), Err(Absent::Missing { .. })) => return Ok(default.clone()),
             (_, found) => found?,
         };
-        let filtered: Value = match self {
-            Self::Default(default) => return Ok(if value.is_null() { Cow::Borrowed(default) } else { value }),
-            Self::Json => value.to_string().into(),
+        let filtered = match self {
+            Self::Default(default) => return Ok(if value.is_null() { default.clone() } else { value }),
+            Self::Json => value.to_string(),
             // Like a missing value, it is left for a later `default`.
             _ if value.is_null() => return Ok(value),
-            Self::FromJson => json::parse_json(&as_text(&value))
-                .map_err(|problem| Absent::Refused(format!("`from_json` found no JSON: {problem}")))?,
-            Self::UrlEncode => encode_component(&as_text(&value)).into(),
-            Self::Base64 => BASE64_STANDARD.encode(&*as_text(&value)).into(),
-            Self::Base64Decode => decode_base64(&as_text(&value))
-                .ok_or_else(|| Absent::Refused("`base64_decode` needs Base64 of UTF-8 text".into()))?
-                .into(),
-            Self::Upper => as_text(&value).to_uppercase().into(),
-            Self::Lower => as_text(&value).to_lowercase().into(),
-            Self::Trim => as_text(&value).trim().into(),
-            Self::Join(separator) => {
-                let not_a_list = || Absent::Refused(format!("`join` needs a list, not {}", json::kind(&value)));
-                let items = value.as_array().ok_or_else(not_a_list)?;
-                if items.len().saturating_mul(separator.len()) > crate::base::limits::VALUE_BYTES {
-                    return Err(Absent::Refused(format!("the joined text {}", json::too_large())));
-                }
-                items.iter().map(as_text).collect::<Vec<_>>().join(separator).into()
+            Self::FromJson => {
+                let parsed = Json::parse(&value.as_text());
+                return parsed.map_err(|problem| Absent::Refused(format!("`from_json` found no JSON: {problem}")));
             }
+            Self::UrlEncode => encode_component(&value.as_text()),
+            Self::Base64 => BASE64_STANDARD.encode(&*value.as_text()),
+            Self::Base64Decode => decode_base64(&value.as_text())
+                .ok_or_else(|| Absent::Refused("`base64_decode` needs Base64 of UTF-8 text".into()))?,
+            Self::Upper => value.as_text().to_uppercase(),
+            Self::Lower => value.as_text().to_lowercase(),
+            Self::Trim => value.as_text().trim().into(),
+            Self::Join(separator) => join(&value, separator)?,
         };
-        if json::weight(&filtered) > crate::base::limits::VALUE_BYTES {
+        if filtered.len() > limits::VALUE_BYTES {
             return Err(Absent::Refused(format!("the filtered value {}", json::too_large())));
         }
-        Ok(Cow::Owned(filtered))
+        Ok(Json::of(&filtered))
     }
+}
+
+fn join(list: &Json, separator: &str) -> Result<String, Absent> {
+    if list.kind() != Kind::List {
+        return Err(Absent::Refused(format!("`join` needs a list, not {}", list.kind())));
+    }
+    if list.items().count().saturating_mul(separator.len()) > limits::VALUE_BYTES {
+        return Err(Absent::Refused(format!("the joined text {}", json::too_large())));
+    }
+    let mut joined = String::new();
+    for (position, item) in list.items().enumerate() {
+        joined.extend([if position == 0 { "" } else { separator }, &item.as_text()]);
+    }
+    Ok(joined)
 }
 
 /// A literal in brackets: a scalar, or a JSON list or object.

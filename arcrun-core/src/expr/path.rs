@@ -1,12 +1,11 @@
 //! Paths such as `a.b[0]["odd key"]`, and reading values by them.
 
-use std::borrow::Cow;
 use std::fmt;
 
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
 
 use super::scanner::Scanner;
-use crate::base::json::{self, Json};
+use crate::base::json::{Json, Kind};
 use crate::base::text;
 
 /// A path into a JSON value: `a.b.0.c`, `a.b[0]["odd key"]` or `list.length`.
@@ -25,7 +24,7 @@ impl Path {
     }
 
     /// The value at this path, if there is one.
-    pub fn read<'a>(&self, value: &'a Value) -> Option<Cow<'a, Value>> {
+    pub fn read(&self, value: &Json) -> Option<Json> {
         walk(value, &self.keys).ok()
     }
 
@@ -76,28 +75,27 @@ impl fmt::Display for Path {
     }
 }
 
-pub(crate) type Found<'a> = Result<Cow<'a, Value>, Absent>;
+pub(crate) type Found = Result<Json, Absent>;
 
 /// Whatever gives the values of paths.
 pub(crate) trait Lookup {
-    fn lookup(&self, path: &Path) -> Found<'_>;
+    fn lookup(&self, path: &Path) -> Found;
 }
 
 /// Why a path gave no value.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) enum Absent {
     /// The last `unread` keys lead nowhere. `instead` says what is there, as in "has the keys `a`, `b`".
     Missing { unread: usize, instead: String },
-    /// It depends on a step that a dry run did not run.
+    /// It depends on a step that a dry run did not run, or on what a snapshot left out.
     Unknown,
     /// It may not be read, for this reason.
     Refused(String),
 }
 
 impl Json {
-    /// The value, unless it stands for the output of a step that a dry run left out.
-    pub fn known(&self) -> Result<&Value, Absent> {
-        if self.is_unknown() { Err(Absent::Unknown) } else { Ok(self.value()) }
+    pub(crate) fn known(&self) -> Result<&Self, Absent> {
+        if self.is_unknown() { Err(Absent::Unknown) } else { Ok(self) }
     }
 }
 
@@ -123,35 +121,32 @@ impl Absent {
     }
 }
 
-pub(crate) fn walk<'a>(mut value: &'a Value, keys: &[String]) -> Found<'a> {
-    for (position, key) in keys.iter().enumerate() {
+pub(crate) fn walk(start: &Json, keys: &[impl AsRef<str>]) -> Found {
+    let mut value = start.known()?.clone();
+    for (position, key) in keys.iter().map(AsRef::as_ref).enumerate() {
         let unread = keys.len() - position;
-        let next = match value {
-            Value::Array(items) if key == "length" && unread == 1 => return Ok(Cow::Owned(items.len().into())),
-            Value::String(text) if key == "length" && unread == 1 => {
-                return Ok(Cow::Owned(text.chars().count().into()));
-            }
-            Value::Array(items) => key.parse().ok().and_then(|index: usize| items.get(index)),
+        let next = match (value.kind(), key == "length" && unread == 1) {
+            (Kind::List, true) => value.item_count().map(|count| Json::of(&count)),
+            (Kind::Text, true) => Some(Json::of(&value.as_text().chars().count())),
+            (Kind::List, false) => key.parse().ok().and_then(|index| value.item(index)),
             _ => value.get(key),
         };
-        value = next.ok_or_else(|| Absent::Missing { unread, instead: describe(value) })?;
+        value = next.ok_or_else(|| Absent::Missing { unread, instead: describe(&value) })?;
     }
-    Ok(Cow::Borrowed(value))
+    Ok(value)
 }
 
 /// Walks a node's output, where a key that the output lacks is looked up in its `data`.
-pub(crate) fn walk_output<'a>(output: &'a Value, keys: &[String]) -> Found<'a> {
-    match (keys.first(), output.get("data")) {
-        (Some(key), Some(data)) if output.get(key).is_none() => walk(data, keys),
-        _ => walk(output, keys),
-    }
+pub(crate) fn walk_output(output: &Json, keys: &[impl AsRef<str>]) -> Found {
+    let lacks_key = keys.first().is_some_and(|key| output.get(key.as_ref()).is_none());
+    walk(lacks_key.then(|| output.get("data")).flatten().as_ref().unwrap_or(output), keys)
 }
 
-fn describe(value: &Value) -> String {
-    match value {
-        Value::Object(map) if map.is_empty() => "has no keys".into(),
-        Value::Object(map) => format!("has the keys {}", text::list(map.keys().map(String::as_str))),
-        Value::Array(items) => format!("is a list of {}", items.len()),
-        other => format!("is {}", json::kind(other)),
+fn describe(value: &Json) -> String {
+    match (value.kind(), value.item_count()) {
+        (Kind::Mapping, _) if value.text().len() == "{}".len() => "has no keys".into(),
+        (Kind::Mapping, _) => format!("has the keys {}", text::list(value.members().map(|(key, _)| key))),
+        (_, Some(count)) => format!("is a list of {count}"),
+        (other, None) => format!("is {other}"),
     }
 }

@@ -1,20 +1,20 @@
 //! Fills in the placeholders of a [`Shape`], once. A credential or the step's key stays a name until [`Rendered::unseal`].
 
 use std::borrow::Cow;
-
-use serde_json::{Map, Value};
+use std::ops::Range;
 
 use super::path::{Absent, Lookup};
 use super::shape::Shape;
 use super::template::{Part, Placeholder, Template};
 use super::url;
+use crate::base::json::{self, Json};
+use crate::base::limits;
 use crate::base::time::Millis;
-use crate::base::{json, limits};
 use crate::model::StepError;
 
 #[derive(Debug, Default)]
 pub(crate) struct Rendered {
-    pub value: Value,
+    pub value: Json,
     /// Whether some placeholders stayed as written, because a dry run does not know their values.
     pub partial: bool,
     /// Whether a placeholder inside a text gave `null` or blank text.
@@ -25,7 +25,8 @@ pub(crate) struct Rendered {
 /// A string that holds a credential or the step's key, in pieces, so that data which looks like a credential stays data.
 #[derive(Debug)]
 struct Sealed {
-    pointer: String,
+    /// Its place in the JSON text.
+    place: Range<usize>,
     pieces: Vec<Piece>,
     is_url: bool,
 }
@@ -47,13 +48,14 @@ pub(crate) struct LateRoots {
 }
 
 pub(crate) fn render(shape: &Shape, values: &impl Lookup, clock: Millis, late: LateRoots) -> Result<Rendered, String> {
-    let mut renderer = Renderer { values, clock, late, keys: Vec::new(), bytes: 0, out: Rendered::default() };
-    let value = renderer.shape(shape)?.unwrap_or_default();
-    Ok(Rendered { value, ..renderer.out })
+    let mut renderer =
+        Renderer { values, clock, late, text: Vec::with_capacity(64), bytes: 0, out: Rendered::default() };
+    renderer.or_null(shape)?;
+    Ok(Rendered { value: Json::written(renderer.text), ..renderer.out })
 }
 
 impl Rendered {
-    pub fn plain(value: Value, partial: bool) -> Self {
+    pub fn plain(value: Json, partial: bool) -> Self {
         Self { value, partial, ..Self::default() }
     }
 
@@ -67,10 +69,14 @@ impl Rendered {
 
     /// The parameters to call with. `reveal` gives a credential's value, or `None` to leave it a name.
     pub fn unseal(
-        mut self,
+        self,
         step_key: impl Fn() -> String,
         reveal: impl Fn(&str) -> Result<Option<String>, StepError>,
-    ) -> Result<Value, StepError> {
+    ) -> Result<Json, StepError> {
+        if self.sealed.is_empty() {
+            return Ok(self.value);
+        }
+        let (sealed_text, mut text, mut copied) = (self.value.text(), Vec::new(), 0);
         for mut sealed in self.sealed {
             for piece in &mut sealed.pieces {
                 let value = match piece {
@@ -80,12 +86,15 @@ impl Rendered {
                 };
                 value.into_iter().for_each(|value| *piece = Piece::Value(value));
             }
-            if let Some(target) = self.value.pointer_mut(&sealed.pointer) {
-                *target =
-                    join(&sealed.pieces, sealed.is_url).map_err(|error| StepError::new(error).permanent())?.into();
-            }
+            text.extend_from_slice(&sealed_text[copied..sealed.place.start]);
+            json::write(
+                &mut text,
+                &join(&sealed.pieces, sealed.is_url).map_err(|error| StepError::new(error).permanent())?,
+            );
+            copied = sealed.place.end;
         }
-        Ok(self.value)
+        text.extend_from_slice(&sealed_text[copied..]);
+        Ok(Json::written(text))
     }
 }
 
@@ -107,66 +116,74 @@ struct Renderer<'a, L> {
     values: &'a L,
     clock: Millis,
     late: LateRoots,
-    keys: Vec<Cow<'a, str>>,
+    /// The JSON text so far.
+    text: Vec<u8>,
     /// Counted on the way, since a short template can name a large value many times.
     bytes: usize,
     out: Rendered,
 }
 
-impl<'a, L: Lookup> Renderer<'a, L> {
-    /// `None` is a lone placeholder whose value is missing.
-    fn shape(&mut self, shape: &'a Shape) -> Result<Option<Value>, String> {
+impl<L: Lookup> Renderer<'_, L> {
+    /// Writes nothing, and gives `false`, for a lone placeholder whose value is missing.
+    fn shape(&mut self, shape: &Shape) -> Result<bool, String> {
         match shape {
-            Shape::Literal(value) => Ok(Some(value.clone())),
-            Shape::Text(template) => self.template(template, false),
-            Shape::Url(template) => self.template(template, true),
+            Shape::Literal(value) => json::write(&mut self.text, value),
+            Shape::Text(template) => return self.template(template, false),
+            Shape::Url(template) => return self.template(template, true),
             Shape::List(items) => {
-                let items = items.iter().enumerate();
-                let items =
-                    items.map(|(index, item)| Ok(self.under(index.to_string().into(), item)?.unwrap_or_default()));
-                items.collect::<Result<_, String>>().map(Some)
+                self.text.push(b'[');
+                for item in items {
+                    self.or_null(item)?;
+                    self.text.push(b',');
+                }
+                json::close(&mut self.text, b']');
             }
             Shape::Map(entries) => {
-                let mut map = Map::with_capacity(entries.len());
+                self.text.push(b'{');
                 for (key, shape) in entries {
-                    if let Some(value) = self.under(key.into(), shape)? {
-                        map.insert(key.clone(), value);
-                    }
+                    let start = self.text.len();
+                    json::write(&mut self.text, key);
+                    self.text.push(b':');
+                    if self.shape(shape)? { self.text.push(b',') } else { self.text.truncate(start) }
                 }
-                Ok(Some(map.into()))
+                json::close(&mut self.text, b'}');
             }
         }
+        Ok(true)
     }
 
-    fn under(&mut self, key: Cow<'a, str>, shape: &'a Shape) -> Result<Option<Value>, String> {
-        self.keys.push(key);
-        let value = self.shape(shape);
-        self.keys.pop();
-        value
+    fn or_null(&mut self, shape: &Shape) -> Result<(), String> {
+        if !self.shape(shape)? {
+            json::write(&mut self.text, &());
+        }
+        Ok(())
     }
 
-    fn template(&mut self, template: &'a Template, is_url: bool) -> Result<Option<Value>, String> {
+    fn template(&mut self, template: &Template, is_url: bool) -> Result<bool, String> {
         if let [Part::Placeholder(only)] = template.parts.as_slice()
             && self.late_piece(only).is_none()
         {
-            return match self.evaluate(only) {
-                Ok(value) => Ok(Some(value.into_owned())),
-                Err(Absent::Missing { .. }) => Ok(None),
-                Err(Absent::Unknown) => Ok(Some(self.leave(only).into())),
-                Err(refused) => Err(explain(only, &refused)),
+            let value = match self.evaluate(only) {
+                Ok(value) => value,
+                Err(Absent::Missing { .. }) => return Ok(false),
+                Err(Absent::Unknown) => Json::of(&self.leave(only)),
+                Err(refused) => return Err(explain(only, &refused)),
             };
+            // With room for the closing brackets, which would otherwise double a large text.
+            self.text.reserve(value.text().len() + 16);
+            self.text.extend_from_slice(value.text());
+            return Ok(true);
         }
         let pieces = template.parts.iter().map(|part| self.piece(part)).collect::<Result<Vec<_>, _>>()?;
-        let text = join(&pieces, is_url)?;
+        let start = self.text.len();
+        json::write(&mut self.text, &join(&pieces, is_url)?);
         if pieces.iter().any(|piece| matches!(piece, Piece::Credential(_) | Piece::StepKey)) {
-            let pointer =
-                self.keys.iter().map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1"))).collect();
-            self.out.sealed.push(Sealed { pointer, pieces, is_url });
+            self.out.sealed.push(Sealed { place: start..self.text.len(), pieces, is_url });
         }
-        Ok(Some(text.into()))
+        Ok(true)
     }
 
-    fn piece(&mut self, part: &'a Part) -> Result<Piece, String> {
+    fn piece(&mut self, part: &Part) -> Result<Piece, String> {
         let placeholder = match part {
             Part::Text(text) => return Ok(Piece::Written(text.clone())),
             Part::Placeholder(placeholder) => placeholder,
@@ -176,7 +193,7 @@ impl<'a, L: Lookup> Renderer<'a, L> {
         }
         match self.evaluate(placeholder) {
             Ok(value) => {
-                let text = json::as_text(&value);
+                let text = value.as_text();
                 self.out.has_blank_part |= value.is_null() || text.trim().is_empty();
                 Ok(Piece::Value(text.into()))
             }
@@ -185,9 +202,9 @@ impl<'a, L: Lookup> Renderer<'a, L> {
         }
     }
 
-    fn evaluate(&mut self, placeholder: &'a Placeholder) -> Result<Cow<'a, Value>, Absent> {
+    fn evaluate(&mut self, placeholder: &Placeholder) -> Result<Json, Absent> {
         let value = placeholder.evaluate(self.values, self.clock)?;
-        self.bytes += json::weight(&value);
+        self.bytes += value.text().len();
         if self.bytes > limits::VALUE_BYTES + limits::NESTING {
             return Err(Absent::Refused(format!("the rendered value {}", json::too_large())));
         }

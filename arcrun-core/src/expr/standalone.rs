@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::path::{Found, Lookup, Path, walk};
 use super::{Shape, render};
+use crate::base::json::Json;
 use crate::base::time;
 use crate::yaml::{Findings, Place};
 
@@ -51,15 +52,15 @@ impl Templates {
 
     /// Fills in the placeholders by the rules of workflows.
     pub fn render(&self, values: &Value) -> Result<Value, String> {
-        render(&self.0, &Keys(values), time::now(), Default::default()).map(|rendered| rendered.value)
+        render(&self.0, &Keys(values), time::now(), Default::default()).map(|rendered| rendered.value.to_value())
     }
 }
 
 struct Keys<'a>(&'a Value);
 
 impl Lookup for Keys<'_> {
-    fn lookup(&self, path: &Path) -> Found<'_> {
+    fn lookup(&self, path: &Path) -> Found {
         let missing = || super::Absent::Missing { unread: path.rest().len(), instead: "is not given".into() };
-        walk(self.0.get(path.root()).ok_or_else(missing)?, path.rest())
+        walk(&Json::of(self.0.get(path.root()).ok_or_else(missing)?), path.rest())
     }
 }

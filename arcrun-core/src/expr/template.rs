@@ -1,12 +1,9 @@
 //! Parses text with `{{…}}` placeholders.
 
-use std::borrow::Cow;
-
-use serde_json::Value;
-
 use super::filter::Filter;
 use super::path::{Found, Lookup, Path};
 use super::scanner::Scanner;
+use crate::base::json::Json;
 use crate::base::time::{self, Millis};
 
 #[derive(Debug, Clone)]
@@ -31,7 +28,7 @@ pub(crate) struct Placeholder {
 #[derive(Debug, Clone)]
 enum Term {
     Path(Path),
-    Text(Value),
+    Text(String),
     /// `now - 7d`, as its distance from the execution's clock.
     Shifted(Millis),
 }
@@ -59,9 +56,7 @@ impl Template {
             })?;
             text = &text[open + placeholder.source.len()..];
             parts.push(match placeholder {
-                Placeholder { term: Term::Text(Value::String(text)), filters, .. } if filters.is_empty() => {
-                    Part::Text(text)
-                }
+                Placeholder { term: Term::Text(text), filters, .. } if filters.is_empty() => Part::Text(text),
                 placeholder => Part::Placeholder(placeholder),
             });
         }
@@ -94,9 +89,9 @@ impl Placeholder {
         let mut scanner = Scanner::new(text);
         scanner.expect("{{")?;
         let term = if let Some(text) = scanner.quoted()? {
-            Term::Text(text.into())
-        } else if let Some(worker_state) = shifted_now(&mut scanner)? {
-            Term::Shifted(worker_state)
+            Term::Text(text)
+        } else if let Some(shift) = shifted_now(&mut scanner)? {
+            Term::Shifted(shift)
         } else {
             Term::Path(Path::scan(&mut scanner, true)?)
         };
@@ -119,11 +114,11 @@ impl Placeholder {
         !self.filters.is_empty()
     }
 
-    pub(super) fn evaluate<'a>(&'a self, values: &'a impl Lookup, clock: Millis) -> Found<'a> {
+    pub(super) fn evaluate(&self, values: &impl Lookup, clock: Millis) -> Found {
         let found = match &self.term {
             Term::Path(path) => values.lookup(path),
-            Term::Text(text) => Ok(Cow::Borrowed(text)),
-            Term::Shifted(worker_state) => Ok(Cow::Owned(time::rfc3339(clock.saturating_add(*worker_state)).into())),
+            Term::Text(text) => Ok(Json::of(text)),
+            Term::Shifted(shift) => Ok(Json::of(&time::rfc3339(clock.saturating_add(*shift)))),
         };
         self.filters.iter().fold(found, |found, filter| filter.apply(found))
     }
@@ -141,7 +136,7 @@ fn shifted_now(scanner: &mut Scanner<'_>) -> Result<Option<Millis>, String> {
     if !ahead.rest.trim_start().starts_with(|c: char| c.is_ascii_digit()) {
         return Ok(None);
     }
-    let worker_state = time::parse_duration(ahead.take_while(|c| c != '|' && c != '}').trim())?;
+    let shift = time::parse_duration(ahead.take_while(|c| c != '|' && c != '}').trim())?;
     scanner.rest = ahead.rest;
-    Ok(Some(sign * time::millis(worker_state)))
+    Ok(Some(sign * time::millis(shift)))
 }

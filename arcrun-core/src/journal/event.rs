@@ -76,7 +76,14 @@ pub(crate) enum Event {
     /// Its payload is `{prompt, schema}`.
     Paused { step: StepPath, pause: PauseHead },
     /// The step's child waits for an answer, or until `wake_at`. One that is asleep still counts as running.
-    ChildPaused { step: StepPath, wake_at: Option<Millis>, is_asleep: bool },
+    ChildPaused {
+        step: StepPath,
+        wake_at: Option<Millis>,
+        is_asleep: bool,
+        /// The first release left it out.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pauses: Option<Box<ChildPauses>>,
+    },
     /// A pause is over. The next record of the same commit says what became of its step.
     Closed { pause: String, task: Option<String>, stamp: Option<String> },
     /// A breakpoint lets its edges settle.
@@ -220,6 +227,14 @@ pub(crate) struct Child {
     #[serde(rename = "is_mended")]
     pub definition_changed: bool,
     pub detached: bool,
+}
+
+/// A hint about the pauses in a child and below it, so that its parent need not read every child to count or find them.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ChildPauses {
+    pub count: u64,
+    /// The ids of the first few, and their tasks.
+    pub names: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

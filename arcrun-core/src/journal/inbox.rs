@@ -1,10 +1,10 @@
 //! What others tell an execution's owner, through its inbox.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::codec;
-use crate::base::digest;
+use crate::base::digest::{self, Hasher};
+use crate::base::json::Json;
 use crate::model::Format;
 use crate::store::{Message, StoreResult};
 
@@ -21,7 +21,7 @@ pub(crate) enum InboxMessage {
     /// For a task whose pause may not be stored yet.
     Callback {
         task: String,
-        output: Value,
+        output: Json,
         /// How many callbacks have been followed by another attempt, which may use the same task again.
         #[serde(skip)]
         round: usize,
@@ -39,7 +39,7 @@ pub(crate) enum InboxMessage {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Answer {
     /// The step's whole output.
-    Output(Value),
+    Output(Json),
     Rerun,
     /// Moves past a breakpoint.
     #[serde(rename = "go_on")]
@@ -49,11 +49,12 @@ pub(crate) enum Answer {
 impl Answer {
     /// Equal for answers that differ only in the order of keys.
     pub fn stamp(&self) -> String {
-        let mut answer = self.clone();
-        if let Self::Output(output) = &mut answer {
-            output.sort_all_objects();
+        match self {
+            Self::Output(output) => {
+                hex::encode(Hasher::default().text(r#"{"output":"#).json(&output.sorted()).text("}").finish())
+            }
+            Self::Rerun | Self::Continue => digest::hex(self),
         }
-        digest::hex(&answer)
     }
 }
 

@@ -13,8 +13,8 @@ mod writer;
 #[cfg(test)]
 pub(crate) use event::NOTE_FROM_THE_FUTURE;
 pub(crate) use event::{
-    Attempt, Began, Child, Defined, EdgeState, EdgeStates, Ending, Event, JournalEntry, Parent, PauseHead, Seq,
-    is_outcome_unknown,
+    Attempt, Began, Child, ChildPauses, Defined, EdgeState, EdgeStates, Ending, Event, JournalEntry, Parent, PauseHead,
+    Seq, is_outcome_unknown,
 };
 pub(crate) use inbox::{Answer, InboxMessage};
 pub(crate) use program::{Origin, Program, Source, Sources};

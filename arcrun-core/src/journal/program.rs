@@ -13,7 +13,7 @@ use crate::base::json::{self, Json};
 use crate::base::time::Millis;
 use crate::base::{digest, schema};
 use crate::compile::{self, Components};
-use crate::component::{Binding, CHILD};
+use crate::component::{Binding, CHILD, success};
 use crate::credentials::Masks;
 use crate::model::{Author, Format};
 use crate::plan::Plan;
@@ -28,12 +28,15 @@ pub(crate) struct Origin {
     pub folder: Arc<Path>,
     pub began: Began,
     pub input: Json,
+    /// The output of the input node, of which the input is a part. It is not stored, since the input is.
+    pub input_as_output: Json,
     /// The secrets that its steps have used in this process. It is never stored.
     pub used_secrets: Arc<Mutex<Masks>>,
 }
 
 impl Origin {
     pub fn new(id: &str, incarnation: &str, clock: Millis, began: Began, input: Json) -> Self {
+        let input_as_output = success(input);
         Self {
             id: id.into(),
             incarnation: incarnation.into(),
@@ -41,17 +44,21 @@ impl Origin {
             folder: began.folder.as_path().into(),
             used_secrets: Arc::default(),
             began,
-            input,
+            input: input_as_output.get_or_null("data"),
+            input_as_output,
         }
     }
 
     /// A new definition may bring defaults that the stored input lacks.
-    pub fn add_defaults(&mut self, plan: &Plan) {
-        if let Some((schema, _)) = &plan.0.input_schema {
-            let mut input = self.input.value().clone();
-            schema::fill_defaults(schema, &mut input);
-            self.input = Json::new(input);
+    pub fn add_defaults(self, plan: &Plan) -> Self {
+        match &plan.0.input_schema {
+            Some((schema, _)) => self.with_input(schema::with_defaults(schema, &self.input)),
+            None => self,
         }
+    }
+
+    pub fn with_input(&self, input: Json) -> Self {
+        Self::new(&self.id, &self.incarnation, self.clock, self.began.clone(), input)
     }
 
     pub fn to_entry(&self) -> JournalEntry {
@@ -117,13 +124,20 @@ impl Sources {
     /// Changes whenever a child's pinned text does, or that of any child below it. A child that is not
     /// pinned may have changed whenever a new definition is given.
     pub fn version_of(&self, child: &str) -> String {
-        let (mut texts, mut unread) = (BTreeMap::new(), vec![child]);
+        let texts: BTreeMap<_, _> =
+            self.reached_from([child]).into_iter().map(|(name, source)| (name, &source.text)).collect();
+        digest::short_hex(&(&texts, texts.is_empty().then_some(self.revision)))
+    }
+
+    /// The pinned children of these names, and those that they name in turn.
+    pub fn reached_from<'a>(&'a self, names: impl IntoIterator<Item = &'a str>) -> BTreeMap<&'a str, &'a Source> {
+        let (mut reached, mut unread) = (BTreeMap::new(), Vec::from_iter(names));
         while let Some(name) = unread.pop() {
-            if let Some(source) = self.children.get(name).filter(|source| texts.insert(name, &source.text).is_none()) {
+            if let Some(source) = self.children.get(name).filter(|source| reached.insert(name, *source).is_none()) {
                 unread.extend(source.children.iter().map(String::as_str));
             }
         }
-        digest::short_hex(&(&texts, texts.is_empty().then_some(self.revision)))
+        reached
     }
 }
 
@@ -151,7 +165,7 @@ impl Program {
     }
 
     pub fn to_entry(&self, seq: Seq, at: Millis) -> JournalEntry {
-        let payload = Json::stored(json::to_bytes(&self.sources).into());
+        let payload = Json::of(&self.sources);
         JournalEntry {
             seq,
             at,
@@ -165,7 +179,7 @@ impl Program {
         else {
             return Err(Reader::damaged(seq));
         };
-        let sources = Sources::deserialize(payload.value()).map_err(|_| Reader::damaged(seq))?;
+        let sources = json::parse_unchecked::<Sources>(payload.text()).map_err(|_| Reader::damaged(seq))?;
         Ok(Self { plan: sources.workflow.compile()?, sources, defined })
     }
 }

@@ -13,7 +13,8 @@ use crate::base::json::Json;
 use crate::base::time::Millis;
 use crate::store::{Entry, Range, Record, Store, StoreError, StoreResult};
 
-const PAGE: usize = 1024;
+const FIRST_PAGE: usize = 256;
+const LARGEST_PAGE: usize = 1024;
 
 /// Reads a journal as far as it reached when its entry was read.
 #[derive(Clone)]
@@ -26,6 +27,8 @@ pub(crate) struct Entries {
     reader: Reader,
     next: Seq,
     payloads: bool,
+    /// The first page is small and is not read past, so that a caller who wants a few entries does not pay for many.
+    page_size: usize,
     page: VecDeque<Record>,
     /// The next page, which the store reads while this one is decoded.
     ahead: Option<AbortOnDropHandle<StoreResult<Vec<Record>>>>,
@@ -41,7 +44,14 @@ impl Reader {
     }
 
     pub fn entries(&self, from: Seq) -> Entries {
-        Entries { reader: self.clone(), next: from, payloads: true, page: VecDeque::new(), ahead: None }
+        Entries {
+            reader: self.clone(),
+            next: from,
+            payloads: true,
+            page_size: FIRST_PAGE,
+            page: VecDeque::new(),
+            ahead: None,
+        }
     }
 
     /// Entries without their payloads.
@@ -56,11 +66,16 @@ impl Reader {
 
     /// The first record, without the input.
     pub async fn began(&self) -> StoreResult<Began> {
-        let record = self.load(Range::new(0, 1).with_payloads(false)).await?.pop().ok_or_else(|| Self::damaged(0))?;
-        match head(0, &record)? {
-            (_, Event::Began(began), _) => Ok(*began),
+        match self.head(0).await? {
+            Some(JournalEntry { event: Event::Began(began), .. }) => Ok(*began),
             _ => Err(Self::damaged(0)),
         }
+    }
+
+    /// One entry without its payload, if the journal has it by now.
+    pub async fn head(&self, seq: Seq) -> StoreResult<Option<JournalEntry>> {
+        let record = self.load(Range::new(seq, 1).with_payloads(false)).await?.pop();
+        OptionFuture::from(record.map(|record| self.decode(seq, record, false))).await.transpose()
     }
 
     /// The output of the step that record `seq` finished.
@@ -121,14 +136,16 @@ impl Entries {
     }
 
     async fn turn_page(&mut self) -> StoreResult<()> {
-        let range = |from| Range::new(from, PAGE).with_payloads(self.payloads);
+        let is_first = self.page_size == FIRST_PAGE;
+        let size = std::mem::replace(&mut self.page_size, LARGEST_PAGE);
+        let range = |from| Range::new(from, size).with_payloads(self.payloads);
         let read_ahead = OptionFuture::from(self.ahead.take()).await.and_then(Result::ok);
         let page = match read_ahead {
             Some(page) => page?,
             None => self.reader.load(range(self.next)).await?,
         };
         let after = self.next + page.len() as Seq;
-        if after < self.reader.execution.length {
+        if after < self.reader.execution.length && !is_first {
             let (reader, range) = (self.reader.clone(), range(after));
             self.ahead = Some(AbortOnDropHandle::new(tokio::spawn(async move { reader.load(range).await })));
             // Or the task would wait for this thread, which is about to be busy.

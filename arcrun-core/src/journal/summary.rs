@@ -18,6 +18,9 @@ pub(crate) struct Summary {
     /// How many of its children succeeded with failed items.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub incomplete_children: Option<u64>,
+    /// The memory that its state takes, if that is much. A worker waits for as much before it replays the journal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held_bytes: Option<usize>,
     /// The newest that any record of the journal has. The summary's frame carries it, so an older arcrun is refused
     /// at its first look, before it writes anything.
     #[serde(skip)]

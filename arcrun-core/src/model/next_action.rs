@@ -14,6 +14,8 @@ pub enum NextAction {
     ListExecutions,
     /// List the stored workflows.
     ListWorkflows,
+    /// List the open pauses of the execution with this id, a page at a time.
+    ListPauses(String),
     /// List the skills.
     ListSkills,
     /// Read on from this cursor.
@@ -69,6 +71,7 @@ impl fmt::Display for NextAction {
             Self::ListComponents => write!(f, "see `Engine::components`, or add one with `EngineBuilder::component`"),
             Self::ListExecutions => write!(f, "list the ids with `Engine::executions`"),
             Self::ListWorkflows => write!(f, "list the names with `Engine::workflows`, or `Engine::push` it"),
+            Self::ListPauses(id) => write!(f, "list all its pauses with `engine.pauses({id:?}, Page::new())`"),
             Self::ListSkills => write!(f, "list the slugs with `Engine::skills`"),
             Self::NextPage(cursor) => write!(f, "there is more: read on with `Page::new().cursor({cursor:?})`"),
             Self::StartWorker => write!(f, "start one with `Engine::start_worker`"),

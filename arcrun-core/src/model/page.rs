@@ -5,7 +5,7 @@ use super::{Error, ErrorKind, Result};
 /// Which part of a list to read.
 #[derive(Debug, Clone)]
 pub struct Page {
-    cursor: Option<String>,
+    pub(crate) cursor: Option<String>,
     pub(crate) limit: usize,
 }
 
@@ -34,20 +34,17 @@ impl Page {
     }
 
     pub(crate) fn position(&self) -> Result<Option<u64>> {
-        let read = |cursor: &String| {
-            cursor.parse::<i64>().ok().and_then(|position| position.try_into().ok()).ok_or_else(|| {
-                Error::new(
-                    ErrorKind::Invalid,
-                    format!("`{cursor}` is no cursor"),
-                    "pass the `next_cursor` of the page before",
-                )
-            })
-        };
-        self.cursor.as_ref().map(read).transpose()
+        let read = |cursor: &String| cursor.parse::<i64>().ok().and_then(|position| position.try_into().ok());
+        self.cursor.as_ref().map(|cursor| read(cursor).ok_or_else(|| self.refusal())).transpose()
+    }
+
+    pub(crate) fn refusal(&self) -> Error {
+        let message = format!("`{}` is no cursor", self.cursor.as_deref().unwrap_or_default());
+        Error::new(ErrorKind::Invalid, message, "pass the `next_cursor` of the page before")
     }
 
     /// Makes a page of up to `limit + 1` rows. `position` gives the cursor for the rows after a row.
-    pub(crate) fn cut<T>(&self, mut rows: Vec<T>, position: impl Fn(&T) -> u64) -> Listing<T> {
+    pub(crate) fn cut<T, P: ToString>(&self, mut rows: Vec<T>, position: impl Fn(&T) -> P) -> Listing<T> {
         let has_more = rows.len() > self.limit;
         rows.truncate(self.limit);
         Listing { next_cursor: rows.last().filter(|_| has_more).map(|last| position(last).to_string()), rows }

@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::base::json::Json;
+
 /// Why an attempt failed. Any `std::error::Error` converts into one, so `?` works in a component.
 #[derive(Debug, Clone)]
 pub struct StepError {
     pub(crate) message: String,
     /// The keys of the output, other than `success` and `error`.
-    pub(crate) keys: Vec<(String, Value)>,
+    pub(crate) keys: Vec<(String, Json)>,
     pub(crate) detail: Option<String>,
     pub(crate) permanent: bool,
     pub(crate) outcome_unknown: bool,
@@ -66,8 +68,15 @@ impl StepError {
 
     /// Adds a key beside `error` in the failed node's output.
     #[must_use]
-    pub fn beside(mut self, key: &str, value: impl Into<Value>) -> Self {
-        self.keys.push((key.into(), value.into()));
+    pub fn beside(self, key: &str, value: impl Into<Value>) -> Self {
+        self.json_beside(key, Json::of(&value.into()))
+    }
+
+    /// Like [`beside`](Self::beside), for a value that is not parsed.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn json_beside(mut self, key: &str, value: Json) -> Self {
+        self.keys.push((key.into(), value));
         self
     }
 

@@ -26,6 +26,9 @@ pub struct Execution {
     pub error: Option<String>,
     /// Its open pauses and those of its children, by the node's first mention in `flow`, then by item.
     pub pauses: Vec<Pause>,
+    /// How many open pauses it has. A reply over HTTP or MCP lists only the first of many.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub pause_count: u64,
     /// Its first 100 unhandled failures, in the same order.
     pub failures: Vec<Failure>,
     /// How many unhandled failures it has.
@@ -34,14 +37,65 @@ pub struct Execution {
     pub warnings: Vec<Warning>,
 }
 
-impl Execution {
-    pub(crate) fn new(id: &str, workflow: &str, ending: Ending, output: Option<Json>, pauses: Vec<Pause>) -> Self {
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
+/// An execution at a bounded cost: with only its first pauses, and with its output still as text.
+#[derive(Debug, Clone)]
+pub struct Report {
+    /// Its `output` is `null`.
+    pub execution: Execution,
+    /// The output.
+    pub output: Json,
+}
+
+impl Report {
+    pub(crate) fn new(id: &str, workflow: &str, ending: Ending, output: Option<Json>) -> Self {
         let Ending { status, error, failures, failure_count, warnings } = ending;
-        let output = output.map(Json::into_value).unwrap_or_default();
-        let (execution_id, workflow) = (id.into(), workflow.into());
-        Self { execution_id, workflow, status, output, error, pauses, failures, failure_count, warnings }
+        let (execution_id, workflow, (pauses, pause_count)) = (id.into(), workflow.into(), Default::default());
+        let execution = Execution {
+            execution_id,
+            workflow,
+            status,
+            output: Value::Null,
+            error,
+            pauses,
+            pause_count,
+            failures,
+            failure_count,
+            warnings,
+        };
+        Self { execution, output: output.unwrap_or_default() }
     }
 
+    /// As the whole execution would be serialized.
+    pub fn to_json(&self) -> Json {
+        Json::of(&self.execution).with("output", self.output.clone())
+    }
+}
+
+impl From<Execution> for Report {
+    fn from(mut execution: Execution) -> Self {
+        Self { output: Json::of(&execution.output.take()), execution }
+    }
+}
+
+impl Serialize for Report {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.to_json().serialize(serializer)
+    }
+}
+
+impl std::ops::Deref for Report {
+    type Target = Execution;
+
+    fn deref(&self) -> &Execution {
+        &self.execution
+    }
+}
+
+impl Execution {
     /// The output as a `T`, or else why there is none and what to do about it.
     pub fn output_as<T: DeserializeOwned>(&self) -> Result<T> {
         self.check()?;

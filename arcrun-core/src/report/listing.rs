@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Execution;
+use super::{Report, Reports};
 use crate::base::time;
 use crate::journal::Summary;
 use crate::model::{ErrorKind, Listing, Page, Progress, Result, Status};
@@ -84,15 +84,18 @@ pub(crate) async fn executions(store: &Store, filter: ExecutionFilter, page: Pag
     Ok(page.cut(store.list(query).await?, |entry| entry.order).map(ExecutionRow::new))
 }
 
-pub(crate) async fn paused(store: &Store, page: Page) -> Result<Listing<Execution>> {
-    let Listing { rows, next_cursor } = executions(store, ExecutionFilter::new().status(Status::Paused), page).await?;
-    let mut paused = Vec::new();
-    for row in rows {
-        match super::status(store, &row.execution_id).await {
-            // One that is damaged or gone must not hide the others.
-            Err(error) if error.kind() != ErrorKind::StoreUnavailable => {}
-            execution => paused.push(execution?),
+impl Reports<'_> {
+    pub async fn paused(self, page: Page) -> Result<Listing<Report>> {
+        let Listing { rows, next_cursor } =
+            executions(self.store, ExecutionFilter::new().status(Status::Paused), page).await?;
+        let mut paused = Vec::new();
+        for row in rows {
+            match self.status(&row.execution_id).await {
+                // One that is damaged or gone must not hide the others.
+                Err(error) if error.kind() != ErrorKind::StoreUnavailable => {}
+                report => paused.push(report?),
+            }
         }
+        Ok(Listing { rows: paused, next_cursor })
     }
-    Ok(Listing { rows: paused, next_cursor })
 }

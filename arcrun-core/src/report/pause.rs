@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::base::{json, time};
+use crate::base::time;
 use crate::model::{AnswerBy, NextAction, PauseKind};
 use crate::state::OpenPause;
 
@@ -37,13 +37,13 @@ pub struct Pause {
 impl Pause {
     pub(crate) fn new(path: String, open: &OpenPause, expires_at: Option<time::Millis>) -> Self {
         let detail =
-            |key: &str| open.details.as_ref().map(|details| &details.value()[key]).filter(|value| !value.is_null());
+            |key: &str| open.details.as_ref().and_then(|details| details.get(key)).filter(|value| !value.is_null());
         Self {
             pause_id: open.head.id.clone(),
             path,
             kind: open.head.kind,
-            prompt: detail("prompt").map(|prompt| json::as_text(prompt).into()),
-            schema: detail("schema").cloned(),
+            prompt: detail("prompt").map(|prompt| prompt.as_text().into()),
+            schema: detail("schema").map(|schema| schema.to_value()),
             answer_by: open.head.answer_by,
             expires_at: expires_at.map(time::rfc3339),
             task_id: open.head.task.clone(),

@@ -1,8 +1,9 @@
 //! The one shape in which the CLI, the MCP tools and the HTTP routes answer.
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
+use crate::base::json::Json;
 use crate::model::{Error, Listing, NextAction};
 
 /// A result or an error, with what to do next.
@@ -10,7 +11,7 @@ use crate::model::{Error, Listing, NextAction};
 #[non_exhaustive]
 pub struct Reply {
     /// The result, or the `detail` of the error.
-    pub data: Value,
+    pub data: Json,
     /// What can be done after a result.
     pub hints: Vec<NextAction>,
     /// What went wrong.
@@ -20,17 +21,27 @@ pub struct Reply {
 impl Reply {
     /// A result.
     pub fn new(data: impl Serialize) -> Self {
-        Self { data: json!(data), ..Self::default() }
+        Self::of_json(Json::of(&data))
+    }
+
+    /// A result that is JSON text already.
+    pub fn of_json(data: Json) -> Self {
+        Self { data, ..Self::default() }
+    }
+
+    /// Adds a key to the result.
+    #[must_use]
+    pub fn with(self, key: &str, value: impl Serialize) -> Self {
+        Self { data: self.data.with(key, Json::of(&value)), ..self }
     }
 
     /// A page of rows, under the key `plural`.
     pub fn list(plural: &str, listing: &Listing<impl Serialize>) -> Self {
-        let mut reply = Self::new(json!({plural: listing.rows}));
-        if let Some(cursor) = &listing.next_cursor {
-            reply.data["next_cursor"] = cursor.as_str().into();
-            reply.hints.push(NextAction::NextPage(cursor.clone()));
+        let reply = Self::of_json(Json::mapping([(plural, Json::of(&listing.rows))]));
+        match &listing.next_cursor {
+            Some(cursor) => reply.with("next_cursor", cursor).hinting([NextAction::NextPage(cursor.clone())]),
+            None => reply,
         }
-        reply
     }
 
     /// Adds what can be done next.
@@ -47,9 +58,9 @@ impl Reply {
     }
 
     /// `{ok, data, hints}` or `{ok, error_code, human_message, next_actions, detail}`. `word` words each next step.
-    pub fn into_json(self, word: impl Fn(&NextAction) -> String) -> Value {
+    pub fn into_json(self, word: impl Fn(&NextAction) -> String) -> Json {
         let worded = |actions: &[NextAction]| actions.iter().map(&word).collect::<Vec<_>>();
-        let (mut envelope, key) = match &self.error {
+        let (envelope, key) = match &self.error {
             None => (json!({"ok": true, "data": null, "hints": worded(&self.hints)}), "data"),
             Some(error) => {
                 let (code, next) = (error.kind().code(), worded(error.next_actions()));
@@ -59,8 +70,7 @@ impl Reply {
                 )
             }
         };
-        envelope[key] = self.data;
-        envelope
+        Json::of(&envelope).with(key, self.data)
     }
 }
 

@@ -1,32 +1,76 @@
 //! Reads where one execution stands. None of this claims it, so it works beside a live owner.
 
-use super::{Execution, PendingWaits};
+use super::{Execution, Pause, PendingWaits, Report, Reports};
 use crate::journal::{Event, JournalEntry, Reader, Summary};
-use crate::model::{Error, Progress, Result};
+use crate::model::{Error, ErrorKind, Listing, Page, Progress, Result, StepPath};
 use crate::replay;
 use crate::state::State;
 use crate::store::Store;
 
-/// A finished execution takes no replay, since its last record holds all that it reports.
-pub(crate) async fn status(store: &Store, id: &str) -> Result<Execution> {
-    let entry = store.entry(id).await?;
-    if !entry.status.is_finished() {
-        return of_state(store, replay::state(store, &entry).await?).await;
-    }
-    let last = entry.length.saturating_sub(1);
-    replay::reading(store, &entry, async |reader| match reader.read(last).await? {
-        JournalEntry { event: Event::Ended(ending), payload, .. } => {
-            Ok(Execution::new(id, &entry.workflow, ending, payload, Vec::new()))
-        }
-        _ => Err(Reader::damaged(last)),
-    })
-    .await
-}
+/// How many pauses a report lists.
+const LISTED_PAUSES: usize = 100;
 
-pub(crate) async fn of_state(store: &Store, mut state: State) -> Result<Execution> {
-    let pauses = PendingWaits::of(store, &state).await?.pauses.into_iter().map(|open| open.pause).collect();
-    let (ending, output) = state.ended.take().unwrap_or_else(|| (state.ending(state.status(), None), None));
-    Ok(Execution::new(&state.origin.id, &state.graph().name, ending, output, pauses))
+impl Reports<'_> {
+    /// A finished execution takes no replay, since its last record holds all that it reports.
+    pub async fn status(self, id: &str) -> Result<Report> {
+        let entry = self.store.entry(id).await?;
+        if !entry.status.is_finished() {
+            return self.of_state(&*self.state(&entry).await?).await;
+        }
+        let last = entry.length.saturating_sub(1);
+        replay::reading(self.store, &entry, async |reader| match reader.read(last).await? {
+            JournalEntry { event: Event::Ended(ending), payload, .. } => {
+                Ok(Report::new(id, &entry.workflow, ending, payload))
+            }
+            _ => Err(Reader::damaged(last)),
+        })
+        .await
+    }
+
+    pub async fn of_state(self, state: &State) -> Result<Report> {
+        let mut pauses = PendingWaits::after(self, state, &[], LISTED_PAUSES + 1).await?.into_pauses();
+        let (ending, output) = state.ended.clone().unwrap_or_else(|| (state.ending(state.status(), None), None));
+        let mut report = Report::new(&state.origin.id, &state.graph().name, ending, output);
+        let recorded = if pauses.len() > LISTED_PAUSES { state.activity.pause_count() } else { 0 };
+        report.execution.pause_count = recorded.max(pauses.len() as u64);
+        pauses.truncate(LISTED_PAUSES);
+        report.execution.pauses = pauses;
+        Ok(report)
+    }
+
+    /// The cursor is the path of the last pause, so answers between two pages make it skip nothing.
+    pub async fn pauses(self, id: &str, page: Page) -> Result<Listing<Pause>> {
+        let after = page.cursor.iter().flat_map(|cursor| cursor.split('/')).map(StepPath::parse);
+        let (after, entry) =
+            (after.collect::<Option<Vec<_>>>().ok_or_else(|| page.refusal())?, self.store.entry(id).await?);
+        if entry.status.is_finished() {
+            return Ok(Vec::new().into());
+        }
+        let state = self.state(&entry).await?;
+        if after.first().is_some_and(|first| state.step(first).is_none()) {
+            return Err(page.refusal());
+        }
+        let pauses = PendingWaits::after(self, &state, &after, page.limit + 1).await?.into_pauses();
+        Ok(page.cut(pauses, |pause| pause.path.clone()))
+    }
+
+    pub async fn with_all_pauses(self, mut report: Report) -> Result<Report> {
+        if report.pause_count > report.pauses.len() as u64 {
+            let all = self.pauses(&report.execution_id, Page::new().limit(usize::MAX)).await?.rows;
+            (report.execution.pause_count, report.execution.pauses) = (all.len() as u64, all);
+        }
+        Ok(report)
+    }
+
+    /// The execution as the library gives it: with all its pauses, and with its output parsed.
+    pub async fn complete(self, report: Report) -> Result<Execution> {
+        let Report { execution, output } = self.with_all_pauses(report).await?;
+        let output = self.budget.with_tree(&output, |tree| tree).map_err(|problem| {
+            let message = format!("execution `{}` has succeeded, but its output {problem}", execution.execution_id);
+            Error::new(ErrorKind::LimitExceeded, message, "raise `memory_budget`, and read its status again")
+        })?;
+        Ok(Execution { output, ..execution })
+    }
 }
 
 /// It reads the summary alone.

@@ -1,41 +1,109 @@
-//! The trace of an execution: a row per step, made by replaying its journal.
+//! The trace of an execution: a row per step, made by replaying the part of its journal that a page needs.
 
-use super::{Rows, TraceStep, Tracer};
-use crate::journal::Reader;
+use std::sync::Arc;
+
+use super::tracer::OpenRows;
+use super::{Reports, Rows, TraceStep, Tracer};
+use crate::journal::{Reader, Seq};
 use crate::model::{Error, ErrorKind, Listing, NextAction, Page, Result, StepPath};
-use crate::replay;
-use crate::store::Store;
+use crate::replay::snapshots::Snapshots;
+use crate::replay::{self, Purpose};
+use crate::state::State;
+use crate::store::StoreResult;
 
-pub(crate) async fn trace(store: &Store, id: &str, page: Page) -> Result<Listing<TraceStep>> {
-    let from = page.position()?.map_or(0, |after| after + 1);
-    let rows = read_rows(store, id, Rows::Previews(from..from + page.limit as u64 + 1)).await?;
-    Ok(page.cut(rows, |(place, _)| *place).map(|(_, row)| row))
-}
+/// How many records are read between two looks at the rows that are still open.
+const LOOK_EVERY: Seq = if cfg!(test) { 2 } else { 256 };
+/// The state for the next page is kept this many rows early, since one record can add several.
+const KEPT_EARLY: u64 = 64;
 
-/// Each `/` of the path leads into the child of the step before it.
-pub(crate) async fn step(store: &Store, id: &str, path: &str) -> Result<TraceStep> {
-    let missing = || {
-        Error::new(ErrorKind::NotFound, format!("execution `{id}` has no step `{path}`"), NextAction::Trace(id.into()))
-    };
-    let mut found: Option<TraceStep> = None;
-    for part in path.split('/') {
-        let holder = found.map_or(Some(id.into()), |parent| parent.child_id).ok_or_else(missing)?;
-        let rows = read_rows(store, &holder, Rows::Whole(StepPath::parse(part).ok_or_else(missing)?)).await?;
-        found = Some(rows.into_iter().next().ok_or_else(missing)?.1);
+impl Reports<'_> {
+    pub async fn trace(self, id: &str, page: Page) -> Result<Listing<TraceStep>> {
+        let from = page.position()?.map_or(0, |after| after + 1);
+        let tracer = self.read_rows(id, Rows::Previews(from..from + page.limit as u64 + 1)).await?;
+        let has_more = tracer.has_all_rows();
+        let mut rows = tracer.into_rows();
+        rows.pop_if(|_| has_more);
+        let next_cursor = rows.last().filter(|_| has_more).map(|(place, _)| place.to_string());
+        Ok(Listing { rows, next_cursor }.map(|(_, row)| row))
     }
-    found.ok_or_else(missing)
-}
 
-async fn read_rows(store: &Store, id: &str, wanted: Rows) -> Result<Vec<(u64, TraceStep)>> {
-    let entry = store.entry(id).await?;
-    let state = replay::definition(store, &entry).await?;
-    replay::reading(store, &entry, async |reader| {
-        let mut entries = reader.entries(state.length);
-        let mut tracer = Tracer::new(state, wanted);
-        while let Some(entry) = entries.next().await? {
-            tracer.feed(&entry).ok_or_else(|| Reader::damaged(entry.seq))?;
+    /// Each `/` of the path leads into the child of the step before it.
+    pub async fn step(self, id: &str, path: &str) -> Result<TraceStep> {
+        let missing = || {
+            Error::new(
+                ErrorKind::NotFound,
+                format!("execution `{id}` has no step `{path}`"),
+                NextAction::Trace(id.into()),
+            )
+        };
+        let mut found: Option<TraceStep> = None;
+        for part in path.split('/') {
+            let holder = found.map_or(Some(id.into()), |parent| parent.child_id).ok_or_else(missing)?;
+            let tracer = self.read_rows(&holder, Rows::Whole(StepPath::parse(part).ok_or_else(missing)?)).await?;
+            found = Some(tracer.into_rows().into_iter().next().ok_or_else(missing)?.1);
         }
-        Ok(tracer.into_rows())
-    })
-    .await
+        found.ok_or_else(missing)
+    }
+
+    async fn read_rows(self, id: &str, wanted: Rows) -> Result<Tracer> {
+        let entry = self.store.entry(id).await?;
+        let _turn = self.kept.turn_to_read(&entry).await;
+        let first = replay::definition(self.store, &entry).await?;
+        replay::reading(self.store, &entry, async |reader| {
+            let places = match &wanted {
+                Rows::Previews(places) if places.start > 0 => places.clone(),
+                _ => return self.trace_from(reader, first, wanted, None).await,
+            };
+            if let Some(near) = Snapshots::new(self.store, reader).before_row(&first, places.start).await {
+                let tracer = self.trace_from(reader, near, wanted.clone(), None).await?;
+                if !tracer.lacks_values() {
+                    return Ok(tracer);
+                }
+            }
+            // No snapshot serves, so each page hands its state on to the next.
+            let kept = self.kept.take(reader, Purpose::Tracing).await?.map(|(state, _)| Arc::unwrap_or_clone(state));
+            let start = kept.filter(|state| state.rows <= places.start).unwrap_or(first);
+            self.trace_from(reader, start, wanted, places.end.checked_sub(KEPT_EARLY)).await
+        })
+        .await
+    }
+
+    /// Stops once its rows can no longer change. `keep_at` is the row at which the state is kept for the next page.
+    async fn trace_from(
+        self,
+        reader: &Reader,
+        start: State,
+        wanted: Rows,
+        mut keep_at: Option<u64>,
+    ) -> StoreResult<Tracer> {
+        let (mut entries, mut tracer) = (reader.entries(start.length), Tracer::new(start, wanted, self.budget.pool()));
+        let (mut last_seen, mut skipped_for) = (OpenRows::new(), OpenRows::new());
+        while !tracer.lacks_values()
+            && let Some(entry) = entries.next().await?
+        {
+            if keep_at.take_if(|row| tracer.state().rows >= *row).is_some() {
+                self.kept.keep(Purpose::Tracing, tracer.state().clone().into(), None);
+            }
+            tracer.feed(&entry).ok_or_else(|| Reader::damaged(entry.seq))?;
+            if entry.seq % LOOK_EVERY != 0 || !tracer.has_all_rows() {
+                continue;
+            }
+            let open = tracer.open_rows();
+            if open.is_empty() {
+                break;
+            }
+            // A pause or a loop can stay open for the rest of the journal, so what does not concern it is skipped.
+            if open == last_seen && open != skipped_for {
+                let is_unchanged =
+                    |later: &State| open.iter().all(|(step, version)| later.row_version(step) == Some(*version));
+                if let Some(later) = Snapshots::new(self.store, reader).last_where(tracer.state(), is_unchanged).await {
+                    entries = reader.entries(later.length);
+                    tracer.skip_to(later);
+                }
+                skipped_for.clone_from(&open);
+            }
+            last_seen = open;
+        }
+        Ok(tracer)
+    }
 }

@@ -8,10 +8,10 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::{StepStatus, TraceStep};
-use crate::base::json::{self, Json};
+use crate::base::json::Json;
 use crate::base::text;
 use crate::base::time::{self, Millis};
-use crate::journal::{EdgeState, Event, JournalEntry};
+use crate::journal::{EdgeState, Event, JournalEntry, Seq};
 use crate::model::{Status, StepPath, step_key};
 use crate::state::{State, StepId};
 
@@ -19,6 +19,7 @@ const PREVIEW_BYTES: usize = 2_048;
 const PREVIEW_CHARS: usize = 500;
 
 /// Which rows to make.
+#[derive(Clone)]
 pub(crate) enum Rows {
     /// Those at these places in the order of start, with large values cut.
     Previews(Range<u64>),
@@ -33,11 +34,48 @@ pub(crate) struct Tracer {
     rows: Vec<(u64, TraceStep)>,
     /// Each row's index, and when its step started.
     started: HashMap<StepPath, (usize, Millis)>,
+    /// The memory that the values of further rows may take. Past it a page ends early, and whole values are cut.
+    room: usize,
+    /// Whether a row needed a value that a snapshot left out.
+    lacks_values: bool,
 }
 
+/// The steps whose rows can still change, each with a mark that changes when its row does.
+pub(crate) type OpenRows = Vec<(StepId, (Option<Seq>, usize))>;
+
 impl Tracer {
-    pub fn new(state: State, wanted: Rows) -> Self {
-        Self { state, wanted, seen: 0, rows: Vec::new(), started: HashMap::new() }
+    pub fn new(state: State, wanted: Rows, room: usize) -> Self {
+        Self { seen: state.rows, state, wanted, rows: Vec::new(), started: HashMap::new(), room, lacks_values: false }
+    }
+
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    pub fn lacks_values(&self) -> bool {
+        self.lacks_values
+    }
+
+    /// Whether no further row is wanted.
+    pub fn has_all_rows(&self) -> bool {
+        match &self.wanted {
+            Rows::Previews(places) => self.seen >= places.end,
+            Rows::Whole(_) => !self.rows.is_empty(),
+            Rows::AllWhole => false,
+        }
+    }
+
+    pub fn open_rows(&self) -> OpenRows {
+        let steps = self.rows.iter().filter_map(|(_, row)| self.state.step(&StepPath::parse(&row.path)?));
+        steps
+            .filter_map(|step| Some((self.state.row_version(&step)?, step)))
+            .map(|(version, step)| (step, version))
+            .collect()
+    }
+
+    /// Goes on from a later state, up to which no record has changed a row.
+    pub fn skip_to(&mut self, later: State) {
+        self.state = later;
     }
 
     /// Each row with its place in the order of start.
@@ -71,6 +109,10 @@ impl Tracer {
             Rows::Whole(wanted) if *wanted != path => return None,
             _ => {}
         }
+        if let (Rows::Previews(places), 0, false) = (&mut self.wanted, self.room, self.rows.is_empty()) {
+            // This row only shows that there is a next page.
+            places.end = place + 1;
+        }
         let row = TraceStep {
             path: path.to_string(),
             node: node.name.to_string(),
@@ -98,7 +140,8 @@ impl Tracer {
         let Some(index) = self.add_row(step, StepStatus::Running) else { return };
         self.started.insert(self.state.path(step), (index, at));
         let parameters = self.state.view(step).and_then(|view| view.parameters().ok());
-        let (input, truncated) = self.shown(&Json::new(parameters.map(|rendered| rendered.value).unwrap_or_default()));
+        self.lacks_values |= self.state.is_partial && parameters.as_ref().is_some_and(|rendered| rendered.partial);
+        let (input, truncated) = self.shown(&parameters.map(|rendered| rendered.value).unwrap_or_default());
         let row = &mut self.rows[index].1;
         (row.started_at, row.input, row.truncated) = (Some(time::rfc3339(at)), input, truncated);
     }
@@ -116,8 +159,7 @@ impl Tracer {
             _ => return,
         };
         let Some(&(index, started_at)) = self.started.get(path) else { return };
-        let output = matches!(entry.event, Event::Finished { .. })
-            .then(|| self.shown(&entry.payload.clone().unwrap_or_else(|| self.state.input_as_output())));
+        let output = matches!(entry.event, Event::Finished { .. }).then(|| self.shown(&self.state.output_in(entry)));
         let row = &mut self.rows[index].1;
         match (&entry.event, output) {
             (Event::Started { attempt, .. }, _) => {
@@ -137,7 +179,10 @@ impl Tracer {
                 (row.output, row.error, row.truncated) = (output, error.clone(), row.truncated || truncated);
                 row.duration_ms = Some(time::between(started_at, entry.at).as_millis() as u64);
             }
-            (Event::Noted { notes, .. }, _) => row.notes.clone_from(notes),
+            (Event::Noted { notes, .. }, _) => {
+                row.notes.clone_from(notes);
+                self.room = self.room.saturating_sub(notes.iter().map(String::len).sum());
+            }
             (Event::BackedOff { error, .. } | Event::LoopEnded { error: Some(error), .. }, _) => {
                 row.error = Some(error.clone())
             }
@@ -155,10 +200,14 @@ impl Tracer {
     }
 
     /// A value for a row, and whether it was cut.
-    fn shown(&self, value: &Json) -> (Value, bool) {
-        match value.text().get(..PREVIEW_BYTES).filter(|_| matches!(self.wanted, Rows::Previews(_))) {
+    fn shown(&mut self, value: &Json) -> (Value, bool) {
+        let is_cut = || matches!(self.wanted, Rows::Previews(_)) || value.parsed_size() > self.room;
+        match value.text().get(..PREVIEW_BYTES).filter(|_| is_cut()) {
             Some(start) => (text::cut(&String::from_utf8_lossy(start), PREVIEW_CHARS).into(), true),
-            None => (json::parse_unchecked(value.text()).unwrap_or_default(), false),
+            None => {
+                self.room = self.room.saturating_sub(value.parsed_size());
+                (value.to_value(), false)
+            }
         }
     }
 }

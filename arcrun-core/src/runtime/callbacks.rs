@@ -9,7 +9,8 @@ use serde_json::Value;
 use super::messages::POLL;
 use super::requests::GivenAnswer;
 use super::{Resume, Runtime};
-use crate::base::{digest, json, text};
+use crate::base::json::{self, Json};
+use crate::base::{digest, text};
 use crate::component::{failure, success};
 use crate::model::{Caller, Error, ErrorKind, Result, Warning};
 use crate::store::block_kinds::TASK;
@@ -33,6 +34,9 @@ pub struct Callback {
     pub error: Value,
     /// The execution that waits. Without it, a callback with no token cannot come before its pause.
     pub execution_id: Option<String>,
+    /// Takes the place of `data`.
+    #[serde(skip)]
+    json_data: Option<Json>,
 }
 
 impl Callback {
@@ -44,12 +48,20 @@ impl Callback {
             data: data.into(),
             error: Value::Null,
             execution_id: None,
+            json_data: None,
         }
     }
 
     /// The task failed for this reason.
     pub fn failed(task_id: impl Into<String>, error: impl Into<String>) -> Self {
         Self { success: Some(false), error: error.into().into(), ..Self::succeeded(task_id, Value::Null) }
+    }
+
+    /// Gives a result that is JSON text already.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn json_data(self, data: Json) -> Self {
+        Self { json_data: Some(data), ..self }
     }
 }
 
@@ -71,15 +83,13 @@ impl Runtime {
             None => self.waiting_for(&task).await?,
         };
         let error = Some(json::as_text(&callback.error)).filter(|error| !matches!(&**error, "" | "null" | "false"));
+        let data = callback.json_data.unwrap_or_else(|| Json::of(&callback.data));
         let output = match (callback.success, error) {
-            (Some(true), _) | (None, None) => success(callback.data),
-            (_, error) => {
-                let mut output = failure(error.as_deref().unwrap_or("the task failed"));
-                if !callback.data.is_null() {
-                    output["data"] = callback.data;
-                }
-                output
-            }
+            (Some(true), _) | (None, None) => success(data),
+            (_, error) => match failure(error.as_deref().unwrap_or("the task failed")) {
+                output if data.is_null() => output,
+                output => output.with("data", data),
+            },
         };
         let handle = self
             .start(

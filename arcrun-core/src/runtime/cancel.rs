@@ -7,16 +7,16 @@ use super::Runtime;
 use super::messages::POLL;
 use crate::journal::{InboxMessage, Summary};
 use crate::model::{Error, ErrorKind, NextAction, Result, Status};
-use crate::report::{self, Execution};
+use crate::report::Report;
 use crate::store::Entry;
 
 impl Runtime {
-    pub async fn cancel(&self, id: &str) -> Result<Execution> {
+    pub async fn cancel(&self, id: &str) -> Result<Report> {
         let (runtime, id) = (self.clone(), id.to_owned());
         self.in_own_task(Box::pin(async move { runtime.cancel_with_children(&id).await })).await
     }
 
-    async fn cancel_with_children(&self, id: &str) -> Result<Execution> {
+    async fn cancel_with_children(&self, id: &str) -> Result<Report> {
         let entry = self.store.entry(id).await?;
         if !entry.status.is_finished() {
             self.post_and_wake(&entry, cancel_of(&entry)?).await?;
@@ -25,7 +25,7 @@ impl Runtime {
             // The first release could lose the parent's wake-up.
             self.wake_ancestors(&entry).await?;
         }
-        let execution = report::status(&self.store, id).await?;
+        let execution = self.reports().status(id).await?;
         if matches!(execution.status, Status::Succeeded | Status::Failed) {
             let message = format!("execution `{id}` has already {}, so there is nothing to cancel", execution.status);
             return Err(Error::new(ErrorKind::Conflict, message, NextAction::Status(id.into())));
@@ -55,7 +55,7 @@ impl Runtime {
         while self.store.entry(id).await?.has_messages {
             match self.claim(id).await? {
                 Some(lease) => {
-                    return self.drive(self.session_to_cancel(id, lease, None).await?, None).wait().await.map(drop);
+                    return self.drive_to_rest(self.session_to_cancel(id, lease).await?).await;
                 }
                 None if self.process.shutdown.is_past(self.grace()) => return Err(Error::owned(id)),
                 None => tokio::time::sleep(POLL).await,

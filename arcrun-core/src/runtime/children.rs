@@ -5,7 +5,7 @@ use crate::base::time;
 use crate::journal::{InboxMessage, Parent, Summary};
 use crate::model::{Error, Result, Status};
 use crate::replay;
-use crate::report::{self, PendingWaits};
+use crate::report::PendingWaits;
 use crate::state::State;
 use crate::store::Entry;
 
@@ -51,18 +51,14 @@ impl Runtime {
     }
 
     /// Drives an execution, through its ancestors if it has any. `None` if a live owner is doing so.
-    pub(crate) async fn acquire_root(
-        &self,
-        entry: &Entry,
-        seen: Option<State>,
-        initiator: Initiator,
-    ) -> Result<Option<Handle>> {
+    pub(crate) async fn acquire_root(&self, entry: &Entry, initiator: Initiator) -> Result<Option<Handle>> {
         let (runtime, id, root) = (self.clone(), entry.key.id.clone(), self.wake_ancestors(entry).await?);
-        let handle = self.acquire(&root.key.id, seen, initiator).await?;
+        let handle = self.acquire(&root.key.id, initiator).await?;
         Ok(match root.key.id == id {
             true => handle,
-            false => handle
-                .map(|handle| handle.named(&id).then(|_| async move { report::status(&runtime.store, &id).await })),
+            false => {
+                handle.map(|handle| handle.named(&id).then(|_| async move { runtime.reports().status(&id).await }))
+            }
         })
     }
 
@@ -84,7 +80,7 @@ impl Runtime {
             };
             // A fault of a child that nobody waits for is no reason to stop its parent.
             let acquired = async {
-                if self.is_attended(&entry).await? { Ok(None) } else { self.acquire(&child.id, None, initiator).await }
+                if self.is_attended(&entry).await? { Ok(None) } else { self.acquire(&child.id, initiator).await }
             };
             if let Err(error) = acquired.await {
                 tracing::warn!(child = child.id, cause = error.message(), "a child cannot be resumed");
@@ -96,7 +92,7 @@ impl Runtime {
     /// Like [`Runtime::resume_if_due`], but a running execution with a live owner is an error.
     pub(crate) async fn resume_unfinished(&self, entry: &Entry, initiator: Initiator) -> Result<Handle> {
         if entry.status == Status::Running {
-            return match self.acquire_root(entry, None, initiator).await? {
+            return match self.acquire_root(entry, initiator).await? {
                 Some(handle) => Ok(handle),
                 None => Err(self.owned(&self.root_of(entry).await?.key.id).await),
             };
@@ -111,11 +107,11 @@ impl Runtime {
             let state = replay::state(&self.store, entry).await?;
             self.acquire_detached(&state, initiator).await?;
             has_work = entry.status == Status::Paused
-                && self.wake_if_due(entry, &PendingWaits::of(&self.store, &state).await?).await?;
+                && self.wake_if_due(entry, &PendingWaits::of(self.reports(), &state).await?).await?;
         }
-        match if has_work { self.acquire_root(entry, None, initiator).await? } else { None } {
+        match if has_work { self.acquire_root(entry, initiator).await? } else { None } {
             Some(handle) => Ok(handle),
-            None => Ok(Handle::ready(report::status(&self.store, &entry.key.id).await?)),
+            None => Ok(Handle::ready(self.reports().status(&entry.key.id).await?)),
         }
     }
 }

@@ -1,8 +1,10 @@
 //! Who drives an execution: this engine, or whichever worker is free and has its components.
 
-use tokio::sync::OwnedSemaphorePermit;
+use std::time::Duration;
 
-use super::{Runtime, SET_ASIDE};
+use tokio::time::Instant;
+
+use super::{Permit, Runtime, SET_ASIDE};
 use crate::base::{text, time};
 use crate::model::{Error, ErrorKind, NextAction, Result, Status};
 use crate::state::State;
@@ -25,7 +27,23 @@ pub(crate) struct Dispatch {
     pub needs: Option<Vec<String>>,
     /// Whether it waits for a worker, and is not driven here.
     pub is_queued: bool,
-    pub permit: Option<OwnedSemaphorePermit>,
+    pub permit: Option<Permit>,
+}
+
+/// Counting a queue takes as long as the queue is. So a count serves for a sixteenth as many further runs, or for a second.
+#[derive(Clone, Copy)]
+pub(super) struct QueueCount {
+    counted: u64,
+    at: Instant,
+    asked_since: u64,
+}
+
+impl QueueCount {
+    fn serve(&mut self) -> Option<u64> {
+        self.asked_since += 1;
+        let is_fresh = self.asked_since <= self.counted / 16 && self.at.elapsed() < Duration::from_secs(1);
+        is_fresh.then_some(self.counted + self.asked_since)
+    }
 }
 
 impl Runtime {
@@ -48,7 +66,9 @@ impl Runtime {
             return Ok(Dispatch::default());
         }
         let needs = self.needs(state, standing.unwrap_or_default()).await?;
-        let permit = self.worker.as_ref().filter(|_| !is_detached).and_then(|worker| worker.free_permit());
+        let worker = self.worker.as_ref().filter(|_| !is_detached && self.process.budget.has_room(state.held_bytes()));
+        let lane = || (self.store.namespace().to_string(), state.graph().name.clone());
+        let permit = worker.and_then(|worker| worker.permits.take(Some(lane())));
         let is_queued = match &self.worker {
             Some(_) => permit.is_none(),
             // A worker runs it with what its operator allows, which may be less than this caller may do.
@@ -66,12 +86,21 @@ impl Runtime {
 
     /// Only a caller is refused: a driver has promised its child, and a tick has no one to tell.
     pub(crate) async fn check_room_in_queue(&self, initiator: Initiator) -> Result<()> {
-        let Some(limit) =
-            self.worker.as_ref().filter(|_| initiator != Initiator::Engine).map(|worker| worker.options.queue_limit)
-        else {
-            return Ok(());
+        let Some(worker) = self.worker.as_ref().filter(|_| initiator != Initiator::Engine) else { return Ok(()) };
+        let (namespace, limit) = (self.store.namespace(), worker.options.queue_limit);
+        let known = worker.queues.lock().get_mut(namespace).and_then(QueueCount::serve);
+        let depth = match known {
+            Some(depth) => depth,
+            None => {
+                let counted = self.queue_depth().await?;
+                worker
+                    .queues
+                    .lock()
+                    .insert(namespace.clone(), QueueCount { counted, at: Instant::now(), asked_since: 0 });
+                counted
+            }
         };
-        if self.queue_depth().await? >= limit {
+        if depth >= limit {
             let message = format!("the limit of {limit} executions that wait for a worker is reached");
             return Err(Error::new(ErrorKind::RateLimited, message, "try again shortly; nothing was started")
                 .or("or ask the operator to start more workers"));
@@ -85,9 +114,13 @@ impl Runtime {
 
     /// What to do about an execution that was dispatched to workers, and that no live worker takes.
     pub(crate) async fn worker_advice(&self, entry: &Entry) -> Result<Option<NextAction>> {
-        Ok(match self.root_of(entry).await?.needs {
+        let root = self.root_of(entry).await?;
+        Ok(match root.needs {
             None => None,
-            Some(needs) if needs == [SET_ASIDE] => Some("a worker could not run it; resume it to see why".into()),
+            Some(needs) if needs == [SET_ASIDE] => {
+                let crashed = self.crash_advice(&root.incarnation).await?;
+                Some(crashed.unwrap_or_else(|| "a worker could not run it; resume it to see why".into()).into())
+            }
             Some(needs) => Some(match self.least_lacking(&needs).await? {
                 Some(lacking) => {
                     format!("no live worker has all that it needs; the closest lacks {}", text::list(lacking)).into()

@@ -4,9 +4,10 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio::sync::watch;
 
+use super::Runtime;
 use crate::model::{Diagnostic, Progress, Result, Warning};
 use crate::plan::Plan;
-use crate::report::Execution;
+use crate::report::{Execution, Report};
 
 /// An execution that an engine has started or resumed. Await it, or follow its progress. Dropping it stops nothing.
 pub struct Handle {
@@ -15,21 +16,34 @@ pub struct Handle {
     warnings: Vec<Warning>,
     progress: Option<watch::Receiver<Progress>>,
     // In a mutex only to make the handle `Sync`.
-    outcome: parking_lot::Mutex<BoxFuture<'static, Result<Execution>>>,
+    outcome: parking_lot::Mutex<BoxFuture<'static, Result<Report>>>,
+    /// Reads what a report leaves out. Every handle that leaves the engine has one.
+    runtime: Option<Runtime>,
 }
 
 impl Handle {
     pub(crate) fn new(
         id: &str,
         progress: Option<watch::Receiver<Progress>>,
-        outcome: impl Future<Output = Result<Execution>> + Send + 'static,
+        outcome: impl Future<Output = Result<Report>> + Send + 'static,
     ) -> Self {
-        Self { id: id.into(), plan: None, warnings: Vec::new(), progress, outcome: outcome.boxed().into() }
+        Self {
+            id: id.into(),
+            plan: None,
+            warnings: Vec::new(),
+            progress,
+            outcome: outcome.boxed().into(),
+            runtime: None,
+        }
     }
 
     /// For an execution that this call does not drive.
-    pub(crate) fn ready(execution: Execution) -> Self {
-        Self::new(&execution.execution_id.clone(), None, async { Ok(execution) })
+    pub(crate) fn ready(report: Report) -> Self {
+        Self::new(&report.execution_id.clone(), None, async { Ok(report) })
+    }
+
+    pub(crate) fn for_caller(self, runtime: &Runtime) -> Self {
+        Self { runtime: Some(runtime.clone()), ..self }
     }
 
     /// The execution's id, which is stored by now.
@@ -61,9 +75,15 @@ impl Handle {
         self.await
     }
 
-    pub(crate) fn then<F>(self, finish: impl FnOnce(Execution) -> F + Send + 'static) -> Self
+    /// Like [`wait`](Self::wait), at a cost that no large output and no number of pauses can raise.
+    #[doc(hidden)]
+    pub async fn report(self) -> Result<Report> {
+        self.outcome.into_inner().await
+    }
+
+    pub(crate) fn then<F>(self, finish: impl FnOnce(Report) -> F + Send + 'static) -> Self
     where
-        F: Future<Output = Result<Execution>> + Send,
+        F: Future<Output = Result<Report>> + Send,
     {
         let outcome = self.outcome.into_inner();
         Self {
@@ -85,9 +105,9 @@ impl Handle {
     /// Adds warnings about this call, which are not stored with the execution.
     pub(crate) fn warn(mut self, warnings: Vec<Warning>) -> Self {
         self.warnings.extend(warnings.clone());
-        self.then(|mut execution| async {
-            execution.warnings.extend(warnings);
-            Ok(execution)
+        self.then(|mut report| async {
+            report.execution.warnings.extend(warnings);
+            Ok(report)
         })
     }
 }
@@ -96,8 +116,13 @@ impl IntoFuture for Handle {
     type Output = Result<Execution>;
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
-    fn into_future(self) -> Self::IntoFuture {
-        self.outcome.into_inner()
+    fn into_future(mut self) -> Self::IntoFuture {
+        Box::pin(async move {
+            match (self.runtime.take(), self.report().await?) {
+                (Some(runtime), report) => runtime.reports().complete(report).await,
+                (None, report) => Ok(Execution { output: report.output.to_value(), ..report.execution }),
+            }
+        })
     }
 }
 

@@ -20,6 +20,9 @@ impl Runtime {
         if execution.status.is_finished() {
             return Ok(hints);
         }
+        hints.extend(
+            (execution.pause_count > execution.pauses.len() as u64).then(|| NextAction::ListPauses(id.clone())),
+        );
         let is_barred = |answer_by| answer_by == Some(AnswerBy::Human) && author == Author::Agent;
         for pause in execution.pauses.iter().filter(|pause| is_barred(pause.answer_by)) {
             let answer = pause.next_action(id);

@@ -3,6 +3,7 @@
 use async_trait::async_trait;
 
 use super::{Runtime, callbacks};
+use crate::base::cores::CoreTurn;
 use crate::catalog::routes;
 use crate::component::{Definition, StepHost};
 use crate::credentials::Vault;
@@ -27,6 +28,10 @@ impl StepHost for Runtime {
     fn callback_url(&self, execution_id: &str, incarnation: &str) -> Option<String> {
         let token = callbacks::token(self.store.namespace(), execution_id, incarnation);
         Some(routes::callback_url(self.process.public_url.as_ref()?, &token))
+    }
+
+    async fn core_turn(&self) -> CoreTurn {
+        self.process.cores.turn(self.store.namespace(), self.within.workflow.as_deref().unwrap_or_default()).await
     }
 
     async fn definition(&self, id: &str) -> Result<Option<Definition>> {

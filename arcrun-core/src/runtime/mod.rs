@@ -5,6 +5,7 @@
 mod callbacks;
 mod cancel;
 mod children;
+mod crashes;
 mod dispatch;
 pub(crate) mod driver;
 mod handle;
@@ -14,6 +15,7 @@ mod lease;
 mod messages;
 mod needs;
 mod once;
+mod permits;
 mod presence;
 mod removal;
 mod requests;
@@ -32,14 +34,17 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use parking_lot::Mutex;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
 pub use callbacks::{Callback, CalledBack};
+pub(crate) use crashes::Suspect;
 pub(crate) use dispatch::Initiator;
 pub use handle::Handle;
 pub(crate) use lease::Lease;
 pub(crate) use needs::SET_ASIDE;
+pub(crate) use permits::Permit;
 pub use requests::{Request, Resume, Retry, Run};
 pub(crate) use resume::schema_violation;
 pub(crate) use sessions::Launch;
@@ -49,12 +54,15 @@ pub(crate) use worker::WorkerState;
 
 use requests::RequestKind;
 
+use crate::base::budget::{Account, Budget};
+use crate::base::cores::{self, Cores};
 use crate::base::shutdown::Shutdown;
 use crate::catalog::{Catalog, LocalCatalog};
 use crate::credentials::Vault;
 use crate::documents::Embedder;
 use crate::model::{Caller, Error, ErrorKind, Result, check_id};
-use crate::report::SinkQueue;
+use crate::replay::KeptStates;
+use crate::report::{Reports, SinkQueue};
 use crate::store::{Store, StoreRetry};
 use crate::telemetry::Telemetry;
 
@@ -65,6 +73,17 @@ pub(crate) struct Runtime {
     pub process: Arc<Process>,
     /// The worker that it runs in, if any.
     pub worker: Option<Arc<WorkerState>>,
+    pub within: Within,
+}
+
+/// What a runtime knows of the execution that it works for. A caller's knows of none.
+#[derive(Clone, Default)]
+pub(crate) struct Within {
+    pub workflow: Option<Arc<str>>,
+    /// The call that waits for the executions which it drives. Their memory counts as part of that call's.
+    pub call: Option<Account>,
+    /// Cancelled at the first result that any of them stores. See [`Suspect`].
+    pub first_result: Option<CancellationToken>,
 }
 
 /// What one built engine has, whatever the namespace.
@@ -79,6 +98,9 @@ pub(crate) struct Process {
     /// Whether its user chose a store, if only one in memory.
     pub has_store: bool,
 
+    pub budget: Arc<Budget>,
+    pub cores: Cores,
+    pub kept: KeptStates,
     pub shutdown: Shutdown,
     /// Requests and drivers.
     pub tasks: TaskTracker,
@@ -95,6 +117,10 @@ impl Runtime {
         Catalog { store: &self.store, local: &self.process.catalog, telemetry: &self.process.telemetry }
     }
 
+    pub fn reports(&self) -> Reports<'_> {
+        Reports { store: &self.store, kept: &self.process.kept, budget: &self.process.budget }
+    }
+
     pub fn in_namespace(&self, namespace: &str) -> Result<Self> {
         check_id("a namespace", namespace)?;
         Ok(Self { store: self.store.in_namespace(namespace), ..self.clone() })
@@ -108,7 +134,8 @@ impl Runtime {
             shutdown: self.process.shutdown.clone(),
             grace: self.grace(),
         };
-        Self { store: self.store.with_retry(Some(retry)), process: self.process.clone(), worker: self.worker.clone() }
+        let (process, worker, within) = (self.process.clone(), self.worker.clone(), self.within.clone());
+        Self { store: self.store.with_retry(Some(retry)), process, worker, within }
     }
 
     /// Stores a request, and gives the handle of its execution.
@@ -117,15 +144,15 @@ impl Runtime {
             let next = "send the request to another process, or build a new engine; nothing was stored";
             return Err(Error::new(ErrorKind::ShutDown, "the engine has shut down", next));
         }
-        let runtime = self.clone();
+        let (runtime, is_heavy) = (self.clone(), request.bytes() >= cores::HEAVY_BYTES);
         let is_detached = matches!(&request.0, RequestKind::Run(run) if run.detached);
         let started = match request.0 {
             RequestKind::Run(run) => async move { runtime.start_run(run, &caller).await }.boxed(),
             RequestKind::Resume(resume) => async move { runtime.start_resume(resume, caller.author).await }.boxed(),
             RequestKind::Retry(retry) => async move { runtime.start_retry(retry, caller.author).await }.boxed(),
         };
-        let handle = self.in_own_task(started).await?;
-        Ok(if is_detached { handle } else { self.followed(handle) })
+        let handle = self.in_own_task(cores::polled_in_place(move || is_heavy, started).boxed()).await?;
+        Ok(if is_detached { handle } else { self.followed(handle) }.for_caller(self))
     }
 
     /// A caller that gave up between a claim and its driver would leave the execution locked, so no caller can stop `work`.

@@ -6,15 +6,15 @@
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::run::{compare_definition, is_input_of};
 use super::{Handle, Run, Runtime};
 use crate::base::digest;
+use crate::base::json::Json;
 use crate::journal::{Began, Ending, Origin};
 use crate::model::{Author, Error, ErrorKind, NextAction, Result, Status, Warning, check_id};
 use crate::replay;
-use crate::report::Execution;
+use crate::report::Report;
 use crate::state::State;
 use crate::store::block_kinds::RUN_KEY;
 use crate::store::{Block, BlockQuery, Entry};
@@ -85,7 +85,7 @@ impl Runtime {
                 "its result is gone; another key would repeat all its effects",
             ));
         }
-        self.repeat(&entry, run, Some(origin.input.value().clone())).await
+        self.repeat(&entry, run, Some(origin.input.clone())).await
     }
 
     /// Makes room for a key's first run, if another execution has the id that it chose.
@@ -104,7 +104,7 @@ impl Runtime {
     }
 
     /// Answers a request for an execution that has been started already: it is resumed if it needs that, and reported.
-    pub(super) async fn repeat(&self, entry: &Entry, run: &Run, input: Option<Value>) -> Result<Handle> {
+    pub(super) async fn repeat(&self, entry: &Entry, run: &Run, input: Option<Json>) -> Result<Handle> {
         let (id, stored) = (&entry.key.id, replay::definition(&self.store, entry).await?);
         let message = match run.once {
             true => format!("execution `{id}` had been started before, so it was not started again"),
@@ -175,12 +175,12 @@ fn check_same_workflow(entry: &Entry, given: &str) -> Result<()> {
 }
 
 /// What a tombstone can still tell; `None` for the block of a key that is in use.
-fn removed_execution(block: &Block) -> Option<Execution> {
+fn removed_execution(block: &Block) -> Option<Report> {
     let (id, status) = (&block.content, Status::deserialize(block.metadata.get(STATUS)?).ok()?);
     let message = format!(
         "execution `{id}` has run before ({status}) and was then pruned, so nothing was started, and its result is gone"
     );
     let warnings = vec![Warning::new(Warning::ALREADY_REMOVED, message)];
     let ending = Ending { status, error: None, failures: Vec::new(), failure_count: 0, warnings };
-    Some(Execution::new(id, block.metadata.get(WORKFLOW)?.as_str()?, ending, None, Vec::new()))
+    Some(Report::new(id, block.metadata.get(WORKFLOW)?.as_str()?, ending, None))
 }

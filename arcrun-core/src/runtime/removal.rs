@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Lease, Runtime};
 use crate::journal::{Parent, Summary};
 use crate::model::{Error, ErrorKind, NextAction, Result};
-use crate::replay;
+use crate::replay::{self, snapshots};
 use crate::store::block_kinds::RUN_KEY;
 use crate::store::{Entry, EntryQuery, StoreError};
 
@@ -21,6 +21,7 @@ impl Runtime {
             // A retry, or another fresh start, may have come between the look and the claim.
             let is_unchanged = |entry: &Entry| entry.incarnation == seen.incarnation && entry.length == seen.length;
             self.store.find(id).await?.filter(is_unchanged).ok_or_else(|| Error::owned(id))?;
+            snapshots::remove(&self.store, seen).await?;
             match unless_damaged(replay::began(&self.store, seen).await)? {
                 Some(began) => self.leave_tombstone(seen, &began).await,
                 None => Ok(()),
@@ -71,7 +72,11 @@ impl Runtime {
     }
 
     async fn delete(&self, id: &str) -> Result<()> {
-        self.claim_or_refuse(id).await?.delete().await.map_err(|fault| Error::in_execution(id, fault))
+        let mut lease = self.claim_or_refuse(id).await?;
+        if let Some(entry) = unless_damaged(self.store.entry(id).await)? {
+            lease.or_abandon(snapshots::remove(&self.store, &entry).await).await?;
+        }
+        lease.delete().await.map_err(|fault| Error::in_execution(id, fault))
     }
 
     /// Refuses a child that an unfinished execution may still need. The lease keeps the parent from being retried meanwhile.

@@ -4,22 +4,24 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::Serialize;
-use serde_json::Value;
 
+use crate::base::json::Json;
 use crate::catalog::Workflow;
 use crate::journal::Defined;
 use crate::model::{Error, ErrorKind, Result};
 
 /// A value as JSON, or why it is none. The error waits for the request, so that options chain.
 #[derive(Debug, Clone)]
-pub(crate) struct Serialized(Result<Value, String>);
+pub(crate) struct Serialized(Result<Json, String>);
 
 impl Serialized {
     fn of(value: impl Serialize) -> Self {
-        Self(serde_json::to_value(value).map_err(|error| error.to_string()))
+        // It is read again, since a type may repeat a key or write raw JSON. What nests too deep is refused later.
+        let compact = |text: String| Json::parse(&text).unwrap_or_else(|_| Json::written(text.into()));
+        Self(serde_json::to_string(&value).map(compact).map_err(|error| error.to_string()))
     }
 
-    pub fn into_value(self, what: &str) -> Result<Value> {
+    pub fn into_json(self, what: &str) -> Result<Json> {
         let refuse = |problem| {
             Error::new(ErrorKind::Invalid, format!("{what} is not JSON: {problem}"), "use text for the keys of maps")
         };
@@ -66,6 +68,12 @@ impl Run {
     /// Gives the input.
     pub fn input(self, input: impl Serialize) -> Self {
         Self { input: Some(Serialized::of(input)), has_input: true, ..self }
+    }
+
+    /// Like [`input`](Self::input), for a value that is JSON text already.
+    #[doc(hidden)]
+    pub fn json_input(self, input: Json) -> Self {
+        Self { input: Some(Serialized(Ok(input))), has_input: true, ..self }
     }
 
     /// Chooses the id. If an execution of that id has finished, it is dropped and everything runs again, unless
@@ -140,7 +148,7 @@ pub(crate) enum GivenAnswer {
     Data(Serialized),
     Fail(String),
     /// The whole output of the step.
-    Output(Value),
+    Output(Json),
     Rerun,
 }
 
@@ -177,9 +185,11 @@ impl Resume {
 
     /// Takes the three forms of an answer as an interface reads them.
     #[doc(hidden)]
-    pub fn answer(self, data: Option<Value>, fail: Option<String>, rerun: bool) -> Result<Self> {
+    pub fn answer(self, data: Option<Json>, fail: Option<String>, rerun: bool) -> Result<Self> {
         match (data, fail, rerun) {
-            (Some(data), None, false) => Ok(self.data(data)),
+            (Some(data), None, false) => {
+                Ok(Self { answer_given: Some(GivenAnswer::Data(Serialized(Ok(data)))), ..self })
+            }
             (None, Some(error), false) => Ok(self.fail(error)),
             (None, None, true) => Ok(self.rerun()),
             (None, None, false) => Ok(self),
@@ -238,6 +248,18 @@ pub(crate) enum RequestKind {
 impl Request {
     pub(crate) fn is_run(&self) -> bool {
         matches!(self.0, RequestKind::Run(_))
+    }
+
+    /// Of its input or its answer.
+    pub(crate) fn bytes(&self) -> usize {
+        match &self.0 {
+            RequestKind::Run(Run { input: Some(Serialized(Ok(value))), .. })
+            | RequestKind::Resume(Resume {
+                answer_given: Some(GivenAnswer::Data(Serialized(Ok(value))) | GivenAnswer::Output(value)),
+                ..
+            }) => value.text().len(),
+            _ => 0,
+        }
     }
 }
 

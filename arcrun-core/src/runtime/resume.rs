@@ -9,10 +9,10 @@ use serde_json::Value;
 use super::messages::POLL;
 use super::requests::{Address, GivenAnswer};
 use super::{Handle, Initiator, Resume, Runtime};
-use crate::base::json::Json;
+use crate::base::budget::Budget;
 use crate::base::schema::Schema;
 use crate::base::{text, time};
-use crate::component::{failure, success};
+use crate::component::{failure, reports_failure, success};
 use crate::journal::{Answer, InboxMessage};
 use crate::model::{AnswerBy, Author, Error, ErrorKind, NextAction, PauseKind, Result, Status, Warning};
 use crate::replay;
@@ -33,35 +33,37 @@ impl Runtime {
             }
             _ => {}
         }
-        let state = replay::state(&self.store, &entry).await?;
+        let state = self.reports().state(&entry).await?;
         if !entry.owned && state.ended.is_none() {
             self.catalog().check_components(&id, &state.program).await?;
         }
-        let waits = PendingWaits::of(&self.store, &state).await?;
-        if is_bare {
-            return self.resume_paused(&entry, state, &waits).await;
-        }
-        let open = match (&address, waits.pauses.as_slice()) {
-            (Some(address), pauses) => {
-                pauses.iter().find(|open| address.fits(&open.pause.pause_id, open.pause.task_id.as_deref()))
+        let likely = match &address {
+            _ if is_bare => PendingWaits::default(),
+            Some(Address::Pause(name) | Address::Task(name)) => {
+                PendingWaits::named(self.reports(), &state, name).await?
             }
-            (None, [] | [_]) => waits.pauses.first(),
-            (None, many) => {
-                return Err(needs_an_answer(
-                    &id,
-                    &format!("has {} open pauses, so an answer must name one", many.len()),
-                    many,
-                ));
-            }
+            None => PendingWaits::after(self.reports(), &state, &[], 2).await?,
         };
-        match open {
-            Some(open) => self.answer(&entry, state, open, answer, address, author).await,
-            None => self.answer_no_open_pause(&entry, &state, &waits, address, answer).await,
+        if let Some(open) = likely.addressed(address.as_ref()) {
+            // Or whoever applies the next records would have to copy it.
+            drop(state);
+            return self.answer(&entry, open, answer, address, author).await;
+        }
+        let state = if state.is_partial { replay::state(&self.store, &entry).await?.into() } else { state };
+        let waits = PendingWaits::of(self.reports(), &state).await?;
+        match (waits.addressed(address.as_ref()), &address) {
+            _ if is_bare => self.resume_paused(&entry, &waits).await,
+            (Some(open), _) => self.answer(&entry, open, answer, address, author).await,
+            (None, None) if !waits.pauses.is_empty() => {
+                let problem = format!("has {} open pauses, so an answer must name one", waits.pauses.len());
+                Err(needs_an_answer(&id, &problem, &waits.pauses))
+            }
+            (None, _) => self.answer_no_open_pause(&entry, &state, &waits, address, answer).await,
         }
     }
 
     /// Moves past every breakpoint, and does whatever else is due. A question is never resumed without an answer.
-    async fn resume_paused(&self, entry: &Entry, state: State, waits: &PendingWaits) -> Result<Handle> {
+    async fn resume_paused(&self, entry: &Entry, waits: &PendingWaits) -> Result<Handle> {
         let breakpoints = waits.pauses.iter().filter(|open| open.pause.kind == PauseKind::Breakpoint);
         let messages = breakpoints.map(|open| InboxMessage::Answer {
             pause: open.pause.pause_id.clone(),
@@ -70,7 +72,7 @@ impl Runtime {
         });
         let posted = try_join_all(messages.map(|message| self.post_and_wake(entry, message))).await?;
         match self.wake_if_due(entry, waits).await? || !posted.is_empty() {
-            true => self.deliver(entry, Some(state), entry).await,
+            true => self.deliver(entry, entry).await,
             false => Err(needs_an_answer(&entry.key.id, "is paused, and needs an answer", &waits.pauses)),
         }
     }
@@ -78,7 +80,6 @@ impl Runtime {
     async fn answer(
         &self,
         entry: &Entry,
-        state: State,
         open: &LocatedPause,
         answer: Answer,
         address: Option<Address>,
@@ -97,7 +98,7 @@ impl Runtime {
                 next,
             ));
         }
-        check_fit(&id, &pause, &answer)?;
+        check_fit(&id, &pause, &answer, &self.process.budget)?;
         let (holder, stamp) = (self.store.entry(&open.execution_id).await?, answer.stamp());
         let is_second_hand = pause.kind == PauseKind::Callback && !matches!(address, Some(Address::Task(_)));
         let message = InboxMessage::Answer { pause: pause.pause_id.clone(), answer, is_second_hand };
@@ -105,31 +106,41 @@ impl Runtime {
             return Err(answered_differently(&id, &pause.pause_id));
         }
         let (runtime, could_close) = (self.clone(), open.closes_at.is_some());
-        Ok(self.deliver(entry, Some(state), &holder).await?.then(move |execution| async move {
+        Ok(self.deliver(entry, &holder).await?.then(move |report| async move {
             // A deadline or a cancel may have come first.
-            if could_close || execution.status == Status::Cancelled {
-                let state = replay::state(&runtime.store, &runtime.store.entry(&holder.key.id).await?).await?;
-                if state.closed.iter().any(|closed| closed.id == pause.pause_id && closed.stamp.is_none()) {
-                    return Err(too_late(&id, &pause.pause_id));
-                }
+            if (could_close || report.status == Status::Cancelled)
+                && runtime.closed_unanswered(&holder.key.id, &pause.pause_id).await?
+            {
+                return Err(too_late(&id, &pause.pause_id));
             }
-            Ok(execution)
+            Ok(report)
         }))
     }
 
+    async fn closed_unanswered(&self, id: &str, pause_id: &str) -> Result<bool> {
+        let unanswered =
+            |state: &State| Some(state.closed.iter().rfind(|closed| closed.id == pause_id)?.stamp.is_none());
+        let entry = self.store.entry(id).await?;
+        let state = self.reports().state(&entry).await?;
+        Ok(match unanswered(&state) {
+            None if state.is_partial => unanswered(&replay::state(&self.store, &entry).await?),
+            known => known,
+        } == Some(true))
+    }
+
     /// Sees to it that the inbox of `holder` is read: by driving `entry`, or by waiting for the owner that it has.
-    async fn deliver(&self, entry: &Entry, seen: Option<State>, holder: &Entry) -> Result<Handle> {
-        let mut handle = self.acquire_root(entry, seen, Initiator::Caller).await?;
+    async fn deliver(&self, entry: &Entry, holder: &Entry) -> Result<Handle> {
+        let mut handle = self.acquire_root(entry, Initiator::Caller).await?;
         while handle.is_none()
             && !self.process.shutdown.has_begun()
             && self.store.entry(&holder.key.id).await?.has_messages
         {
             tokio::time::sleep(POLL).await;
-            handle = self.acquire_root(entry, None, Initiator::Caller).await?;
+            handle = self.acquire_root(entry, Initiator::Caller).await?;
         }
         match handle {
             Some(handle) => Ok(handle),
-            None => Ok(Handle::ready(report::status(&self.store, &entry.key.id).await?)),
+            None => Ok(Handle::ready(self.reports().status(&entry.key.id).await?)),
         }
     }
 
@@ -177,7 +188,7 @@ impl Runtime {
                         return Err(answered_differently(id, &task));
                     }
                 }
-                self.deliver(entry, None, &holder).await
+                self.deliver(entry, &holder).await
             }
             (None, Some(Address::Pause(name) | Address::Task(name)), _) => {
                 let error = Error::new(
@@ -196,6 +207,18 @@ impl Runtime {
     }
 }
 
+impl PendingWaits {
+    /// With no address, the only one.
+    fn addressed(&self, address: Option<&Address>) -> Option<&LocatedPause> {
+        match address {
+            Some(address) => {
+                self.pauses.iter().find(|open| address.fits(&open.pause.pause_id, open.pause.task_id.as_deref()))
+            }
+            None => self.pauses.first().filter(|_| self.pauses.len() == 1),
+        }
+    }
+}
+
 impl Address {
     fn fits(&self, pause_id: &str, task_id: Option<&str>) -> bool {
         match self {
@@ -209,24 +232,29 @@ fn answer_of(answer_given: Option<GivenAnswer>) -> Result<Answer> {
     let output = match answer_given {
         None => return Ok(Answer::Continue),
         Some(GivenAnswer::Rerun) => return Ok(Answer::Rerun),
-        Some(GivenAnswer::Data(data)) => success(data.into_value("the answer")?),
+        Some(GivenAnswer::Data(data)) => success(data.into_json("the answer")?),
         Some(GivenAnswer::Fail(error)) => failure(&error),
         Some(GivenAnswer::Output(output)) => output,
     };
-    match Json::limited(output.clone(), 1) {
-        Ok(_) => Ok(Answer::Output(output)),
+    match output.limited(1) {
+        Ok(output) => Ok(Answer::Output(output)),
         Err(problem) => Err(Error::new(ErrorKind::LimitExceeded, format!("the answer {problem}"), "answer with less")),
     }
 }
 
-fn check_fit(id: &str, pause: &Pause, answer: &Answer) -> Result<()> {
+fn check_fit(id: &str, pause: &Pause, answer: &Answer, budget: &Budget) -> Result<()> {
     let problem = match (pause.kind, answer) {
-        (_, Answer::Output(output)) if output["success"] == false => None,
+        (_, Answer::Output(output)) if reports_failure(output) => None,
         (PauseKind::Breakpoint, Answer::Continue) | (PauseKind::InDoubt, Answer::Rerun) => None,
         (PauseKind::Breakpoint, _) => Some("is a breakpoint, which takes no answer".into()),
         (_, Answer::Continue) => Some("needs an answer".into()),
         (_, Answer::Rerun) => Some("is not in doubt, so there is nothing to run again".into()),
-        (PauseKind::Input, Answer::Output(output)) => schema_violation(pause.schema.as_ref(), &output["data"]),
+        (PauseKind::Input, Answer::Output(output)) => match (&pause.schema, output.get_or_null("data")) {
+            (None, data) if !data.is_null() => None,
+            (schema, data) => budget
+                .with_tree(&data, |data| schema_violation(schema.as_ref(), &data))
+                .unwrap_or_else(|problem| Some(format!("cannot check the answer, which {problem}"))),
+        },
         (PauseKind::Callback | PauseKind::InDoubt, Answer::Output(_)) => None,
     };
     problem.map_or(Ok(()), |problem| {

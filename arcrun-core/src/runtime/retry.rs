@@ -6,9 +6,9 @@ use super::{Handle, Initiator, Retry, Runtime};
 use crate::catalog::Compiled;
 use crate::journal::{Attempt, Event, JournalEntry, Program, Reader};
 use crate::model::{AnswerBy, Author, Error, ErrorKind, NextAction, Result, Status};
+use crate::replay;
 use crate::state::State;
 use crate::store::Entry;
-use crate::{replay, report};
 
 impl Runtime {
     pub(crate) async fn start_retry(&self, retry: Retry, author: Author) -> Result<Handle> {
@@ -36,7 +36,7 @@ impl Runtime {
             ));
         }
         let Some(workflow) = &retry.workflow else {
-            if entry.status == Status::Succeeded && !report::status(&self.store, id).await?.has_failed_items() {
+            if entry.status == Status::Succeeded && !self.reports().status(id).await?.has_failed_items() {
                 let message = format!("execution `{id}` succeeded with no failed item, so there is nothing to retry");
                 return Err(Error::new(
                     ErrorKind::Conflict,

@@ -2,10 +2,9 @@
 
 use std::path::PathBuf;
 
-use serde_json::Value;
-
-use super::sessions::checked_input;
+use super::sessions::with_defaults;
 use super::{Handle, Initiator, Launch, Run, Runtime};
+use crate::base::json::Json;
 use crate::base::{digest, time};
 use crate::journal::{Began, Defined};
 use crate::model::{Author, Caller, Error, ErrorKind, NextAction, Result, Status, Warning, check_id};
@@ -38,7 +37,7 @@ impl Runtime {
             warnings.extend(self.compare_with_stored(entry, &run, input).await?);
             return Ok(Box::pin(self.resume_unfinished(entry, run.initiator())).await?.warn(warnings));
         }
-        let state = self.prepare(&run, input, caller).await?.first_state(time::now())?;
+        let state = self.prepare(&run, input, caller).await?.first_state(time::now(), &self.process.budget)?;
         if stored.is_some() {
             // A run that is refused must not cost the old result.
             self.catalog().check_components(&state.origin.id, &state.program).await?;
@@ -62,7 +61,7 @@ impl Runtime {
             .then(|| Warning::new(Warning::RESUME_DEGRADED, format!("{LOSS}; {}", NextAction::ChooseStore))))
     }
 
-    pub(crate) async fn prepare(&self, run: &Run, input: Option<Value>, caller: &Caller) -> Result<Launch> {
+    pub(crate) async fn prepare(&self, run: &Run, input: Option<Json>, caller: &Caller) -> Result<Launch> {
         let id = run.id.clone().unwrap_or_else(|| digest::short_hex(&digest::random_id()));
         check_id("an execution's id", &id)?;
         let folder = std::path::absolute(run.folder.clone().unwrap_or_else(|| ".".into())).unwrap_or_default();
@@ -112,7 +111,7 @@ impl Runtime {
     }
 
     /// An unfinished execution keeps its definition and input. This says so where the request differs.
-    async fn compare_with_stored(&self, entry: &Entry, run: &Run, input: Option<Value>) -> Result<Vec<Warning>> {
+    async fn compare_with_stored(&self, entry: &Entry, run: &Run, input: Option<Json>) -> Result<Vec<Warning>> {
         let id = &entry.key.id;
         let stored = replay::definition(&self.store, entry).await?;
         let mut warnings = Vec::new();
@@ -151,8 +150,8 @@ pub(super) fn compare_definition(stored: &State, given: &str) -> Option<Warning>
     })
 }
 
-pub(super) fn is_input_of(stored: &State, input: Value) -> bool {
-    checked_input(stored.graph(), Some(input)).is_ok_and(|input| input.value() == stored.origin.input.value())
+pub(super) fn is_input_of(stored: &State, input: Json) -> bool {
+    with_defaults(stored.graph(), input).limited(0).is_ok_and(|input| input == stored.origin.input)
 }
 
 impl Run {
@@ -160,7 +159,7 @@ impl Run {
         if self.detached { Initiator::DetachedCaller } else { Initiator::Caller }
     }
 
-    pub(crate) fn take_input(&mut self) -> Result<Option<Value>> {
-        self.input.take().map(|input| input.into_value("the input")).transpose()
+    pub(crate) fn take_input(&mut self) -> Result<Option<Json>> {
+        self.input.take().map(|input| input.into_json("the input")).transpose()
     }
 }

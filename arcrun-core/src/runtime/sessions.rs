@@ -1,25 +1,27 @@
 //! The three ways to become an execution's owner: create it, acquire its lease, or give it a new generation.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use serde_json::{Map, Value};
-use tokio::sync::{OwnedSemaphorePermit, watch};
+use serde_json::Map;
+use tokio::sync::watch;
 use tracing::Instrument;
 
 use super::dispatch::Dispatch;
-use super::driver::{Driver, Session, commit_of};
-use super::{Handle, Initiator, Lease, Runtime};
+use super::driver::{Driver, Past, Session, commit_of};
+use super::{Handle, Initiator, Lease, Permit, Runtime};
+use crate::base::budget::Budget;
 use crate::base::json::Json;
 use crate::base::time::{self, Millis};
 use crate::base::{digest, schema};
 use crate::catalog::Compiled;
-use crate::journal::{Began, Defined, Ending, Origin, Program, Writer};
-use crate::model::{Error, ErrorKind, NextAction, Result, Status};
+use crate::journal::{Began, Defined, Ending, Origin, Program, Reader, Writer};
+use crate::model::{Error, ErrorKind, NextAction, Progress, Result, Status};
 use crate::plan::Graph;
 use crate::replay;
-use crate::report::{self, Execution};
+use crate::scheduler::PreviousResults;
 use crate::state::State;
 use crate::store::{Commit, Entry, NewExecution, StoreError};
 
@@ -27,15 +29,15 @@ use crate::store::{Commit, Entry, NewExecution, StoreError};
 pub(crate) struct Launch {
     pub id: String,
     pub compiled: Compiled,
-    pub input: Option<Value>,
+    pub input: Option<Json>,
     pub began: Began,
     pub defined: Defined,
 }
 
 impl Launch {
     /// The state in which it starts, once its input is checked.
-    pub fn first_state(self, clock: Millis) -> Result<State> {
-        let input = checked_input(&self.compiled.plan.0, self.input)?;
+    pub fn first_state(self, clock: Millis, budget: &Budget) -> Result<State> {
+        let input = checked_input(&self.compiled.plan.0, self.input.unwrap_or_else(|| Json::of(&Map::new())), budget)?;
         let origin = Origin::new(&self.id, &digest::random_id(), clock, self.began, input);
         Ok(State::new(origin.into(), self.compiled.into_program(self.defined).into(), vec![1]))
     }
@@ -70,7 +72,7 @@ impl Runtime {
     }
 
     pub(crate) async fn launch(&self, launch: Launch, initiator: Initiator) -> Result<Handle> {
-        self.create(launch.first_state(time::now())?, initiator).await
+        self.create(launch.first_state(time::now(), &self.process.budget)?, initiator).await
     }
 
     pub(crate) async fn create(&self, state: State, initiator: Initiator) -> Result<Handle> {
@@ -97,17 +99,15 @@ impl Runtime {
             .await
             .map_err(|fault| Error::in_execution(&origin.id, fault))?;
         if is_queued {
-            return self.queued(state, initiator).await;
+            return self.queued(&state, initiator).await;
         }
-        Ok(self.drive(Session { lease: Lease::new(self, claim), state, previous: None, is_resumed: false }, permit))
+        Ok(self.drive(self.new_session(Lease::new(self, claim), state, None, Past::None), permit))
     }
 
     /// Acquires a stored execution and drives it, or leaves that to a worker. `None` if a live owner has it.
-    ///
-    /// `seen` is a replay from before the claim. It spares another, unless the journal has grown since.
-    pub(crate) async fn acquire(&self, id: &str, seen: Option<State>, initiator: Initiator) -> Result<Option<Handle>> {
+    pub(crate) async fn acquire(&self, id: &str, initiator: Initiator) -> Result<Option<Handle>> {
         let Some(lease) = self.claim(id).await? else { return Ok(None) };
-        let mut session = self.session(id, lease, seen).await?;
+        let mut session = self.session(id, lease).await?;
         let dispatch = async {
             let entry = self.store.entry(id).await?;
             let dispatch = self.dispatch(&session.state, entry.needs.as_deref(), initiator).await?;
@@ -123,8 +123,8 @@ impl Runtime {
     }
 
     /// Replays a claimed execution, if this process has its components.
-    pub(crate) async fn session(&self, id: &str, lease: Lease, seen: Option<State>) -> Result<Session> {
-        let mut session = self.session_to_cancel(id, lease, seen).await?;
+    pub(crate) async fn session(&self, id: &str, lease: Lease) -> Result<Session> {
+        let mut session = self.session_to_cancel(id, lease).await?;
         if session.state.ended.is_none() {
             let checked = self.catalog().check_components(id, &session.state.program).await;
             session.lease.or_abandon(checked).await?;
@@ -133,18 +133,22 @@ impl Runtime {
     }
 
     /// A driver reads a cancel before it calls anything, so it needs none of the components.
-    pub(crate) async fn session_to_cancel(&self, id: &str, mut lease: Lease, seen: Option<State>) -> Result<Session> {
-        let replayed = async {
-            let entry = self.store.entry(id).await?;
-            let state = match seen {
-                Some(state) if *state.origin.incarnation == entry.incarnation && state.length == entry.length => state,
-                _ => replay::state(&self.store, &entry).await?,
-            };
-            Ok((replay::previous_results(&self.store, &entry, &state).await?, state))
-        };
-        let replayed: Result<_> = replayed.await;
-        let (previous, state) = lease.or_abandon(replayed).await?;
-        Ok(Session { lease, state, previous, is_resumed: true })
+    pub(crate) async fn session_to_cancel(&self, id: &str, mut lease: Lease) -> Result<Session> {
+        let replayed = async { self.process.kept.for_driving(&self.store, &self.store.entry(id).await?).await };
+        let (state, previous, is_own) = lease.or_abandon(replayed.await).await?;
+        Ok(self.new_session(lease, state, previous, if is_own { Past::Own } else { Past::Unknown }))
+    }
+
+    fn new_session(
+        &self,
+        lease: Lease,
+        state: State,
+        previous: Option<(PreviousResults, Reader)>,
+        past: Past,
+    ) -> Session {
+        let memory = self.process.budget.open(self.within.call.as_ref());
+        memory.set(state.held_bytes());
+        Session { lease, state, previous, past, memory }
     }
 
     /// The state in which the next generation of a finished execution starts.
@@ -173,8 +177,8 @@ impl Runtime {
                 vars: self.catalog().vars_of(&plan.0).chain(sources.vars.clone()).collect(),
             },
         };
-        let mut origin = replay::origin(&self.store, entry).await?;
-        origin.input = checked_input(&compiled.plan.0, Some(origin.input.value().clone()))?;
+        let origin = replay::origin(&self.store, entry).await?;
+        let origin = origin.with_input(checked_input(&compiled.plan.0, origin.input.clone(), &self.process.budget)?);
         let defined = Defined { generation: generation + 1, parent_try: defined.parent_try.or(*parent_try), ..defined };
         let mut program = compiled.into_program(defined);
         program.sources.revision = revision;
@@ -206,26 +210,42 @@ impl Runtime {
         };
         let redefined = redefined.await;
         let (previous, state, dispatch) = lease.or_abandon(redefined).await?;
-        self.drive_or_queue(Session { lease, state, previous, is_resumed: true }, dispatch, initiator).await
+        self.drive_or_queue(self.new_session(lease, state, previous, Past::Unknown), dispatch, initiator).await
     }
 
     async fn drive_or_queue(&self, mut session: Session, dispatch: Dispatch, initiator: Initiator) -> Result<Handle> {
         if !dispatch.is_queued {
             return Ok(self.drive(session, dispatch.permit));
         }
+        let state = Arc::new(session.state);
+        self.process.kept.put_down(&state, session.previous.map(|(previous, _)| previous).unwrap_or_default());
         session.lease.abandon().await;
-        self.queued(session.state, initiator).await
+        self.queued(&state, initiator).await
     }
 
-    pub(crate) fn drive(&self, session: Session, permit: Option<OwnedSemaphorePermit>) -> Handle {
-        let id = session.state.origin.id.clone();
+    pub(crate) fn drive(&self, session: Session, permit: Option<Permit>) -> Handle {
+        let (id, runtime) = (session.state.origin.id.clone(), self.clone());
         let (progress, updates) = watch::channel(session.state.progress());
-        let (runtime, span) = (
-            self.clone(),
-            tracing::info_span!("execution", namespace = &**self.store.namespace(), %id, workflow = %session.state.graph().name),
-        );
+        let driven = self.spawn_driver(session, permit, progress);
+        Handle::new(&id, Some(updates), async move { runtime.reports().of_state(&*driven.await?).await })
+    }
+
+    /// Drives an execution for a caller who wants no report.
+    pub(crate) async fn drive_to_rest(&self, session: Session) -> Result<()> {
+        let progress = watch::Sender::new(session.state.progress());
+        self.spawn_driver(session, None, progress).await.map(drop)
+    }
+
+    fn spawn_driver(
+        &self,
+        session: Session,
+        permit: Option<Permit>,
+        progress: watch::Sender<Progress>,
+    ) -> impl Future<Output = Result<Arc<State>>> + use<> {
+        let (id, runtime) = (session.state.origin.id.clone(), self.clone());
+        let span = tracing::info_span!("execution", namespace = &**self.store.namespace(), %id, workflow = %session.state.graph().name);
         // Boxed, since a driver may start the driver of a child.
-        let driven: BoxFuture<'static, Result<Execution>> = async move {
+        let driven: BoxFuture<'static, Result<Arc<State>>> = async move {
             let had_ended = session.state.ended.is_some();
             let driven = Driver::run(&runtime, session, progress).await;
             drop(permit);
@@ -236,12 +256,11 @@ impl Runtime {
                 runtime.count_execution(ending.status);
                 runtime.record_run(&state, ending);
             }
-            report::of_state(&runtime.store, state).await
+            Ok(state)
         }
         .boxed();
-        let task = self.process.tasks.spawn(driven.instrument(span));
-        Handle::new(&id.clone(), Some(updates), async move {
-            task.await.unwrap_or_else(|failed| {
+        self.process.tasks.spawn(driven.instrument(span)).map(move |joined| {
+            joined.unwrap_or_else(|failed| {
                 let message = format!("the driver of execution `{id}` stopped: {failed}");
                 Err(Error::new(ErrorKind::Internal, message, NextAction::Resume(id.to_string())))
             })
@@ -261,22 +280,26 @@ fn log_ending(ending: &Ending) {
     }
 }
 
+pub(super) fn with_defaults(graph: &Graph, input: Json) -> Json {
+    graph.input_schema.iter().fold(input, |input, (schema, _)| schema::with_defaults(schema, &input))
+}
+
 /// The input with its defaults filled in, if it fits the workflow's schema and the limits.
-pub(crate) fn checked_input(graph: &Graph, input: Option<Value>) -> Result<Json> {
-    let mut input = input.unwrap_or_else(|| Map::new().into());
-    if let Some((schema, _)) = &graph.input_schema {
-        schema::fill_defaults(schema, &mut input);
-    }
-    let input = Json::limited(input, 0).map_err(|problem| {
+fn checked_input(graph: &Graph, input: Json, budget: &Budget) -> Result<Json> {
+    let too_large = |problem| {
         Error::new(
             ErrorKind::LimitExceeded,
             format!("the input {problem}"),
             "pass a path or a URL, and read the data in a step",
         )
-    })?;
-    if let Some(Err(problem)) = graph.input_schema.as_ref().map(|(_, schema)| schema.check(input.value())) {
+    };
+    let input = with_defaults(graph, input).limited(0).map_err(too_large)?;
+    let Some((_, schema)) = &graph.input_schema else { return Ok(input) };
+    let checked = budget.with_tree(&input, |input| schema.check(&input));
+    let checked =
+        checked.map_err(|problem| too_large(problem).or("or remove the `input_schema`, or raise `memory_budget`"))?;
+    checked.map(|()| input).map_err(|problem| {
         let message = format!("the input does not fit the `input_schema` of `{}`: {problem}", graph.name);
-        return Err(Error::new(ErrorKind::Invalid, message, "correct the input; nothing has run"));
-    }
-    Ok(input)
+        Error::new(ErrorKind::Invalid, message, "correct the input; nothing has run")
+    })
 }

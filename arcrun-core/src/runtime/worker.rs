@@ -1,17 +1,21 @@
-//! A worker's options, and its permits. The loop that uses them is `services::worker`.
+//! A worker's options, and what it keeps while it runs. The loop that uses them is `services::worker`.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use parking_lot::Mutex;
 
 use super::Runtime;
+use super::dispatch::QueueCount;
+use super::permits::Permits;
 use crate::model::{Error, ErrorKind, Result};
 use crate::store::Offer;
 
 const LEASE: Duration = Duration::from_secs(30);
 /// As good as any longer time, and it can be added to any clock.
 const FOR_EVER: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+const MOST_CONCURRENCY: usize = usize::MAX >> 3;
 const SHORTEST_LEASE: Duration = Duration::from_millis(100);
 /// For an engine that is no worker.
 const GRACE: Duration = Duration::from_secs(1);
@@ -46,6 +50,8 @@ impl Worker {
     }
 
     /// Drives at most this many executions at once; 64 by default. One that sleeps or is paused does not count.
+    ///
+    /// Namespaces and workflows take turns. Of more than 16 places, one workflow leaves a few free for the others.
     pub fn concurrency(self, executions: usize) -> Self {
         Self { concurrency: executions, ..self }
     }
@@ -71,7 +77,7 @@ impl Worker {
     }
 
     fn check(&self) -> Result<()> {
-        if !(1..=Semaphore::MAX_PERMITS).contains(&self.concurrency) {
+        if !(1..=MOST_CONCURRENCY).contains(&self.concurrency) {
             let message = format!("a worker cannot run {} executions at once", self.concurrency);
             return Err(Error::new(ErrorKind::Invalid, message, "choose a concurrency such as 64"));
         }
@@ -86,14 +92,11 @@ impl Worker {
 pub(crate) struct WorkerState {
     pub options: Worker,
     pub offer: Offer,
-    /// One for each execution that it may drive at once.
-    pub permits: Arc<Semaphore>,
-}
-
-impl WorkerState {
-    pub fn free_permit(&self) -> Option<OwnedSemaphorePermit> {
-        self.permits.clone().try_acquire_owned().ok()
-    }
+    pub permits: Arc<Permits>,
+    /// Held by the one [suspect](super::Suspect) that may run.
+    pub suspects: Arc<tokio::sync::Mutex<()>>,
+    /// By namespace.
+    pub(super) queues: Mutex<HashMap<Arc<str>, QueueCount>>,
 }
 
 impl Runtime {
@@ -101,8 +104,14 @@ impl Runtime {
         options.check()?;
         self.check_durability()?;
         let namespace = (!options.in_every_namespace).then(|| self.store.namespace().to_string());
-        let permits = Semaphore::new(options.concurrency).into();
-        Ok(WorkerState { offer: Offer { namespace, abilities: self.abilities() }, permits, options })
+        let offer = Offer { namespace, abilities: self.abilities(), workflow: None };
+        Ok(WorkerState {
+            offer,
+            permits: Permits::new(options.concurrency),
+            options,
+            suspects: Arc::default(),
+            queues: Mutex::default(),
+        })
     }
 
     pub(crate) fn is_worker(&self) -> bool {

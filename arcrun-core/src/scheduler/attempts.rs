@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::previous::End;
-use super::{Call, Command, Outcome, Scheduler, StepResult, edges};
-use crate::base::digest::{self, Fingerprint};
+use super::{Call, Command, Outcome, Scheduler, StepResult, call_bytes, edges};
+use crate::base::digest::{self, Fingerprint, Hasher};
 use crate::base::json::Json;
-use crate::base::{limits, time};
+use crate::base::{budget, limits, time};
 use crate::expr::{Absent, Rendered};
 use crate::journal::{Attempt, Child, EdgeState, Event};
 use crate::model::StepPath;
@@ -20,14 +20,15 @@ impl Scheduler {
         let node = &program.plan.0.nodes[step.node];
         let first = Attempt { number: 1, ..Attempt::default() };
         let result = match node.action {
-            Action::Input => StepResult::succeeded(self.state.input_as_output()),
+            Action::Input => StepResult::succeeded(self.state.origin.input_as_output.clone()),
             Action::PassOn => self.pass_on(step),
-            _ => match self.render(step) {
-                Ok(parameters) => {
+            _ => match self.render_if_room(step) {
+                None => return,
+                Some(Ok(parameters)) => {
                     let attempt = self.first_attempt(step, node, &parameters);
                     return self.call(step, attempt, parameters, false);
                 }
-                Err(error) => StepResult::failed(&error),
+                Some(Err(error)) => StepResult::failed(&error),
             },
         };
         self.record(Event::Started { step: self.state.path(step), attempt: first, continued: false }, None);
@@ -38,7 +39,7 @@ impl Scheduler {
         let passed = self.state.view(step).and_then(|view| view.predecessor()).map(StageOutput::whole);
         match passed.unwrap_or(Err(Absent::Unknown)) {
             Ok(output) if output.is_unknown() => StepResult::succeeded(output),
-            Ok(output) => StepResult::of(output.value().clone()),
+            Ok(output) => StepResult::of(output),
             Err(absent) => StepResult::failed(&absent.into_reason()),
         }
     }
@@ -47,12 +48,19 @@ impl Scheduler {
         self.state.view(step).ok_or("its loop item is not open")?.parameters()
     }
 
+    /// `None` if the call would not fit in this turn's room. The step then stays due.
+    pub(super) fn render_if_room(&mut self, step: &StepId) -> Option<Result<Rendered, String>> {
+        let rendered = self.render(step);
+        let bytes = rendered.as_ref().map_or(0, call_bytes);
+        self.wanted_bytes = (bytes > self.room).then_some(bytes);
+        self.room = self.room.checked_sub(bytes)?;
+        self.turn_bytes += bytes;
+        Some(rendered)
+    }
+
     fn first_attempt(&mut self, step: &StepId, node: &Node, parameters: &Rendered) -> Attempt {
         let (state, view) = (&self.state, self.state.view(step));
-        let sorted: BTreeMap<_, _> = parameters.value.as_object().into_iter().flatten().collect();
-        let version = node.binding().map(|binding| &binding.version);
-        let fingerprint =
-            Fingerprint(digest::of(&(node.component_identity(), version, sorted, parameters.has_credentials())));
+        let fingerprint = fingerprint(node, parameters);
         let (path, defined) = (state.path(step), &state.program.defined);
         let mut attempt = Attempt {
             number: 1,
@@ -71,9 +79,9 @@ impl Scheduler {
                 version: state
                     .program
                     .sources
-                    .version_of(parameters.value["workflow_name"].as_str().unwrap_or_default()),
+                    .version_of(&parameters.value.get_or_null("workflow_name").as_str().unwrap_or_default()),
                 definition_changed: false,
-                detached: parameters.value["wait"] == false || parameters.value["wait"] == "false",
+                detached: parameters.value.get_or_null("wait").as_text() == "false",
             })
         });
         let shows_item = node.parameters.roots.values().any(|root| matches!(root, Root::Item(_)));
@@ -111,7 +119,7 @@ impl Scheduler {
         }
     }
 
-    fn call(&mut self, step: &StepId, mut attempt: Attempt, parameters: Rendered, continued: bool) {
+    pub(super) fn call(&mut self, step: &StepId, mut attempt: Attempt, parameters: Rendered, continued: bool) {
         if !continued && attempt.reuses.is_none() {
             let timeout = self.state.graph().nodes[step.node].policy.timeout;
             attempt.deadline = timeout.map(|timeout| time::after(self.now, timeout));
@@ -122,6 +130,9 @@ impl Scheduler {
 
     /// Recovers the steps that an earlier owner left in flight.
     pub fn recover(&mut self) {
+        if !self.state.activity.has_calls() {
+            return;
+        }
         let in_flight = self.state.activity.iter().filter_map(|(step, active)| match active.state {
             StepState::Calling { suspended } => Some((step.clone(), active.attempt.clone(), suspended)),
             _ => None,
@@ -150,12 +161,18 @@ impl Scheduler {
             self.record(Event::Noted { step: path.clone(), notes }, None);
         }
         match outcome {
-            Outcome::Result(result) => self.conclude_attempt(step, result),
+            Outcome::Result(result) => match self.ceiling.check(self.state.held_bytes() + result.output.text().len()) {
+                Ok(()) => self.conclude_attempt(step, result),
+                Err(problem) => {
+                    let error = format!("with this step's output, the execution {problem}; {}", budget::ADVICE);
+                    self.finish(step, StepResult::failed(&error).outcome_unknown(true));
+                }
+            },
             Outcome::Later { until, output } => self.record(Event::Slept { step: path, until }, Some(output)),
             Outcome::Question(question) => self.ask(step, question),
             Outcome::Pending { task } => self.await_callback(step, task),
-            Outcome::ChildPaused { wake_at, is_asleep } => {
-                self.record(Event::ChildPaused { step: path, wake_at, is_asleep }, None)
+            Outcome::ChildPaused { wake_at, is_asleep, pauses } => {
+                self.record(Event::ChildPaused { step: path, wake_at, is_asleep, pauses: Some(pauses.into()) }, None)
             }
         }
     }
@@ -196,6 +213,16 @@ impl Scheduler {
         let is_the_input = matches!(node.action, Action::Input) && result.error.is_none();
         self.record(event, Some::<Json>(result.output).filter(|_| !is_the_input));
     }
+}
+
+/// The digest of `[component, version, {the parameters, by name}, whether they hold a credential]`.
+fn fingerprint(node: &Node, parameters: &Rendered) -> Fingerprint {
+    let version = node.binding().map(|binding| &binding.version);
+    let mut hasher = Hasher::default().text("[").json(&node.component_identity()).text(",").json(&version).text(",{");
+    for (position, (name, value)) in BTreeMap::from_iter(parameters.value.members()).iter().enumerate() {
+        hasher = hasher.text(if position == 0 { "" } else { "," }).json(name).text(":").text(value.text());
+    }
+    Fingerprint(hasher.text("},").json(&parameters.has_credentials()).text("]").finish())
 }
 
 /// It follows from the step and its parameters, and not from the order in which steps start. So a dry run shows the real key,

@@ -1,6 +1,5 @@
 //! Which edges an output takes.
 
-use crate::base::json;
 use crate::expr::Absent;
 use crate::journal::{EdgeState, EdgeStates};
 use crate::plan::{EdgeId, Graph, Relation};
@@ -45,8 +44,8 @@ pub(super) fn edge_states(
 fn branch(seen: StageOutput<'_>) -> Result<Option<String>, Absent> {
     for keys in [&["data", "branch"][..], &["branch"], &["data", "result"], &["result"]] {
         match seen.read(&keys.iter().map(|key| (*key).into()).collect::<Vec<_>>()) {
-            Ok(value) if value.is_boolean() || (keys.ends_with(&["branch"]) && !value.is_null()) => {
-                return Ok(Some(json::as_text(&value).into()));
+            Ok(value) if value.as_bool().is_some() || (keys.ends_with(&["branch"]) && !value.is_null()) => {
+                return Ok(Some(value.as_text().into()));
             }
             Ok(_) | Err(Absent::Missing { .. }) => {}
             Err(absent) => return Err(absent),

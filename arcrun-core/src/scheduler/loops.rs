@@ -1,9 +1,7 @@
 //! Beginning, repeating and ending loops. Items open by themselves, as the state follows the loop's policy.
 
-use serde_json::Value;
-
 use super::{Scheduler, edges};
-use crate::base::{json, limits, text};
+use crate::base::{limits, text};
 use crate::expr::{Absent, Condition, Path};
 use crate::journal::Event;
 use crate::model::Warning;
@@ -31,7 +29,12 @@ impl Scheduler {
             _ => Ok((None, 1)),
         };
         let list = list.and_then(|(keys, count)| match count {
-            0..=limits::LOOP_ITEMS => Ok((keys, count as u32)),
+            0..=limits::LOOP_ITEMS => {
+                let fits = self.ceiling.check(self.state.held_bytes() + self.state.bytes_to_open(edge, count));
+                let refuse =
+                    |problem| format!("the loop {problem}; lower `policy.concurrency`, or raise `memory_budget`");
+                fits.map(|()| (keys, count as u32)).map_err(refuse)
+            }
             _ => Err(format!("the loop has {count} items, past the limit of {}; split the list", limits::LOOP_ITEMS)),
         });
         let ((list, count), error) = list.map_or_else(|error| ((None, 0), Some(error)), |list| (list, None));
@@ -72,11 +75,10 @@ impl Scheduler {
 }
 
 fn named_list(view: &View<'_>, edge: EdgeId, path: &Path) -> Result<List, String> {
-    match view.list(edge, None).as_deref() {
-        Ok(Value::Array(items)) => Ok((None, items.len())),
-        Ok(other) => {
-            Err(format!("the loop needs a list, and `{path}` is {}; correct the path after `IN`", json::kind(other)))
-        }
+    match view.list(edge, None) {
+        Ok(list) => list.item_count().map(|count| (None, count)).ok_or_else(|| {
+            format!("the loop needs a list, and `{path}` is {}; correct the path after `IN`", list.kind())
+        }),
         // A preview shows one item for all.
         Err(Absent::Unknown) => Ok((None, 1)),
         Err(absent) => Err(format!("the loop has no list: {}; correct the path after `IN`", absent.explain(path))),
@@ -89,11 +91,11 @@ fn guessed_list(view: &View<'_>, edge: EdgeId, variable: &str) -> Option<Result<
     let at_top = names.iter().filter(|name| matches!(name.as_str(), "results" | "data") || view.has_own_key(name));
     let places =
         at_top.map(|name| vec![name.clone()]).chain(names.iter().map(|name| vec!["data".into(), name.clone()]));
-    places.into_iter().find_map(|keys| match view.list(edge, Some(&keys)).as_deref() {
-        Ok(Value::Array(items)) => Some(Ok((Some(keys), items.len()))),
-        Ok(_) | Err(Absent::Missing { .. }) => None,
+    places.into_iter().find_map(|keys| match view.list(edge, Some(&keys)) {
+        Ok(list) => list.item_count().map(|count| Ok((Some(keys), count))),
+        Err(Absent::Missing { .. }) => None,
         Err(Absent::Unknown) => Some(Ok((None, 1))),
-        Err(Absent::Refused(reason)) => Some(Err(reason.clone())),
+        Err(Absent::Refused(reason)) => Some(Err(reason)),
     })
 }
 

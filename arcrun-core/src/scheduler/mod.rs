@@ -14,6 +14,7 @@ mod timers;
 pub(crate) use outcome::{Outcome, StepResult};
 pub(crate) use previous::PreviousResults;
 
+use crate::base::budget::Ceiling;
 use crate::base::json::Json;
 use crate::base::time::Millis;
 use crate::expr::Rendered;
@@ -23,6 +24,13 @@ use crate::state::{Due, State, StepId};
 
 /// Decisions in one turn. Past them, the driver gets to commit and to look at its inbox.
 const TURN: usize = 512;
+/// The same for the memory of the calls that one turn starts.
+const TURN_BYTES: usize = 16 << 20;
+
+/// What a call takes in memory before it asks for more: its task, and its parameters a few times over.
+pub(crate) fn call_bytes(parameters: &Rendered) -> usize {
+    2048 + 4 * parameters.value.text().len()
+}
 
 /// What the scheduler wants done.
 pub(crate) enum Command {
@@ -53,19 +61,41 @@ pub(crate) struct Scheduler {
     decisions: Decisions,
     /// An entry of its own that the state refused.
     inconsistency: Option<String>,
+    ceiling: Ceiling,
+    /// The memory that the calls of this turn may still take, and what they have taken.
+    room: usize,
+    turn_bytes: usize,
+    /// What the next call needs, if that was more than there was room for.
+    wanted_bytes: Option<usize>,
 }
 
 impl Scheduler {
-    pub fn new(state: State, previous: PreviousResults) -> Self {
-        Self { now: state.origin.clock, state, previous, decisions: Decisions::default(), inconsistency: None }
+    pub fn new(state: State, previous: PreviousResults, ceiling: Ceiling) -> Self {
+        let (decisions, inconsistency, room, turn_bytes, wanted_bytes) = Default::default();
+        Self {
+            now: state.origin.clock,
+            state,
+            previous,
+            decisions,
+            inconsistency,
+            ceiling,
+            room,
+            turn_bytes,
+            wanted_bytes,
+        }
     }
 
     pub fn state(&self) -> &State {
         &self.state
     }
 
-    pub fn into_state(self) -> State {
-        self.state
+    pub fn into_parts(self) -> (State, PreviousResults) {
+        (self.state, self.previous)
+    }
+
+    /// The memory that the next call is waiting for.
+    pub fn wanted_bytes(&self) -> Option<usize> {
+        self.wanted_bytes
     }
 
     /// Sets the time of what follows.
@@ -74,12 +104,16 @@ impl Scheduler {
         self
     }
 
-    /// Takes one turn at what is due, and ends the execution once nothing is left.
-    pub fn advance(&mut self) {
+    /// Takes one turn at what is due, and ends the execution once nothing is left. Its calls take at most `room` bytes.
+    pub fn advance(&mut self, room: usize) {
+        (self.room, self.turn_bytes) = (room, 0);
+        self.wanted_bytes.take_if(|wanted| *wanted <= room || self.state.ended.is_some());
         for _ in 0..TURN {
-            if let Some((_, step)) = self.state.activity.next_timer().filter(|(at, _)| *at <= self.now) {
+            if self.turn_bytes > TURN_BYTES {
+                break;
+            } else if let Some((_, step)) = self.next_timer().filter(|(at, _)| *at <= self.now) {
                 self.fire(&step.clone());
-            } else if let Some(step) = self.state.due.first().cloned() {
+            } else if let Some(step) = self.next_due().cloned() {
                 match self.state.view(&step).map(|view| view.due()) {
                     Some(Due::BeginLoop(edge)) => self.begin_loop(&step, edge),
                     Some(Due::ConcludeLoop(_)) => self.conclude_loop(&step, None),
@@ -96,7 +130,11 @@ impl Scheduler {
 
     /// Whether another turn would decide something at once.
     pub fn has_work(&self) -> bool {
-        !self.state.due.is_empty() || self.state.activity.next_timer().is_some_and(|(at, _)| at <= self.now)
+        self.next_due().is_some() || self.next_timer().is_some_and(|(at, _)| at <= self.now)
+    }
+
+    fn next_due(&self) -> Option<&StepId> {
+        self.state.due.first().filter(|_| self.wanted_bytes.is_none())
     }
 
     /// Notes that the owner stops on purpose.

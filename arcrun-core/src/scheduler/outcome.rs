@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
-
 use crate::base::json::Json;
 use crate::base::schema::Schema;
 use crate::base::time::Millis;
 use crate::base::{limits, text};
 use crate::component::{Output, OutputKind, Question, failure, failure_of, success};
 use crate::credentials::Masks;
+use crate::journal::ChildPauses;
 use crate::model::{StepError, Warning};
 
 pub(crate) enum Outcome {
@@ -17,7 +16,7 @@ pub(crate) enum Outcome {
     Pending { task: String },
     Question(Question),
     Later { until: Millis, output: Json },
-    ChildPaused { wake_at: Option<Millis>, is_asleep: bool },
+    ChildPaused { wake_at: Option<Millis>, is_asleep: bool, pauses: ChildPauses },
 }
 
 pub(crate) struct StepResult {
@@ -34,9 +33,9 @@ pub(crate) struct StepResult {
 
 impl StepResult {
     /// Takes a whole output. If it has failed, no further attempt is made.
-    pub fn of(output: Value) -> Self {
+    pub fn of(output: Json) -> Self {
         let error = failure_of(&output).map(|error| text::cut(&error, limits::MESSAGE_CHARS));
-        match Json::limited(output, 1) {
+        match output.limited(1) {
             Ok(output) => Self { error, ..Self::succeeded(output) },
             Err(problem) => {
                 Self::failed(&format!("the step's output {problem}; make it smaller, or write it to a file"))
@@ -65,14 +64,8 @@ impl StepResult {
 impl Outcome {
     /// Takes what a component returned, with every credential masked.
     pub fn of(returned: Result<Output, StepError>, masks: &Masks) -> Self {
-        let masked = |mut output: Value| {
-            masks.output(&mut output);
-            if let Some(Value::String(error)) = output.get_mut("error") {
-                *error = masks.message(error);
-            }
-            StepResult::of(output)
-        };
-        match returned.map(|output| output.0) {
+        let masked = |output| StepResult::of(masks.output(output));
+        match returned.map(|output| output.kind) {
             Ok(OutputKind::Whole(output)) => Self::Result(masked(output).retryable()),
             Ok(OutputKind::Pending { task_id }) => Self::Pending { task: masks.text(&task_id).into() },
             Ok(OutputKind::Later { until, data }) => match masked(success(data)) {
@@ -80,8 +73,11 @@ impl Outcome {
                 refused => Self::Result(refused),
             },
             Ok(OutputKind::Question(mut question)) => {
-                [&mut question.prompt, &mut question.schema].into_iter().flatten().for_each(|part| masks.value(part));
-                match question.schema.as_ref().map(Schema::new) {
+                [&mut question.prompt, &mut question.schema]
+                    .into_iter()
+                    .flatten()
+                    .for_each(|part| *part = masks.value(part));
+                match question.schema.as_ref().map(|schema| Schema::new(&schema.to_value())) {
                     Some(Err(problem)) => {
                         StepResult::failed(&masks.message(&format!("`schema` is not a JSON Schema: {problem}"))).into()
                     }
@@ -89,10 +85,11 @@ impl Outcome {
                 }
             }
             Err(error) => {
-                let mut output = failure(&error.message);
-                for (key, value) in error.keys {
-                    output.as_object_mut().map(|output| output.entry(key).or_insert(value));
-                }
+                let keep_first = |output: Json, (key, value): (String, _)| match output.get(&key) {
+                    Some(_) => output,
+                    None => output.with(&key, value),
+                };
+                let output = error.keys.into_iter().fold(failure(&error.message), keep_first);
                 let retry_after = (!error.permanent).then(|| error.retry_after.unwrap_or_default());
                 let detail = error.detail.map(|detail| text::cut(&masks.message(&detail), limits::DETAIL_CHARS));
                 Self::Result(

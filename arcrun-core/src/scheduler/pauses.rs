@@ -1,22 +1,20 @@
 //! Opening pauses, and the messages that close them.
 
-use serde_json::{Value, json};
-
 use super::{Command, Scheduler, StepResult};
 use crate::base::json::Json;
 use crate::base::{digest, time};
 use crate::component::Question;
 use crate::journal::{Answer, Event, InboxMessage, PauseHead};
 use crate::model::{PauseKind, Status};
-use crate::state::{StepId, StepState};
+use crate::state::{Name, StepId, StepState};
 
 impl Scheduler {
     pub(super) fn new_pause_id(&self) -> String {
         digest::short_hex(&(&self.state.origin.incarnation, self.state.length))
     }
 
-    fn pause(&mut self, step: &StepId, pause: PauseHead, details: Option<Value>) {
-        self.record(Event::Paused { step: self.state.path(step), pause }, details.map(Json::new));
+    fn pause(&mut self, step: &StepId, pause: PauseHead, details: Option<Json>) {
+        self.record(Event::Paused { step: self.state.path(step), pause }, details);
     }
 
     pub(super) fn ask(&mut self, step: &StepId, question: Question) {
@@ -29,7 +27,8 @@ impl Scheduler {
             expires_at: question.expires_in.map(|wait| time::after(self.now, wait)),
             ..PauseHead::new(self.new_pause_id(), PauseKind::Input)
         };
-        self.pause(step, pause, Some(json!({"prompt": question.prompt, "schema": question.schema})));
+        let details = [("prompt", question.prompt), ("schema", question.schema)];
+        self.pause(step, pause, Some(Json::mapping(details.map(|(key, value)| (key, value.unwrap_or_default())))));
     }
 
     pub(super) fn doubt(&mut self, step: &StepId, crashes: u32) {
@@ -39,11 +38,12 @@ impl Scheduler {
              Run it again, give its result, or fail it.",
             self.state.path(step)
         );
-        self.pause(step, PauseHead::new(self.new_pause_id(), PauseKind::InDoubt), Some(json!({"prompt": prompt})));
+        let details = Json::mapping([("prompt", Json::of(&prompt))]);
+        self.pause(step, PauseHead::new(self.new_pause_id(), PauseKind::InDoubt), Some(details));
     }
 
     pub(super) fn await_callback(&mut self, step: &StepId, task: String) {
-        let early = self.state.early_callbacks.get(&task).map(|(_, output)| output.value().clone());
+        let early = self.state.early_callbacks.get(&task).map(|(_, output)| output.clone());
         self.pause(
             step,
             PauseHead { task: Some(task), ..PauseHead::new(self.new_pause_id(), PauseKind::Callback) },
@@ -59,28 +59,22 @@ impl Scheduler {
         if self.state.ended.is_some() {
             return;
         }
-        let awaiting = |task: &String| {
-            let mut steps = self.state.activity.iter();
-            let found =
-                steps.find(|(_, active)| active.pause().is_some_and(|pause| pause.head.task.as_ref() == Some(task)));
-            found.map(|(step, _)| step.clone())
-        };
+        let find = |name| self.state.activity.find(&name).cloned();
         match message {
             InboxMessage::Answer { pause, answer, is_second_hand } => {
-                if let Some(step) = self.state.activity.paused_under(&pause).cloned() {
+                if let Some(step) = find(Name::Pause(pause)) {
                     self.answer(&step, answer, is_second_hand);
                 }
             }
-            InboxMessage::Callback { task, output, .. } => match awaiting(&task) {
+            InboxMessage::Callback { task, output, .. } => match find(Name::Task(task.clone())) {
                 Some(step) => self.answer(&step, Answer::Output(output), false),
                 None => {
                     let stamp = Answer::Output(output.clone()).stamp();
-                    self.record(Event::CalledBackEarly { task, stamp }, Some(Json::new(output)));
+                    self.record(Event::CalledBackEarly { task, stamp }, Some(output));
                 }
             },
             InboxMessage::Wake { child } => {
-                let waiting = self.state.paused_children().find(|(_, id)| *id == child).map(|(step, _)| step.clone());
-                if let Some(step) = waiting {
+                if let Some(step) = find(Name::Child(child)) {
                     self.call_again(&step, true, |_| {});
                 }
             }

@@ -109,6 +109,11 @@ impl PreviousResults {
         }
     }
 
+    /// About what it takes in memory, with its indexes.
+    pub fn held_bytes(&self) -> usize {
+        self.steps_by_seq.len() * 4 * size_of::<PreviousStep>()
+    }
+
     fn update(&mut self, path: &StepPath, change: impl FnOnce(&mut PreviousStep)) {
         if let Some(step) = self.being_read.get_mut(path) {
             change(step);

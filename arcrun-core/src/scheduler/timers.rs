@@ -1,18 +1,31 @@
 //! What happens when a stored deadline passes.
 
 use super::{Scheduler, StepResult};
-use crate::base::time;
+use crate::base::time::{self, Millis};
+use crate::journal::Attempt;
 use crate::state::{StepId, StepState};
 
 impl Scheduler {
+    /// While there is no room for a call, the end of a backoff is no reason to act.
+    pub fn next_timer(&self) -> Option<(Millis, &StepId)> {
+        let activity = &self.state.activity;
+        let is_backing_off =
+            |step| activity.get(step).is_some_and(|active| matches!(active.state, StepState::BackingOff { .. }));
+        activity.timers().find(|(_, step)| self.wanted_bytes.is_none() || !is_backing_off(step))
+    }
+
     pub(super) fn fire(&mut self, step: &StepId) {
         let Some(active) = self.state.activity.get(step) else { return };
         let timed_out = active.deadline() == active.timer();
         match &active.state {
-            StepState::BackingOff { .. } => self.call_again(step, false, |attempt| {
-                attempt.number += 1;
-                attempt.crashes = 0;
-            }),
+            StepState::BackingOff { .. } => {
+                let attempt = Attempt { number: active.attempt.number + 1, crashes: 0, ..active.attempt.clone() };
+                match self.render_if_room(step) {
+                    Some(Ok(parameters)) => self.call(step, attempt, parameters, false),
+                    Some(Err(error)) => self.finish(step, StepResult::failed(&error)),
+                    None => {}
+                }
+            }
             StepState::Sleeping { output, .. } if !timed_out => {
                 self.finish(step, StepResult::succeeded(output.clone()))
             }

@@ -11,8 +11,9 @@ use tokio::time::Instant;
 use crate::base::time::{self, Millis};
 use crate::model::{ErrorKind, Result};
 use crate::runtime::Runtime;
-use crate::store::block_kinds::{CACHED_RESULT, EXPIRES_AT, RUN_KEY, TASK};
+use crate::store::block_kinds::{CACHED_RESULT, CRASHES, EXPIRES_AT, LAST_PRUNE, RUN_KEY, TASK};
 use crate::store::{Block, BlockQuery, EntryQuery};
+use crate::telemetry;
 
 const PAGE: usize = 100;
 const KEY_RETENTION: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -49,12 +50,27 @@ impl Retention {
             pruned_at.insert(namespace.clone(), Instant::now());
             let (own, keep_keys_for) = (runtime.clone(), self.keep_keys_for);
             runtime.process.tasks.spawn(async move {
-                if let Some(Err(error)) = own.process.shutdown.interrupts(prune(&own, keep_for, keep_keys_for)).await {
+                if let Some(Err(error)) =
+                    own.process.shutdown.interrupts(prune_if_due(&own, keep_for, keep_keys_for)).await
+                {
                     tracing::warn!(%error, "old executions cannot be pruned");
                 }
             });
         }
     }
+}
+
+/// The time of the last prune is stored, or each short-lived process would prune at its start.
+async fn prune_if_due(runtime: &Runtime, keep_for: Duration, keep_keys_for: Duration) -> Result<()> {
+    let mark = Block::new(LAST_PRUNE, LAST_PRUNE, time::millis(keep_for).to_string());
+    let last = runtime.store.block(LAST_PRUNE, LAST_PRUNE).await?.filter(|last| last.content == mark.content);
+    if last.is_some_and(|last| {
+        (0..time::millis(RETENTION_INTERVAL.min(keep_for))).contains(&(mark.created_at - last.created_at))
+    }) {
+        return Ok(());
+    }
+    prune(runtime, keep_for, keep_keys_for).await?;
+    Ok(runtime.store.put_block(mark).await?)
 }
 
 pub(crate) async fn prune(runtime: &Runtime, older_than: Duration, keep_keys_for: Duration) -> Result<Pruned> {
@@ -65,8 +81,15 @@ pub(crate) async fn prune(runtime: &Runtime, older_than: Duration, keep_keys_for
         executions += removed;
     }
     prune_pointers(runtime, TASK, cutoff).await?;
+    prune_pointers(runtime, CRASHES, cutoff).await?;
     prune_pointers(runtime, RUN_KEY, time::now().saturating_sub(time::millis(keep_keys_for))).await?;
     Ok(Pruned { executions, cached_results: prune_cache(runtime, now).await? })
+}
+
+/// Only when somebody asks for a prune. Under a `retention`, new executions soon take the space again.
+pub(crate) async fn give_space_back(runtime: &Runtime) -> Result<()> {
+    telemetry::trim(&runtime.store).await?;
+    Ok(runtime.store.checkpoints().compact().await?)
 }
 
 async fn prune_executions(runtime: &Runtime, cutoff: Millis) -> Result<u64> {

@@ -3,19 +3,24 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::OwnedSemaphorePermit;
+use futures_util::future::OptionFuture;
 use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
 use super::Retention;
 use super::schedules::Schedules;
 use crate::base::time;
+use crate::journal::Summary;
 use crate::model::{Caller, ErrorKind, Format, Result};
 use crate::replay;
-use crate::runtime::{Lease, Runtime, SET_ASIDE, Worker, WorkerState};
-use crate::store::{Claim, Commit};
+use crate::runtime::driver::Session;
+use crate::runtime::{Lease, Permit, Runtime, SET_ASIDE, Suspect, Worker, WorkerState};
+use crate::store::{Claim, Commit, Offer, StoreResult};
 
 /// How often to look for components that another worker has found itself not allowed to run.
 const WIDEN_INTERVAL: Duration = Duration::from_secs(2);
+/// How often to look for the work of other workflows, while what is due has to wait for a permit.
+const BUSY_INTERVAL: Duration = Duration::from_millis(100);
 const PAUSE_AFTER_FAULT: Duration = Duration::from_secs(1);
 
 /// Starts a worker in the background, and gives the runtime that runs in it. `caller` is who starts its cron ticks.
@@ -39,10 +44,23 @@ pub(crate) async fn start(
     Ok(runtime)
 }
 
-async fn work(runtime: &Runtime, worker: &WorkerState, retention: &Arc<Retention>) {
+/// What came of one look for work.
+enum Look {
+    Claimed(Claim, Permit),
+    /// What is due cannot have a permit now.
+    Busy,
+    Idle,
+}
+
+async fn work(runtime: &Runtime, worker: &Arc<WorkerState>, retention: &Arc<Retention>) {
     let (store, shutdown) = (runtime.store.checkpoints(), &runtime.process.shutdown);
     let (mut offer, mut widened_at) = (worker.offer.clone(), None::<Instant>);
-    while let Some(Ok(permit)) = shutdown.interrupts(worker.permits.clone().acquire_owned()).await {
+    while !shutdown.has_begun() {
+        let freed = worker.permits.freed();
+        if worker.permits.free() == 0 {
+            shutdown.interrupts(freed).await;
+            continue;
+        }
         // Its own leases may have run out with the store away, and it must not take its own executions from itself.
         if runtime.process.missed_heartbeat.lock().is_some_and(|at| at.elapsed() < PAUSE_AFTER_FAULT) {
             shutdown.sleep(PAUSE_AFTER_FAULT / 4).await;
@@ -52,45 +70,87 @@ async fn work(runtime: &Runtime, worker: &WorkerState, retention: &Arc<Retention
             (offer, widened_at) = (runtime.widened(&worker.offer).await.unwrap_or(offer), Some(Instant::now()));
         }
         // A claim is never given up half-way, since nobody would then let it go.
-        let looked = match store.claim_due(&offer, runtime.lease()).await {
-            Ok(Some(claim)) => {
+        let waited = match claim_in_turn(runtime, worker, &offer).await {
+            Ok(Look::Claimed(claim, permit)) => {
                 let own = Runtime { store: runtime.store.in_namespace(&claim.key.namespace), ..runtime.clone() };
-                runtime.process.tasks.spawn(adopt(own, claim, permit, retention.clone()));
+                runtime.process.tasks.spawn(adopt(own, worker.clone(), claim, permit, retention.clone()));
                 continue;
             }
-            Ok(None) => {
-                drop(permit);
-                shutdown
-                    .interrupts(timeout(WIDEN_INTERVAL, store.wait_for_work(&offer)))
-                    .await
-                    .and_then(Result::ok)
-                    .unwrap_or(Ok(()))
+            Ok(Look::Busy) => shutdown.interrupts(timeout(BUSY_INTERVAL, freed)).await.and(None),
+            Ok(Look::Idle) => {
+                shutdown.interrupts(timeout(WIDEN_INTERVAL, store.wait_for_work(&offer))).await.and_then(Result::ok)
             }
-            Err(fault) => Err(fault),
+            Err(fault) => Some(Err(fault)),
         };
-        if let Err(fault) = looked {
+        if let Some(Err(fault)) = waited {
             tracing::warn!(%fault, "the worker cannot look for work; trying again");
             shutdown.sleep(PAUSE_AFTER_FAULT).await;
         }
     }
 }
 
-async fn adopt(runtime: Runtime, claim: Claim, _permit: OwnedSemaphorePermit, retention: Arc<Retention>) {
-    let (id, lease) = (claim.key.id.clone(), Lease::new(&runtime, claim));
-    if runtime.process.shutdown.has_begun() {
-        return;
+async fn claim_in_turn(runtime: &Runtime, worker: &WorkerState, offer: &Offer) -> StoreResult<Look> {
+    let (store, mut look) = (runtime.store.checkpoints(), Look::Idle);
+    let lanes = match store.due_workflows(offer).await? {
+        Some(mut lanes) => {
+            worker.permits.sort(&mut lanes);
+            lanes.into_iter().map(Some).collect()
+        }
+        None => vec![None],
+    };
+    for lane in lanes {
+        let Some(permit) = worker.permits.take(lane.clone()) else {
+            look = Look::Busy;
+            continue;
+        };
+        let (namespace, workflow) = lane.unzip();
+        let offer = Offer { namespace: namespace.or(offer.namespace.clone()), workflow, ..offer.clone() };
+        if let Some(claim) = store.claim_due(&offer, runtime.lease()).await? {
+            return Ok(Look::Claimed(claim, permit));
+        }
     }
-    retention.apply(&runtime);
+    Ok(look)
+}
+
+async fn drive_claimed(mut runtime: Runtime, worker: &WorkerState, claim: Claim) -> Result<()> {
+    let (id, mut lease) = (claim.key.id.clone(), Lease::new(&runtime, claim.clone()));
+    let memory = runtime.process.budget.open(None);
+    let admitted = async {
+        let entry = runtime.store.entry(&id).await?;
+        let suspect = OptionFuture::from(claim.follows_crash.then(|| Suspect::admit(&runtime, worker, &claim)))
+            .await
+            .transpose()?;
+        // A replay holds each large record twice for a moment.
+        memory.wait_for(2 * Summary::of(&entry).ok().and_then(|summary| summary.held_bytes).unwrap_or(0)).await;
+        Ok((entry, suspect))
+    };
+    let Some(admitted): Option<Result<_>> = runtime.process.shutdown.interrupts(admitted).await else { return Ok(()) };
+    let (entry, suspect) = lease.or_abandon(admitted).await?;
+    let first_result = CancellationToken::new();
+    runtime.within.first_result = suspect.as_ref().map(|_| first_result.clone());
     let driven = async {
-        let session = runtime.session(&id, lease, None).await?;
+        let _ends_suspicion = first_result.drop_guard_ref();
+        let session = runtime.session(&id, lease).await?;
+        memory.set(session.memory.bytes());
+        let session = Session { memory, ..session };
         // By a store's clock that is ahead, it would fall due again as soon as it was put down.
         let early = time::between(time::now(), session.state.wake_at().unwrap_or_default());
-        if !early.is_zero() && !runtime.store.entry(&id).await?.has_messages {
+        if !early.is_zero() && !entry.has_messages {
             sleep(early.min(PAUSE_AFTER_FAULT)).await;
         }
-        runtime.drive(session, None).wait().await
+        runtime.drive_to_rest(session).await
     };
-    let Err(error) = driven.await else { return };
+    let cleared = OptionFuture::from(suspect.map(async |suspect| {
+        first_result.cancelled().await;
+        suspect.clear(&runtime).await;
+    }));
+    tokio::join!(biased; driven, cleared).0
+}
+
+async fn adopt(runtime: Runtime, worker: Arc<WorkerState>, claim: Claim, _permit: Permit, retention: Arc<Retention>) {
+    let id = claim.key.id.clone();
+    retention.apply(&runtime);
+    let Err(error) = drive_claimed(runtime.clone(), &worker, claim).await else { return };
     match error.kind() {
         ErrorKind::Conflict | ErrorKind::NotFound => {}
         ErrorKind::StoreUnavailable => runtime.process.shutdown.sleep(PAUSE_AFTER_FAULT).await,

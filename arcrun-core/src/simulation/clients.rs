@@ -38,7 +38,7 @@ pub(super) fn answer(world: &Arc<World>, id: &str, entry: &JournalEntry) {
         Event::Finished { breakpoint: Some(pause), .. } => resume(pause),
         Event::Paused { pause, .. } if pause.kind == PauseKind::InDoubt => resume(&pause.id).rerun(),
         Event::Paused { pause, .. } if pause.kind == PauseKind::Input => {
-            with_result(resume(&pause.id), entry.payload.as_ref().unwrap().value()["prompt"].as_str().unwrap())
+            with_result(resume(&pause.id), entry.payload.as_ref().unwrap().to_value()["prompt"].as_str().unwrap())
         }
         _ => return,
     };

@@ -81,7 +81,7 @@ impl Ledger {
 
     pub fn record(&mut self, id: &str, entry: &JournalEntry, process: usize) -> Checked {
         self.check_repeat(id, &entry.event)?;
-        let payload = || without_ids(entry.payload.as_ref().map(|payload| payload.value().clone()).unwrap_or_default());
+        let payload = || without_ids(entry.payload.as_ref().map(|payload| payload.to_value()).unwrap_or_default());
         let journal = self.journal(id)?;
         let place = format!("{}#{}", journal.name, journal.generation);
         journal.length = entry.seq + 1;

@@ -11,6 +11,7 @@ mod operations;
 mod process;
 mod scenario;
 mod shop;
+mod shortcuts;
 mod store;
 mod trial;
 mod workflows;

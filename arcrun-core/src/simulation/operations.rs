@@ -23,6 +23,7 @@ use crate::journal::{Event, Reader, Seq, Summary};
 use crate::model::{ErrorKind, Result, Status};
 use crate::replay;
 use crate::runtime::{Resume, Retry, Run};
+use crate::state::StepState;
 use crate::store::{CheckpointStore, Entry, EntryQuery};
 
 /// About as many as a run makes, so that blows fall all over it.
@@ -154,7 +155,11 @@ impl Operations {
         {
             let state = at_once(replay::state(&world.witness, &parent)).unwrap();
             let has_ended = |id: &str| world.entry(id).is_some_and(|child| child.status.is_finished());
-            if let Some((_, child)) = state.paused_children().find(|(_, child)| has_ended(child)) {
+            let paused =
+                state.activity.iter().filter(|(_, active)| matches!(active.state, StepState::ChildPaused { .. }));
+            if let Some(child) =
+                paused.filter_map(|(_, active)| Some(&active.attempt.child.as_ref()?.id)).find(|child| has_ended(child))
+            {
                 return Err(format!("{child} has ended, and nothing will wake its parent"));
             }
         }
@@ -186,7 +191,7 @@ impl Operations {
             return Err(format!("{} is removed while its parent is unfinished", execution.key.id));
         }
         let input = at_once(replay::origin(&world.witness, &parent)).unwrap().input;
-        self.service.lock().forgotten.insert(input.value()["id"].as_str().unwrap().into());
+        self.service.lock().forgotten.insert(input.to_value()["id"].as_str().unwrap().into());
         Ok(())
     }
 }

@@ -190,6 +190,10 @@ impl CheckpointStore for FaultyStore {
         self.send(write_to("delete", &claim.key), delete).await
     }
 
+    async fn due_workflows(&self, offer: &Offer) -> StoreResult<Option<Vec<(String, String)>>> {
+        self.relay("due_workflows", "", self.inner().due_workflows(offer)).await
+    }
+
     async fn count_due(&self, namespace: &str) -> StoreResult<u64> {
         self.relay("count_due", "", self.inner().count_due(namespace)).await
     }

@@ -19,7 +19,7 @@ use super::process::{self, Process};
 use super::scenario::{Blow, Moment, Scenario};
 use super::store::at_once;
 use super::workflows::WorkflowSet;
-use super::{Checked, clients};
+use super::{Checked, clients, shortcuts};
 use crate::base::simulated::{EPOCH, Tamed};
 use crate::base::time;
 use crate::component::StepContext;
@@ -28,7 +28,8 @@ use crate::journal::{Event, Reader, Summary};
 use crate::model::{Error, ErrorKind, Status};
 use crate::report::SinkEvent;
 use crate::runtime::Run;
-use crate::store::{CheckpointStore, Claim, Entry, Key, MemoryStore, Store};
+use crate::store::block_kinds::{CRASHES, SNAPSHOT};
+use crate::store::{BlockQuery, CheckpointStore, Claim, Entry, EntryQuery, Key, MemoryStore, Store};
 
 /// In virtual time. A run that passes either limit is stuck.
 const LONGEST_RUN: Duration = Duration::from_secs(1800);
@@ -66,6 +67,7 @@ pub(super) struct World {
     /// By execution: the latest claim, and the process that got it.
     owners: Mutex<BTreeMap<String, (usize, Claim)>>,
     sinks: Mutex<Vec<Receiver<SinkEvent>>>,
+    checked_states: Mutex<BTreeSet<(Arc<str>, u64, bool)>>,
     ledger: Mutex<Ledger>,
     effects: Mutex<Effects>,
     broken_promise: Mutex<Option<String>>,
@@ -104,9 +106,14 @@ where
 impl World {
     pub fn new(blocks: Arc<MemoryStore>, scenario: &Scenario, keeps_history: bool) -> Self {
         let store = MemoryStore::new();
+        let witness = Store::new(Arc::new(store.clone()), blocks.clone(), "default");
+        // The runs of one seed share their blocks, and have the same ids.
+        for kind in [CRASHES, SNAPSHOT] {
+            at_once(witness.replace_blocks(&BlockQuery::new(kind, 1), Vec::new())).unwrap();
+        }
         Self {
             scenario: scenario.clone(),
-            witness: Store::new(Arc::new(store.clone()), Arc::new(store.clone()), "default"),
+            witness,
             store,
             blocks,
             operations: None,
@@ -116,6 +123,7 @@ impl World {
             serving: Mutex::default(),
             owners: Mutex::default(),
             sinks: Mutex::default(),
+            checked_states: Mutex::default(),
             ledger: Ledger::new().into(),
             effects: Mutex::default(),
             broken_promise: Mutex::default(),
@@ -136,6 +144,7 @@ impl World {
         let began = Instant::now();
         while self.broken_promise.lock().is_none() {
             sleep(AFTERMATH).await;
+            self.check_kept_states();
             let has_finished = match &self.operations {
                 Some(operations) => {
                     operations.check_wake_ups(self).unwrap_or_else(|broken| self.fail(broken));
@@ -151,6 +160,20 @@ impl World {
             }
         }
         self.check_sinks();
+        for entry in at_once(self.witness.list(EntryQuery { limit: usize::MAX, ..EntryQuery::default() })).unwrap() {
+            shortcuts::check_reads(&self.witness, &entry).unwrap_or_else(|broken| self.fail(broken));
+        }
+    }
+
+    fn check_kept_states(&self) {
+        let kept: Vec<_> = self.serving.lock().iter().flat_map(|(_, engine)| engine.kept_states()).collect();
+        let mut checked = self.checked_states.lock();
+        for state in kept
+            .iter()
+            .filter(|state| checked.insert((state.origin.incarnation.clone(), state.length, state.is_partial)))
+        {
+            shortcuts::check_kept(&self.witness, state).unwrap_or_else(|broken| self.fail(broken));
+        }
     }
 
     fn outcome(&self) -> Outcome {
@@ -299,8 +322,8 @@ impl World {
         self.ledger.lock().interrupted.insert(process);
         if blow == Blow::Crash && self.scenario.sees_deaths {
             for (_, claim) in self.owners.lock().values().filter(|(owner, _)| *owner == process) {
-                // One that was released is fenced, and needs nothing.
-                let _ = at_once(self.store.renew(claim, Duration::ZERO));
+                // The lease runs out at once. One that was released is fenced, and needs nothing.
+                let _ = at_once(self.store.renew(claim, Duration::from_nanos(1)));
             }
         }
     }

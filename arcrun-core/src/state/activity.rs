@@ -1,18 +1,26 @@
 //! The steps that have started and not yet settled, and their deadlines.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use smallvec::SmallVec;
 
 use super::StepId;
 use crate::base::json::Json;
 use crate::base::time::Millis;
-use crate::journal::{Attempt, EdgeState, PauseHead};
+use crate::journal::{Attempt, ChildPauses, EdgeState, PauseHead, Seq};
 use crate::model::PauseKind;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Active {
     pub attempt: Attempt,
     pub state: StepState,
+    /// The record that put it in this state.
+    pub since: Seq,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum StepState {
     /// In flight. `suspended` if its owner then stopped on purpose.
     Calling {
@@ -29,9 +37,11 @@ pub(crate) enum StepState {
     ChildPaused {
         wake_at: Option<Millis>,
         is_asleep: bool,
+        pauses: Option<Box<ChildPauses>>,
     },
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct OpenPause {
     pub head: PauseHead,
     /// `{prompt, schema}`.
@@ -74,13 +84,58 @@ impl Active {
     fn is_paused(&self) -> bool {
         matches!(self.state, StepState::Paused(_) | StepState::ChildPaused { is_asleep: false, .. })
     }
+
+    /// Its own pause, or those that its child had when it was last heard of.
+    fn pause_count(&self) -> u64 {
+        match &self.state {
+            StepState::ChildPaused { pauses: Some(pauses), .. } => pauses.count,
+            _ => self.is_paused().into(),
+        }
+    }
+
+    /// What it can be found by.
+    fn names(&self) -> Vec<Name> {
+        match &self.state {
+            StepState::Paused(pause) => [Name::Pause(pause.head.id.clone())]
+                .into_iter()
+                .chain(pause.head.task.clone().map(Name::Task))
+                .collect(),
+            StepState::ChildPaused { pauses, .. } => {
+                let below = pauses.iter().flat_map(|pauses| pauses.names.iter().cloned().map(Name::InChild));
+                below.chain(self.attempt.child.iter().map(|child| Name::Child(child.id.clone()))).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        size_of::<(StepId, Self)>()
+            + match &self.state {
+                StepState::Sleeping { output, .. } => output.text().len(),
+                StepState::Paused(pause) => pause.details.as_ref().map_or(0, |details| details.text().len()),
+                _ => 0,
+            }
+    }
 }
 
-#[derive(Default)]
+/// What a waiting step can be found by.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Name {
+    Pause(String),
+    Task(String),
+    Child(String),
+    /// The id or the task of a pause in its child.
+    InChild(String),
+}
+
+#[derive(Clone, Default)]
 pub(crate) struct Activity {
     steps: BTreeMap<StepId, Active>,
     timers: BTreeSet<(Millis, StepId)>,
-    by_pause: HashMap<String, StepId>,
+    /// Several steps may wait for one task.
+    by_name: HashMap<Name, SmallVec<[StepId; 1]>>,
+    pause_count: u64,
+    bytes: usize,
     calling: usize,
     paused: usize,
     busy_outside_loops: usize,
@@ -95,12 +150,31 @@ impl Activity {
         self.steps.iter()
     }
 
-    pub fn paused_under(&self, pause_id: &str) -> Option<&StepId> {
-        self.by_pause.get(pause_id)
+    /// Those from a step on.
+    pub fn iter_from(&self, first: &StepId) -> impl Iterator<Item = (&StepId, &Active)> + use<'_> {
+        self.steps.range(first..)
+    }
+
+    pub fn find(&self, name: &Name) -> Option<&StepId> {
+        self.by_name.get(name)?.iter().min()
+    }
+
+    /// From the earliest.
+    pub fn timers(&self) -> impl Iterator<Item = (Millis, &StepId)> {
+        self.timers.iter().map(|(at, step)| (*at, step))
     }
 
     pub fn next_timer(&self) -> Option<(Millis, &StepId)> {
-        self.timers.first().map(|(at, step)| (*at, step))
+        self.timers().next()
+    }
+
+    /// Its own, and those of its children as it last heard of them.
+    pub fn pause_count(&self) -> u64 {
+        self.pause_count
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes
     }
 
     pub fn has_calls(&self) -> bool {
@@ -122,14 +196,23 @@ impl Activity {
     pub(super) fn insert(&mut self, step: StepId, active: Active) {
         self.count(&step, &active, |total| *total += 1);
         self.timers.extend(active.timer().map(|at| (at, step.clone())));
-        self.by_pause.extend(active.pause().map(|pause| (pause.head.id.clone(), step.clone())));
+        active.names().into_iter().for_each(|name| self.by_name.entry(name).or_default().push(step.clone()));
+        (self.pause_count, self.bytes) =
+            (self.pause_count.wrapping_add(active.pause_count()), self.bytes + active.bytes());
         self.steps.insert(step, active);
     }
 
     pub(super) fn remove(&mut self, step: &StepId) -> Option<Active> {
         let (step, active) = self.steps.remove_entry(step)?;
         self.count(&step, &active, |total| *total -= 1);
-        active.pause().into_iter().for_each(|pause| _ = self.by_pause.remove(&pause.head.id));
+        for name in active.names() {
+            if let Entry::Occupied(mut named) = self.by_name.entry(name) {
+                named.get_mut().retain(|other| *other != step);
+                named.get().is_empty().then(|| named.remove());
+            }
+        }
+        (self.pause_count, self.bytes) =
+            (self.pause_count.wrapping_sub(active.pause_count()), self.bytes - active.bytes());
         if let Some(at) = active.timer() {
             self.timers.remove(&(at, step));
         }
@@ -137,9 +220,9 @@ impl Activity {
     }
 
     /// Moves an active step to another state of the same attempt.
-    pub(super) fn enter(&mut self, step: StepId, state: StepState) -> Option<()> {
+    pub(super) fn enter(&mut self, step: StepId, state: StepState, since: Seq) -> Option<()> {
         let attempt = self.remove(&step)?.attempt;
-        self.insert(step, Active { attempt, state });
+        self.insert(step, Active { attempt, state, since });
         Some(())
     }
 
@@ -159,5 +242,22 @@ impl Activity {
                 change(total);
             }
         }
+    }
+}
+
+/// Only the steps, since all else follows from them.
+impl Serialize for Activity {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(&self.steps)
+    }
+}
+
+impl<'de> Deserialize<'de> for Activity {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut activity = Self::default();
+        Vec::<(StepId, Active)>::deserialize(deserializer)?
+            .into_iter()
+            .for_each(|(step, active)| activity.insert(step, active));
+        Ok(activity)
     }
 }

@@ -1,5 +1,6 @@
 //! What each kind of record does to the state: the life of a step, on one screen.
 
+use super::frame::StepOutput;
 use super::{Active, Activity, ClosedPause, Due, OpenPause, PassedOver, State, StepId, StepState};
 use crate::base::json::Json;
 use crate::base::limits;
@@ -12,22 +13,25 @@ impl State {
     /// Gives `None` if the entry cannot follow those before it.
     pub fn apply(&mut self, entry: &JournalEntry) -> Option<PassedOver> {
         let mut passed = PassedOver::new();
-        let payload = || entry.payload.clone();
+        let (since, payload) = (entry.seq, || entry.payload.clone());
         match &entry.event {
             Event::Began(_) | Event::Defined(_) => return None,
             Event::Started { step, attempt, .. } => {
                 let step = self.step(step).filter(|_| attempt.is_in_range())?;
                 if self.activity.remove(&step).is_none() {
                     self.take_due(&step, |due| matches!(due, Due::Start))?;
+                    self.rows += 1;
                     self.children.extend(attempt.child.as_deref().cloned());
                 }
-                self.activity
-                    .insert(step, Active { attempt: attempt.clone(), state: StepState::Calling { suspended: false } });
+                self.activity.insert(
+                    step,
+                    Active { attempt: attempt.clone(), state: StepState::Calling { suspended: false }, since },
+                );
             }
             Event::Finished { step, error, detail, edges, breakpoint, warning, .. } => {
                 self.warn(warning.as_ref());
                 let step = self.step(step)?;
-                let output = payload().unwrap_or_else(|| self.input_as_output());
+                let output = StepOutput { json: self.output_in(entry), seq: entry.seq };
                 self.finish(&step, output, error.as_deref(), detail.as_deref(), edges)?;
                 match breakpoint {
                     Some(id) => {
@@ -49,15 +53,19 @@ impl State {
                     closed.retried_by = Some(step.clone());
                 }
                 active.attempt.follows_unknown_outcome |= is_outcome_unknown(*outcome_unknown, error);
-                self.activity.insert(step, Active { state: StepState::BackingOff { until: *until }, ..active });
+                self.activity.insert(step, Active { state: StepState::BackingOff { until: *until }, since, ..active });
             }
             Event::Slept { step, until } => {
-                self.activity.enter(self.step(step)?, StepState::Sleeping { until: *until, output: payload()? })?;
+                self.activity.enter(
+                    self.step(step)?,
+                    StepState::Sleeping { until: *until, output: payload()? },
+                    since,
+                )?;
             }
             Event::Paused { step, pause } => self.pause(self.step(step)?, pause.clone(), payload(), Vec::new())?,
-            Event::ChildPaused { step, wake_at, is_asleep } => {
-                self.activity
-                    .enter(self.step(step)?, StepState::ChildPaused { wake_at: *wake_at, is_asleep: *is_asleep })?;
+            Event::ChildPaused { step, wake_at, is_asleep, pauses } => {
+                let state = StepState::ChildPaused { wake_at: *wake_at, is_asleep: *is_asleep, pauses: pauses.clone() };
+                self.activity.enter(self.step(step)?, state, since)?;
             }
             Event::Closed { pause, task, stamp } => {
                 task.iter().for_each(|task| _ = self.early_callbacks.remove(task));
@@ -101,7 +109,8 @@ impl State {
                 self.ended = Some((ending.clone(), payload()));
             }
         }
-        self.length = entry.seq + 1;
+        (self.length, self.last_at) = (entry.seq + 1, entry.at);
+        self.rows += passed.len() as u64;
         self.format = self.format.max(entry.event.format());
         self.counters.raise_percent();
         Some(passed)
@@ -120,11 +129,11 @@ impl State {
     }
 
     fn pause(&mut self, step: StepId, head: PauseHead, details: Option<Json>, held: Vec<EdgeState>) -> Option<()> {
-        self.activity.enter(step, StepState::Paused(Box::new(OpenPause { head, details, held })))
+        self.activity.enter(step, StepState::Paused(Box::new(OpenPause { head, details, held })), self.length)
     }
 
-    /// The output of the input node. It is not stored, since the input is.
-    pub fn input_as_output(&self) -> Json {
-        Json::stored([&br#"{"success":true,"data":"#[..], self.origin.input.text(), b"}"].concat().into())
+    /// The output of the step that an entry finishes. That of the input node is not stored.
+    pub fn output_in(&self, entry: &JournalEntry) -> Json {
+        entry.payload.clone().unwrap_or_else(|| self.origin.input_as_output.clone())
     }
 }

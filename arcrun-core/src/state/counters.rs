@@ -1,11 +1,13 @@
 //! The counts behind [`Progress`], kept up to date record by record.
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::{ItemCounts, Progress, Status};
 
 /// Parts of a node, in which the shares of running loops are added up exactly.
 const PARTS: u64 = 1 << 24;
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Counters {
     total: usize,
     done: usize,

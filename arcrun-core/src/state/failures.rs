@@ -1,35 +1,38 @@
 //! The unhandled failures of a frame or a loop: all counted, the first listed.
 
-use std::collections::BTreeMap;
+use serde::{Deserialize, Serialize};
 
 use super::StepId;
 use crate::base::limits;
 use crate::model::{Failure, StepPath};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Failures {
     pub count: u64,
-    /// Each with its error and detail.
-    first: BTreeMap<StepId, (String, Option<String>)>,
+    /// In order, each with its error and detail.
+    first: Vec<(StepId, String, Option<String>)>,
 }
 
 impl Failures {
     pub fn add(&mut self, step: StepId, error: &str, detail: Option<&str>) {
-        self.absorb(Self { count: 1, first: [(step, (error.into(), detail.map(Into::into)))].into() });
+        self.absorb(Self { count: 1, first: vec![(step, error.into(), detail.map(Into::into))] });
     }
 
     pub fn absorb(&mut self, other: Self) {
         self.count += other.count;
-        self.first.extend(other.first);
-        while self.first.len() > limits::LISTED_FAILURES {
-            self.first.pop_last();
+        for failure in other.first {
+            match self.first.binary_search_by(|(step, ..)| step.cmp(&failure.0)) {
+                Ok(place) => self.first[place] = failure,
+                Err(place) => self.first.insert(place, failure),
+            }
+            self.first.truncate(limits::LISTED_FAILURES);
         }
     }
 
     pub fn listed(self, path: impl Fn(&StepId) -> StepPath) -> Vec<Failure> {
         self.first
             .into_iter()
-            .map(|(step, (error, detail))| Failure { path: path(&step).to_string(), error, detail })
+            .map(|(step, error, detail)| Failure { path: path(&step).to_string(), error, detail })
             .collect()
     }
 }

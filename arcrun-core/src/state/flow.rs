@@ -2,9 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::frame::{Due, Frame, FrameError, Loop};
+use super::frame::{Due, Frame, FrameError, Loop, StepOutput};
 use super::{PassedOver, State, StepId};
-use crate::base::json::Json;
 use crate::component::failure;
 use crate::journal::{EdgeState, EdgeStates};
 use crate::plan::{EdgeId, Graph, NodeId, Relation};
@@ -18,19 +17,21 @@ impl State {
     pub(super) fn finish(
         &mut self,
         step: &StepId,
-        output: Json,
+        output: StepOutput,
         error: Option<&str>,
         detail: Option<&str>,
         edges: &[EdgeState],
     ) -> Option<()> {
         let graph = &self.program.plan.0;
         let frame = self.root.find_mut(graph, step)?;
+        self.frame_bytes += output.json.text().len();
         // A step that is failed at its breakpoint finishes twice.
         let again = frame.slot_mut(graph, step.node).output.replace(output).is_some();
         let error = unhandled(error, edges);
         if let Some(error) = error {
             frame.fail(step.node, error, None);
             frame.failures.add(step.clone(), error, detail);
+            self.has_failures = true;
         }
         if step.items.is_empty() {
             self.counters.node_finished(error.is_some(), again);
@@ -123,6 +124,8 @@ impl State {
         {
             let previous = running.last_yield.take().and_then(Result::ok);
             running.open.insert(running.opened, Frame::new(graph, graph.body(running.edge), previous));
+            self.frame_bytes += Frame::empty_bytes(graph, graph.body(running.edge));
+            self.open_nodes += graph.scopes[graph.body(running.edge)].nodes.len();
             let items = source.items.iter().copied().chain([running.opened]).collect();
             self.due.insert(StepId { node: graph.edges[running.edge].target, items });
             running.opened += 1;
@@ -142,10 +145,13 @@ impl State {
         let frame = running.open.remove(&index)?;
         let share_before = share(graph, running);
         let yielded = || match &frame.error {
-            Some(error) => Ok(Json::new(failure(&error.message))),
+            Some(error) => Ok(failure(&error.message)),
             None => frame.yielded(graph, body),
         };
+        let freed = Frame::empty_bytes(graph, body) + frame.value_bytes() + running.results.held_bytes();
         running.results.add(index, &graph.scopes[body].read, yielded);
+        self.frame_bytes = (self.frame_bytes + running.results.held_bytes()).saturating_sub(freed);
+        self.open_nodes -= frame.slots.len();
         if matches!(graph.edges[running.edge].relation, Relation::Repeat { .. }) {
             running.last_yield = Some(yielded());
         }
@@ -187,6 +193,7 @@ impl State {
         }
         if let Some(error) = unhandled {
             frame.fail(source.node, error, cause);
+            self.has_failures = true;
             if !has_failed_items {
                 frame.failures.add(source.clone(), error, None);
             }

@@ -1,7 +1,9 @@
 //! The tree of work in progress: a frame for the top level, and one for each loop item in flight.
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
+
+use serde::{Deserialize, Serialize};
 
 use super::failures::Failures;
 use super::item_marks::ItemMarks;
@@ -9,9 +11,10 @@ use super::results::Results;
 use super::{StageOutput, StepId};
 use crate::base::json::Json;
 use crate::expr::Absent;
-use crate::journal::{EdgeState, EdgeStates};
+use crate::journal::{EdgeState, EdgeStates, Seq};
 use crate::plan::{EdgeId, Graph, NodeId, ScopeId, Stage};
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Frame {
     pub slots: Vec<Slot>,
     /// How many of its nodes still have edges to settle.
@@ -23,6 +26,7 @@ pub(super) struct Frame {
     pub failures: Failures,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct FrameError {
     pub node: NodeId,
     pub message: String,
@@ -31,18 +35,26 @@ pub(super) struct FrameError {
 }
 
 /// One node within one frame.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Slot {
     pub unsettled_incoming: usize,
     /// The last-declared edge that was taken to it.
     pub via: Option<EdgeId>,
     pub is_blocked: bool,
-    pub output: Option<Json>,
+    pub output: Option<StepOutput>,
     /// Of its outgoing edges, as far as they have settled.
     pub edge_states: EdgeStates,
     pub loops: Vec<Loop>,
 }
 
+#[derive(Clone)]
+pub(super) struct StepOutput {
+    pub json: Json,
+    /// The record that finished the step.
+    pub seq: Seq,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Loop {
     pub edge: EdgeId,
     /// The keys of the list in the source's output, unless the edge names it.
@@ -56,7 +68,8 @@ pub(crate) struct Loop {
     pub first_error: Option<(u32, String)>,
     /// The step that failed that item, with its error.
     pub(super) first_cause: Option<(StepId, String)>,
-    pub(super) marks: OnceLock<Option<ItemMarks>>,
+    #[serde(skip)]
+    pub(super) marks: OnceLock<Option<Arc<ItemMarks>>>,
     pub(super) opened: u32,
     pub(super) open: BTreeMap<u32, Frame>,
     pub(super) failures: Failures,
@@ -79,6 +92,17 @@ impl Frame {
         let slot = |&node: &NodeId| Slot { unsettled_incoming: graph.nodes[node].incoming.len(), ..Slot::default() };
         let slots = nodes.iter().map(slot).collect();
         Self { slots, unsettled: nodes.len(), previous, error: None, failures: Failures::default() }
+    }
+
+    /// What a new frame of a scope takes in memory.
+    pub fn empty_bytes(graph: &Graph, scope: ScopeId) -> usize {
+        size_of::<Self>() + graph.scopes[scope].nodes.len() * size_of::<Slot>()
+    }
+
+    /// Of its outputs and of its loops' results.
+    pub fn value_bytes(&self) -> usize {
+        let outputs = self.slots.iter().filter_map(|slot| slot.output.as_ref()).map(|output| output.json.text().len());
+        outputs.chain(self.slots.iter().flat_map(|slot| &slot.loops).map(|found| found.results.held_bytes())).sum()
     }
 
     pub fn slot(&self, graph: &Graph, node: NodeId) -> &Slot {
@@ -123,7 +147,7 @@ impl Frame {
         let slot = self.slot(graph, stage.node);
         let ended =
             slot.loops.iter().rfind(|found| found.has_ended && graph.edges[found.edge].loops_before < stage.loops);
-        let output = slot.output.as_ref()?;
+        let output = &slot.output.as_ref()?.json;
         Some(
             ended.map_or(StageOutput::plain(output), |ended| StageOutput::after(output, ended, ended.error.as_deref())),
         )

@@ -3,9 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::OnceLock;
 
-use serde_json::Value;
-
 use crate::base::digest;
+use crate::base::json::Json;
 
 /// A mark for each item of a list. Equal items differ by which of them it is; the order of keys makes no difference.
 pub(super) struct ItemMarks {
@@ -15,11 +14,10 @@ pub(super) struct ItemMarks {
 }
 
 impl ItemMarks {
-    pub fn of(items: &[Value]) -> Self {
+    pub fn of(list: &Json) -> Self {
         let mut seen = HashMap::new();
-        let marks = items.iter().cloned().map(|mut item| {
-            item.sort_all_objects();
-            let mark = u128::from_le_bytes(digest::of(&item)) as u64;
+        let marks = list.items().map(|item| {
+            let mark = u128::from_le_bytes(digest::of(&item.sorted())) as u64;
             mark.wrapping_add(*seen.entry(mark).and_modify(|count| *count += 1).or_insert(0))
         });
         Self { in_order: marks.collect(), all: OnceLock::new() }

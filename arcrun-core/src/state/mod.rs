@@ -8,13 +8,16 @@ mod flow;
 mod frame;
 mod item_marks;
 mod results;
+mod snapshot;
 mod stage;
 mod view;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-pub(crate) use activity::{Active, Activity, OpenPause, StepState};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use activity::{Active, Activity, Name, OpenPause, StepState};
 pub(crate) use frame::{Due, Loop};
 pub(crate) use stage::StageOutput;
 pub(crate) use view::View;
@@ -23,12 +26,12 @@ use crate::base::json::Json;
 use crate::base::time::Millis;
 use crate::journal::{Child, EdgeState, Ending, Origin, Program, Seq};
 use crate::model::{Format, Items, Progress, Status, StepPath, Warning};
-use crate::plan::{Graph, NodeId, TOP};
+use crate::plan::{EdgeId, Graph, NodeId, TOP};
 use counters::Counters;
 use frame::{Frame, FrameError};
 
 /// A step within one plan. Steps sort by the node's first mention, then by item.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct StepId {
     pub node: NodeId,
     pub items: Items,
@@ -37,6 +40,7 @@ pub(crate) struct StepId {
 /// Steps that will never run, each with the edge state that reached it.
 pub(crate) type PassedOver = Vec<(StepId, EdgeState)>;
 
+#[derive(Clone)]
 pub(crate) struct State {
     pub origin: Arc<Origin>,
     pub program: Arc<Program>,
@@ -44,6 +48,12 @@ pub(crate) struct State {
     pub definitions: Vec<Seq>,
     /// The position of the next record.
     pub length: Seq,
+    /// When the last record was made, by which a kept state knows its journal.
+    pub last_at: Millis,
+    /// How many steps have started or been passed over, which is how many rows its trace has.
+    pub rows: u64,
+    /// Whether it comes from a snapshot, and so lacks results, closed pauses and children. It can then only be read.
+    pub is_partial: bool,
     /// The newest format of any record in the journal, earlier generations included.
     pub format: Format,
     /// The steps that wait for a decision of the scheduler.
@@ -58,6 +68,11 @@ pub(crate) struct State {
     warnings: Vec<Warning>,
     root: Frame,
     counters: Counters,
+    /// What the frames take in memory, with their outputs and results.
+    frame_bytes: usize,
+    /// How many nodes the frames have in all.
+    open_nodes: usize,
+    has_failures: bool,
 }
 
 #[derive(Clone)]
@@ -78,6 +93,12 @@ impl State {
         Self {
             due: sources.map(|&node| StepId { node, items: Items::new() }).collect(),
             length: definitions.last().map_or(0, |seq| seq + 1),
+            last_at: origin.clock,
+            rows: 0,
+            is_partial: false,
+            frame_bytes: 0,
+            open_nodes: graph.scopes[TOP].nodes.len(),
+            has_failures: false,
             format: program.format(),
             activity: Activity::default(),
             closed: Vec::new(),
@@ -141,10 +162,17 @@ impl State {
         self.counters.progress(self.status(), self.activity.busy_outside_loops())
     }
 
-    /// The steps whose child waits for an answer, each with the child's id.
-    pub fn paused_children(&self) -> impl Iterator<Item = (&StepId, &str)> {
-        let paused = self.activity.iter().filter(|(_, active)| matches!(active.state, StepState::ChildPaused { .. }));
-        paused.filter_map(|(step, active)| Some((step, active.attempt.child.as_ref()?.id.as_str())))
+    /// About what it takes in memory, apart from its program.
+    pub fn held_bytes(&self) -> usize {
+        let history = self.closed.len() * size_of::<ClosedPause>() + self.children.len() * size_of::<Child>();
+        // The input node's output counts once it has finished, and is the same text as the input.
+        self.frame_bytes.max(self.origin.input.text().len()) + self.activity.bytes() + history * 2
+    }
+
+    /// What the items that a loop opens at once would add to that.
+    pub fn bytes_to_open(&self, edge: EdgeId, count: usize) -> usize {
+        count.min(self.graph().loop_policy(edge).concurrency)
+            * Frame::empty_bytes(self.graph(), self.graph().body(edge))
     }
 
     /// The unhandled failure outside loops that comes first in `flow`.
@@ -166,7 +194,7 @@ impl State {
 
     /// What the execution reports, were it to end now with this status.
     pub fn ending(&self, status: Status, error: Option<String>) -> Ending {
-        let failures = self.root.failures_so_far();
+        let failures = if self.has_failures { self.root.failures_so_far() } else { Default::default() };
         Ending {
             status,
             error,

@@ -1,9 +1,5 @@
 //! A node's output as an edge sees it: with the `results` of the loop before that edge, and that loop's failure.
 
-use std::borrow::Cow;
-
-use serde_json::Value;
-
 use super::Loop;
 use super::results::Results;
 use crate::base::json::Json;
@@ -29,38 +25,35 @@ impl<'a> StageOutput<'a> {
         self.results.is_some()
     }
 
-    pub fn read(self, keys: &[String]) -> Found<'a> {
-        let Some(results) = self.results else { return walk_output(self.output.known()?, keys) };
-        let owned = |value: Value, keys| walk(&value, keys).map(|found| Cow::Owned(found.into_owned()));
+    pub fn read(self, keys: &[String]) -> Found {
+        let Some(results) = self.results else { return walk_output(self.output, keys) };
         match (keys.split_first(), self.loop_error) {
-            (None, _) => self.with_results(results).map(Cow::Owned),
+            (None, _) => self.with_results(results),
             (Some((key, rest)), _) if key == "results" => results.read(rest),
-            (Some((key, rest)), Some(_)) if key == "success" => owned(false.into(), rest),
-            (Some((key, rest)), Some(error)) if key == "error" => owned(error.into(), rest),
-            _ => walk_output(self.output.known()?, keys),
+            (Some((key, rest)), Some(_)) if key == "success" => walk(&false.into(), rest),
+            (Some((key, rest)), Some(error)) if key == "error" => walk(&Json::of(error), rest),
+            _ => walk_output(self.output, keys),
         }
     }
 
-    pub fn whole(self) -> Result<Json, Absent> {
+    pub fn whole(self) -> Found {
         match self.results.map(|results| self.with_results(results)) {
             None => Ok(self.output.clone()),
             Some(Err(Absent::Unknown)) => Ok(Json::unknown()),
-            Some(built) => built.map(Json::new),
+            Some(built) => built,
         }
     }
 
-    fn with_results(self, results: &Results) -> Result<Value, Absent> {
-        let mut output = self.output.known()?.as_object().cloned().unwrap_or_default();
-        if let Some(error) = self.loop_error {
-            output.extend([("success".into(), false.into()), ("error".into(), error.into())]);
-        }
-        output.insert("results".into(), results.read(&[])?.into_owned());
-        Ok(output.into())
+    fn with_results(self, results: &Results) -> Found {
+        let failure =
+            self.loop_error.into_iter().flat_map(|error| [("success", false.into()), ("error", Json::of(error))]);
+        let added = failure.chain([("results", results.read(&[])?)]).map(|(key, value)| (key.into(), value));
+        Ok(Json::merged(self.output.known()?.members().chain(added)))
     }
 }
 
 impl Lookup for StageOutput<'_> {
-    fn lookup(&self, path: &Path) -> Found<'_> {
+    fn lookup(&self, path: &Path) -> Found {
         self.read(path.keys())
     }
 }

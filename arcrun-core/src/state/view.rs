@@ -1,16 +1,16 @@
 //! What one step can see: the values behind the roots of its templates.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
 use super::frame::{Frame, Slot};
 use super::item_marks::ItemMarks;
 use super::{Due, StageOutput, State, StepId};
-use crate::base::json::{self, Json};
+use crate::base::json::{Json, Kind};
 use crate::base::text;
 use crate::expr::{self, Absent, Found, LateRoots, Lookup, Path, Rendered, walk, walk_output};
+use crate::journal::Seq;
 use crate::model::{Error, ErrorKind, Result};
 use crate::plan::{Action, EdgeId, Graph, NodeId, Relation, Root, ScopeId, Stage, TOP, Templated};
 
@@ -33,11 +33,19 @@ impl State {
         Some(View { state: self, node: step.node, items: &step.items, frames })
     }
 
+    /// Changes with each record that can change a started step's row in a trace. `None` once no record can.
+    pub fn row_version(&self, step: &StepId) -> Option<(Option<Seq>, usize)> {
+        let (slot, active) = (self.view(step).filter(|_| self.ended.is_none())?.slot(), self.activity.get(step));
+        let ended_loops = slot.loops.iter().filter(|found| found.has_ended).count();
+        let is_open = active.is_some() || self.due.contains(step) || ended_loops < slot.loops.len();
+        is_open.then_some((active.map(|active| active.since), ended_loops))
+    }
+
     /// The workflow's own idempotency key for this run, if it has one.
     pub fn run_key(&self) -> Result<Option<String>> {
         let Some(template) = &self.graph().run_key else { return Ok(None) };
         let view = View { state: self, node: 0, items: &[], frames: vec![&self.root] };
-        let key = view.render(template).and_then(|key| match json::as_text(&key.value) {
+        let key = view.render(template).and_then(|key| match key.value.as_text() {
             text if key.value.is_null() || text.trim().is_empty() || key.has_blank_part => {
                 Err("one of its values is missing or empty".into())
             }
@@ -61,7 +69,7 @@ impl State {
             return self.root.yielded(self.graph(), TOP).map_err(Absent::into_reason);
         };
         let view = View { state: self, node: 0, items: &[], frames: vec![&self.root] };
-        Json::limited(view.render(output)?.value, 2).map_err(|problem| format!("it {problem}"))
+        view.render(output)?.value.limited(2).map_err(|problem| format!("it {problem}"))
     }
 }
 
@@ -84,12 +92,12 @@ impl<'a> View<'a> {
 
     /// The step's own output, once it has one.
     pub fn output(&self) -> Option<&'a Json> {
-        self.slot().output.as_ref()
+        self.slot().output.as_ref().map(|output| &output.json)
     }
 
     /// Whether the step's output has this key beside `data`.
     pub fn has_own_key(&self, key: &str) -> bool {
-        self.output().is_some_and(|output| output.value().get(key).is_some())
+        self.output().is_some_and(|output| output.get(key).is_some())
     }
 
     pub fn stage(&self, stage: Stage) -> Option<StageOutput<'a>> {
@@ -111,7 +119,9 @@ impl<'a> View<'a> {
             source.read(&["data".into()]).or_else(|_| source.read(&["sub_result".into(), "data".into()]))
         });
         let partial = matches!(data, Some(Err(Absent::Unknown)));
-        Ok(Rendered::plain(json!({"workflow_name": node.name, "input": data.and_then(Result::ok)}), partial))
+        let members =
+            [("workflow_name", Json::of(&node.name)), ("input", data.and_then(Result::ok).unwrap_or_default())];
+        Ok(Rendered::plain(Json::mapping(members), partial))
     }
 
     fn render(&self, templated: &Templated) -> Result<Rendered, String> {
@@ -121,7 +131,7 @@ impl<'a> View<'a> {
     }
 
     /// A loop's list: at `keys` in its source's output, or else at the edge's `IN` path.
-    pub fn list(&self, edge: EdgeId, keys: Option<&[String]>) -> Found<'a> {
+    pub fn list(&self, edge: EdgeId, keys: Option<&[String]>) -> Found {
         let graph = self.graph();
         match (keys, &graph.edges[edge].relation) {
             (Some(keys), _) => self.node_output(graph.stage_at(edge), keys),
@@ -148,11 +158,11 @@ impl<'a> View<'a> {
     fn marks_at(&self, depth: usize) -> Option<&'a ItemMarks> {
         let graph = self.graph();
         let running = self.frames[depth].loop_of(graph, graph.scopes[graph.nodes[self.node].scope].lineage[depth])?;
-        let of_list = || Some(ItemMarks::of(self.list(running.edge, running.list.as_deref()).ok()?.as_array()?));
-        running.marks.get_or_init(of_list).as_ref()
+        let list = || self.list(running.edge, running.list.as_deref()).ok().filter(|list| list.kind() == Kind::List);
+        running.marks.get_or_init(|| Some(ItemMarks::of(&list()?).into())).as_deref()
     }
 
-    fn resolve(&self, roots: &BTreeMap<String, Root>, path: &Path) -> Found<'a> {
+    fn resolve(&self, roots: &BTreeMap<String, Root>, path: &Path) -> Found {
         let (origin, graph, keys) = (&self.state.origin, self.graph(), path.rest());
         let operator = &self.state.program.sources.vars;
         match roots.get(path.root()) {
@@ -162,25 +172,24 @@ impl<'a> View<'a> {
                 let looped = stage.and_then(|stage| self.stage(stage)).filter(|stage| stage.has_results());
                 match looped.filter(|_| keys.first().is_some_and(|key| key == "results")) {
                     Some(stage) => stage.read(keys),
-                    None => walk(origin.input.value(), keys),
+                    None => walk(&origin.input, keys),
                 }
             }
             Some(Root::Vars) => match keys.first().and_then(|name| graph.vars.get(name).or(operator.get(name))) {
-                Some(value) => walk(value, &keys[1..]),
-                None => descend(Cow::Owned(graph.vars.clone().into()), keys),
+                Some(value) => walk(&Json::of(value), &keys[1..]),
+                None => walk(&Json::of(&graph.vars), keys),
             },
             Some(Root::Execution) => {
                 let execution = json!({"id": origin.id, "workflow": graph.name, "headers": origin.began.headers});
-                descend(Cow::Owned(execution), keys)
+                walk(&Json::of(&execution), keys)
             }
-            Some(Root::Clock) => descend(Cow::Owned(expr::clock_value(path.root(), origin.clock)), keys),
+            Some(Root::Clock) => walk(&Json::of(&expr::clock_value(path.root(), origin.clock)), keys),
             Some(Root::Open | Root::Credential | Root::Step) | None => {
                 let name = path.root();
-                let found = graph.vars.get(name).or(origin.input.value().get(name)).or(operator.get(name));
-                found.map(Cow::Borrowed).ok_or_else(|| {
+                let found = graph.vars.get(name).map(Json::of).or_else(|| origin.input.get(name));
+                found.or_else(|| operator.get(name).map(Json::of)).ok_or_else(|| {
                     let variable = text::variable_name("ARCRUN_VAR_", name);
-                    let given =
-                        text::list(origin.input.value().as_object().into_iter().flat_map(Map::keys).map(|key| &**key));
+                    let given = text::list(origin.input.members().map(|(key, _)| key));
                     Absent::Missing {
                         unread: 0,
                         instead: format!("is not in `vars`, in {variable} or in the input ({given})"),
@@ -190,32 +199,27 @@ impl<'a> View<'a> {
         }
     }
 
-    fn node_output(&self, stage: Stage, keys: &[String]) -> Found<'a> {
+    fn node_output(&self, stage: Stage, keys: &[String]) -> Found {
         let skipped = || Absent::Missing { unread: keys.len(), instead: "was skipped".into() };
         self.stage(stage).ok_or_else(skipped)?.read(keys)
     }
 
-    fn item(&self, body: ScopeId, keys: &[String]) -> Found<'a> {
+    fn item(&self, body: ScopeId, keys: &[String]) -> Found {
         let graph = self.graph();
         let depth = graph.scopes[body].lineage.len() - 1;
         let running = self.frames[depth].loop_of(graph, body).ok_or(Absent::Unknown)?;
         let index = self.items[depth];
         if let Relation::ForEach { .. } = graph.edges[running.edge].relation {
             let list = self.list(running.edge, running.list.as_deref())?;
-            return descend(descend(list, &[index.to_string()])?, keys);
+            return walk(&list.item(index as usize).ok_or(Absent::Unknown)?, keys);
         }
         match (&self.frames[depth + 1].previous, keys.split_first()) {
-            (Some(previous), Some((key, rest))) if key == "previous" => walk_output(previous.known()?, rest),
-            (Some(previous), None) => Ok(Cow::Owned(json!({"index": index, "previous": previous.known()?}))),
-            _ => descend(Cow::Owned(json!({"index": index})), keys),
+            (Some(previous), Some((key, rest))) if key == "previous" => walk_output(previous, rest),
+            (Some(previous), None) => {
+                Ok(Json::mapping([("index", Json::of(&index)), ("previous", previous.known()?.clone())]))
+            }
+            _ => walk(&Json::mapping([("index", Json::of(&index))]), keys),
         }
-    }
-}
-
-fn descend<'a>(value: Cow<'a, Value>, keys: &[String]) -> Found<'a> {
-    match value {
-        Cow::Borrowed(value) => walk(value, keys),
-        Cow::Owned(value) => walk(&value, keys).map(|found| Cow::Owned(found.into_owned())),
     }
 }
 
@@ -225,7 +229,7 @@ struct Rooted<'a> {
 }
 
 impl Lookup for Rooted<'_> {
-    fn lookup(&self, path: &Path) -> Found<'_> {
+    fn lookup(&self, path: &Path) -> Found {
         self.view.resolve(self.roots, path)
     }
 }

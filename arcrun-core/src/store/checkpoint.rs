@@ -50,6 +50,13 @@ pub trait CheckpointStore: Send + Sync + 'static {
     /// Those whose `wake_at` is 0 are a queue: they come after the others, and about in the order of their creation.
     async fn claim_due(&self, offer: &Offer, lease: Duration) -> StoreResult<Option<Claim>>;
 
+    /// The namespace and the name of each workflow that has a due execution which fits the offer, so that a worker can take
+    /// turns among them. A store that tells must also keep to [`Offer::workflow`]. By default it does not tell.
+    async fn due_workflows(&self, offer: &Offer) -> StoreResult<Option<Vec<(String, String)>>> {
+        let _ = offer;
+        Ok(None)
+    }
+
     /// How many executions of a namespace are due, whatever they need. One whose owner has just died may be left out.
     async fn count_due(&self, namespace: &str) -> StoreResult<u64>;
 
@@ -67,6 +74,11 @@ pub trait CheckpointStore: Send + Sync + 'static {
 
     /// Applies all of `commit` or nothing. Repeating the last commit succeeds and adds no records.
     async fn commit(&self, claim: &Claim, commit: Commit) -> StoreResult<()>;
+
+    /// Gives the space of what was deleted back to the system. By default it does nothing.
+    async fn compact(&self) -> StoreResult<()> {
+        Ok(())
+    }
 
     /// Returns once the inbox may hold a message. By default it looks ten times a second.
     async fn wait_for_messages(&self, claim: &Claim) -> StoreResult<()> {
@@ -94,6 +106,9 @@ pub struct Offer {
     pub namespace: Option<String>,
     /// Only those whose every [need](Commit::needs) is among these.
     pub abilities: Vec<String>,
+    /// Only those of the workflow of this name; `None` for those of any. It comes with a namespace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workflow: Option<String>,
 }
 
 impl Offer {
@@ -131,12 +146,14 @@ pub struct Claim {
     pub incarnation: String,
     /// The fencing token, which rises with each claim.
     pub token: u64,
+    /// Whether the last owner died or lost its lease, and did not give it up. A store need not tell.
+    pub follows_crash: bool,
 }
 
 impl Claim {
     /// For a store to hand out.
     pub fn new(key: Key, incarnation: impl Into<String>, token: u64) -> Self {
-        Self { key, incarnation: incarnation.into(), token }
+        Self { key, incarnation: incarnation.into(), token, follows_crash: false }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Journals in memory.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -71,8 +71,15 @@ impl Journal {
 
     fn claim(&mut self, lease: Duration) -> Claim {
         self.token += 1;
-        self.lease_until = Some(time::after(time::now(), lease));
-        Claim::new(self.entry.key.clone(), &self.entry.incarnation, self.token)
+        let follows_crash = self.lease_until.replace(lease_end(lease)) > Some(0);
+        Claim { follows_crash, ..Claim::new(self.entry.key.clone(), &self.entry.incarnation, self.token) }
+    }
+
+    fn is_due_for(&self, offer: &Offer) -> bool {
+        let Entry { key, needs, workflow, .. } = &self.entry;
+        self.is_due()
+            && offer.covers(&key.namespace, needs.as_deref().unwrap_or_default())
+            && offer.workflow.as_ref().is_none_or(|wanted| wanted == workflow)
     }
 
     fn commit(&mut self, commit: Commit) -> StoreResult<()> {
@@ -89,6 +96,11 @@ impl Journal {
         (entry.length, entry.updated_at) = (length, time::now());
         Ok(())
     }
+}
+
+/// 0 for a lease that is given up, which tells it from one that has run out.
+fn lease_end(lease: Duration) -> Millis {
+    if lease.is_zero() { 0 } else { time::after(time::now(), lease) }
 }
 
 #[async_trait]
@@ -154,11 +166,17 @@ impl CheckpointStore for MemoryStore {
     }
 
     async fn claim_due(&self, offer: &Offer, lease: Duration) -> StoreResult<Option<Claim>> {
-        let fits = |entry: &Entry| offer.covers(&entry.key.namespace, entry.needs.as_deref().unwrap_or_default());
         let mut journals = self.journals.lock();
-        let due = journals.by_key.values_mut().filter(|journal| journal.is_due() && fits(&journal.entry));
+        let due = journals.by_key.values_mut().filter(|journal| journal.is_due_for(offer));
         let first = due.min_by_key(|journal| (journal.entry.wake_at == Some(0), journal.entry.order));
         Ok(first.map(|journal| journal.claim(lease)))
+    }
+
+    async fn due_workflows(&self, offer: &Offer) -> StoreResult<Option<Vec<(String, String)>>> {
+        let journals = self.journals.lock();
+        let due = journals.by_key.values().filter(|journal| journal.is_due_for(offer)).map(|journal| &journal.entry);
+        let workflows: BTreeSet<_> = due.map(|entry| (&entry.key.namespace, &entry.workflow)).collect();
+        Ok(Some(workflows.into_iter().map(|(namespace, workflow)| (namespace.clone(), workflow.clone())).collect()))
     }
 
     async fn count_due(&self, namespace: &str) -> StoreResult<u64> {
@@ -168,7 +186,7 @@ impl CheckpointStore for MemoryStore {
     }
 
     async fn renew(&self, claim: &Claim, lease: Duration) -> StoreResult<()> {
-        self.journals.lock().held(claim)?.lease_until = Some(time::after(time::now(), lease));
+        self.journals.lock().held(claim)?.lease_until = Some(lease_end(lease));
         Ok(())
     }
 

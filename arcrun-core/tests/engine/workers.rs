@@ -30,7 +30,7 @@ async fn a_worker_adopts_only_what_was_handed_over_and_what_it_has_the_component
     let lacking = lacking.start_worker(Worker::new()).await.unwrap();
     worker(&world, Worker::new()).await.shutdown().await;
     assert!(
-        client.describe(&client.status("own").await.unwrap()).await.unwrap().hints[0]
+        client.describe(&client.report("own").await.unwrap()).await.unwrap().hints[0]
             .to_string()
             .contains("no process or worker")
     );
@@ -41,7 +41,12 @@ async fn a_worker_adopts_only_what_was_handed_over_and_what_it_has_the_component
     assert_eq!(client.wait("own").await.unwrap().status, Status::Running);
     let other = client.in_namespace("other").unwrap();
     assert!(
-        other.describe(&other.wait("elsewhere").await.unwrap()).await.unwrap().hints.contains(&NextAction::StartWorker)
+        other
+            .describe(&other.wait_for_report("elsewhere").await.unwrap())
+            .await
+            .unwrap()
+            .hints
+            .contains(&NextAction::StartWorker)
     );
     assert_eq!((world.calls.paths().len(), lacking.statistics().commits), (2, 0));
     able.shutdown().await;
@@ -252,7 +257,7 @@ async fn a_worker_leaves_to_others_what_it_is_not_allowed_to_run() {
     let limited = world.calls.builder().store(world.store()).allow_components(["set"]).build().unwrap();
     let limited = limited.start_worker(Worker::new()).await.unwrap();
     for (id, lacking) in [("built in", "lacks probe@1"), ("published", "lacks allowed ping")] {
-        let hints = async || client.describe(&client.status(id).await.unwrap()).await.unwrap().hints;
+        let hints = async || client.describe(&client.report(id).await.unwrap()).await.unwrap().hints;
         until(async || hints().await.iter().any(|hint| hint.to_string().replace('`', "").contains(lacking))).await;
     }
     let able = worker(&world, Worker::new()).await;

@@ -58,14 +58,14 @@ impl Follower {
             events.push(event("progress", json!(progress)));
         }
         if !self.is_behind && progress.status != Status::Running && !engine.goes_on(id).await? {
-            let execution = engine.status(id).await?;
+            let report = engine.report(id).await?;
             self.has_ended = engine.progress(id).await? == progress;
-            events.extend(self.has_ended.then(|| event("end", json!(execution))));
+            events.extend(self.has_ended.then(|| event("end", report.to_json())));
         }
         Ok(events)
     }
 }
 
-fn event(name: &str, data: serde_json::Value) -> Event {
+fn event(name: &str, data: impl std::fmt::Display) -> Event {
     Event::default().event(name).data(data.to_string())
 }

@@ -1,11 +1,12 @@
 //! Reading, answering, retrying and cancelling executions.
 
-use arcrun_core::internal::{IfGiven, Reply, even_if_null};
+use arcrun_core::internal::{IfGiven, Reply};
 use arcrun_core::{ExecutionFilter, Request, Resume, Retry, Status};
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::de::IgnoredAny;
+use serde_json::json;
 
 use super::waiting::wait_up_to;
 use crate::call::Call;
@@ -20,11 +21,15 @@ pub(crate) async fn list(call: Call) -> Outcome {
 }
 
 pub(crate) async fn paused(call: Call) -> Outcome {
-    reply(Reply::list("executions", &call.engine.paused(call.head.page()?).await?))
+    reply(Reply::list("executions", &call.engine.paused_reports(call.head.page()?).await?))
 }
 
 pub(crate) async fn status(call: Call) -> Outcome {
-    reply(call.engine.describe(&call.engine.status(call.head.path("id")).await?).await?)
+    reply(call.engine.describe(&call.engine.report(call.head.path("id")).await?).await?)
+}
+
+pub(crate) async fn pauses(call: Call) -> Outcome {
+    reply(Reply::list("pauses", &call.engine.pauses(call.head.path("id"), call.head.page()?).await?))
 }
 
 pub(crate) async fn progress(call: Call) -> Outcome {
@@ -48,13 +53,13 @@ pub(crate) async fn resume(call: Call) -> Outcome {
     #[serde(deny_unknown_fields)]
     struct Body {
         pause_id: Option<String>,
-        #[serde(default, deserialize_with = "even_if_null")]
-        data: Option<Value>,
+        #[serde(rename = "data")]
+        _data: Option<IgnoredAny>,
         fail: Option<String>,
         #[serde(default)]
         rerun: bool,
     }
-    let Body { pause_id, data, fail, rerun } = call.body_as()?;
+    let (Body { pause_id, fail, rerun, .. }, data) = call.body_with("data")?;
     let resume = Resume::new(call.head.path("id")).if_given(pause_id, Resume::pause);
     start_and_wait(&call, resume.answer(data, fail, rerun)?.into()).await
 }
@@ -79,15 +84,15 @@ pub(crate) async fn retry(call: Call) -> Outcome {
 }
 
 pub(crate) async fn cancel(call: Call) -> Outcome {
-    reply(call.engine.describe(&call.engine.cancel(call.head.path("id")).await?).await?)
+    reply(call.engine.describe(&call.engine.cancel(call.head.path("id")).await?.into()).await?)
 }
 
 async fn start_and_wait(call: &Call, request: Request) -> Outcome {
     let (engine, timeout) = (&call.engine, call.head.wait_timeout()?);
     match wait_up_to(engine.start(request).await?, timeout).await? {
-        Some(execution) if execution.status != Status::Running => reply(engine.conclude(&execution).await?),
+        Some(report) if report.status != Status::Running => reply(engine.conclude(&report).await?),
         _ => {
-            let current = engine.describe(&engine.status(call.head.path("id")).await?).await?;
+            let current = engine.describe(&engine.report(call.head.path("id")).await?).await?;
             Ok((StatusCode::ACCEPTED, reply(current)?).into_response())
         }
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arcrun_core::internal::Json;
 use arcrun_core::{Error, ErrorKind};
 use axum::body::Body;
 use axum::http::Request;
@@ -13,9 +14,12 @@ use url::{Host, Url};
 use crate::call::Call;
 use crate::respond::Outcome;
 
-pub(crate) async fn relay(call: Call) -> Outcome {
+pub(crate) async fn relay(mut call: Call) -> Outcome {
     let host = call.head.header("host").or(call.head.parts.uri.host()).unwrap_or_default();
     check_addresses(host, call.head.header("origin"), call.engine.public_url())?;
+    // The protocol's library parses the whole message, and copies it on the way.
+    let tree = call.text().ok().and_then(|text| Json::parse(text).ok()).map_or(0, |message| 2 * message.parsed_size());
+    call.app.limiter.admit_tree(&mut call.permit, tree)?;
     let is_endless = call.head.header("mcp-method") == Some("subscriptions/listen");
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)

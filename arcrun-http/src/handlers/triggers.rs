@@ -2,9 +2,8 @@
 
 use std::time::Instant;
 
-use arcrun_core::internal::{IfGiven, Reply, encode_component};
+use arcrun_core::internal::{IfGiven, Json, Reply, Report, encode_component};
 use arcrun_core::{Callback, Error, Execution, Result, Run, Status, Warning, Workflow};
-use axum::Json;
 use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
@@ -12,10 +11,10 @@ use serde_json::{Value, json};
 use super::waiting::wait_up_to;
 use crate::call::{Call, invalid};
 use crate::form::typed;
-use crate::respond::{self, Outcome};
+use crate::respond::{self, Outcome, json_body};
 
-pub(crate) async fn trigger(call: Call) -> Outcome {
-    let (began, (id, execution)) = (Instant::now(), run(&call).await?);
+pub(crate) async fn trigger(mut call: Call) -> Outcome {
+    let (began, (id, execution)) = (Instant::now(), run(&mut call).await?);
     let Some(execution) =
         execution.as_ref().filter(|execution| execution.status.is_finished() && !execution.is_removed())
     else {
@@ -25,19 +24,19 @@ pub(crate) async fn trigger(call: Call) -> Outcome {
         return Ok(failed(execution, error));
     }
     let duration_ms = began.elapsed().as_millis() as u64;
-    let mut body = json!({"success": true, "data": execution.output, "duration_ms": duration_ms, "execution_id": id});
+    let mut body = json!({"success": true, "data": null, "duration_ms": duration_ms, "execution_id": id});
     if execution.failure_count > 0 {
         body["failure_count"] = execution.failure_count.into();
     }
     add_repeat_warnings(&mut body, execution);
-    Ok(Json(body).into_response())
+    Ok(json_body(&Json::of(&body).with("data", execution.output.clone())))
 }
 
-pub(crate) async fn query(call: Call) -> Outcome {
-    let (id, execution) = run(&call).await?;
+pub(crate) async fn query(mut call: Call) -> Outcome {
+    let (id, execution) = run(&mut call).await?;
     let response = match execution.map(|execution| (execution.check(), execution)) {
         Some((_, execution)) if execution.is_removed() => accepted(&id, Some(execution)),
-        Some((Ok(()), execution)) => Json(execution.output).into_response(),
+        Some((Ok(()), execution)) => json_body(&execution.output),
         Some((Err(error), execution)) if execution.status != Status::Running => failed(&execution, error),
         _ => accepted(&id, None),
     };
@@ -45,20 +44,23 @@ pub(crate) async fn query(call: Call) -> Outcome {
 }
 
 pub(crate) async fn call_back(call: Call) -> Outcome {
-    let mut callback: Callback = call.body_as()?;
+    let (callback, data) = call.body_with::<Callback>("data")?;
+    let mut callback = callback.json_data(data.unwrap_or_default());
     callback.execution_id = call.execution_id.or(callback.execution_id);
     let called_back = call.engine.call_back(callback).await?;
     let mut body = json!({"success": true, "execution_id": called_back.execution_id});
     if called_back.is_repeat {
         body["noop"] = true.into();
     }
-    Ok(Json(body).into_response())
+    Ok(json_body(&Json::of(&body)))
 }
 
 /// The id, which is stored by now, and the execution if it ended or paused while the caller waited.
-async fn run(call: &Call) -> Result<(String, Option<Execution>)> {
+async fn run(call: &mut Call) -> Result<(String, Option<Report>)> {
     let (head, timeout) = (&call.head, call.head.wait_timeout()?);
-    let mut run = Run::new(Workflow::named(head.path("name"))).input(input(call).await?);
+    let mut run = Run::new(Workflow::named(head.path("name"))).json_input(input(call).await?);
+    // The input takes its place in the caller's share of memory.
+    call.body = Default::default();
     for (name, value) in &head.parts.headers {
         run = run.header(name.as_str(), &String::from_utf8_lossy(value.as_bytes()));
     }
@@ -69,21 +71,24 @@ async fn run(call: &Call) -> Result<(String, Option<Execution>)> {
     Ok((handle.id().into(), wait_up_to(handle, timeout).await?))
 }
 
-async fn input(call: &Call) -> Result<Value> {
+async fn input(call: &Call) -> Result<Json> {
+    let is_get = call.head.parts.method == Method::GET;
+    if !is_get && !call.is_form()? {
+        return call.json();
+    }
+    let schema = call.engine.workflow(call.head.path("name")).await?.input_schema.unwrap_or_default();
     let in_query =
         || call.head.query.iter().filter(|(name, _)| name != "wait_ms" && name != "async").cloned().collect();
-    let pairs = if call.head.parts.method == Method::GET { Some(in_query()) } else { call.form()? };
-    let Some(pairs) = pairs else { return call.json() };
-    Ok(typed(pairs, &call.engine.workflow(call.head.path("name")).await?.input_schema.unwrap_or_default()))
+    Ok(Json::of(&typed(if is_get { in_query() } else { call.form()? }, &schema)))
 }
 
-fn accepted(id: &str, execution: Option<Execution>) -> Response {
+fn accepted(id: &str, execution: Option<Report>) -> Response {
     let mut body = json!({"accepted": true, "execution_id": id});
     if let Some(execution) = execution {
         body["status"] = json!(execution.status);
         add_repeat_warnings(&mut body, &execution);
     }
-    (StatusCode::ACCEPTED, Json(body)).into_response()
+    (StatusCode::ACCEPTED, json_body(&Json::of(&body))).into_response()
 }
 
 /// Only those about the request: its caller may not read what the steps said.
@@ -101,8 +106,8 @@ fn failed(execution: &Execution, error: Error) -> Response {
     let status =
         if execution.status == Status::Paused { StatusCode::CONFLICT } else { StatusCode::INTERNAL_SERVER_ERROR };
     let detail = json!({"execution_id": execution.execution_id, "status": execution.status});
-    let mut body = Reply::new(detail).failing(error).into_json(respond::word);
+    let mut body = Reply::new(detail).failing(error).into_json(respond::word).to_value();
     (body["success"], body["error"], body["execution_id"]) =
         (false.into(), cause.into(), json!(execution.execution_id));
-    (status, Json(body)).into_response()
+    (status, json_body(&Json::of(&body))).into_response()
 }

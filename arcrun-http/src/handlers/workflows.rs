@@ -3,7 +3,8 @@
 use arcrun_core::internal::{IfGiven, Reply};
 use arcrun_core::{Result, Run, Workflow};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::de::IgnoredAny;
+use serde_json::json;
 
 use crate::call::{Call, invalid};
 use crate::respond::{Outcome, reply};
@@ -15,7 +16,7 @@ pub(crate) async fn list(call: Call) -> Outcome {
 pub(crate) async fn push(call: Call) -> Outcome {
     let pushed = call.engine.push(&yaml(&call)?).await?;
     let mut described = call.engine.describe_push(&pushed).await?;
-    described.data["webhook_path"] = call.engine.workflow(&pushed.name).await?.webhook_path.into();
+    described = described.with("webhook_path", call.engine.workflow(&pushed.name).await?.webhook_path);
     reply(described)
 }
 
@@ -62,12 +63,17 @@ pub(crate) async fn preview(call: Call) -> Outcome {
     struct Body {
         yaml: Option<String>,
         name: Option<String>,
-        input: Option<Value>,
+        #[serde(rename = "input")]
+        _input: Option<IgnoredAny>,
     }
-    let Body { yaml, name, input } = call.body_as()?;
+    let (Body { yaml, name, .. }, input) = call.body_with("input")?;
     let workflow = yaml.map(Workflow::from).or(name.map(Workflow::named));
     let workflow = workflow.ok_or_else(|| invalid("the body names no workflow", "give `yaml` or `name`"))?;
-    reply(Reply::new(call.engine.preview(Run::new(workflow).if_given(input, Run::input)).await?))
+    reply(Reply::new(
+        call.engine
+            .preview(Run::new(workflow).if_given(input.filter(|input| !input.is_null()), Run::json_input))
+            .await?,
+    ))
 }
 
 /// `{yaml}`, or the file itself under a YAML type.

@@ -1,8 +1,8 @@
 //! Running, following, resuming and retrying executions.
 
-use arcrun_core::internal::{IfGiven, Reply, parse_json};
+use arcrun_core::internal::{IfGiven, Json, Reply, parse_json};
 use arcrun_core::{ErrorKind, ExecutionFilter, Result, Resume, Retry, Run, Status};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::call::Call;
 use crate::bounds;
@@ -26,7 +26,7 @@ impl Call<'_> {
     pub(super) async fn resume(&self) -> Result<Reply> {
         let resume = Resume::new(self.id()).if_given(self.arguments.text("pause_id"), Resume::pause);
         let (data, fail) = (self.arguments.0.get("data"), self.arguments.text("fail").map(Into::into));
-        let resume = resume.answer(data.cloned(), fail, self.arguments.flag("rerun"))?;
+        let resume = resume.answer(data.map(Json::of), fail, self.arguments.flag("rerun"))?;
         match data {
             Some(data) => self.answer(resume, data).await,
             None => self.start_and_wait(resume).await,
@@ -61,29 +61,33 @@ impl Call<'_> {
     }
 
     pub(super) async fn cancel(&self) -> Result<Reply> {
-        self.engine.describe(&self.engine.cancel(self.id()).await?).await
+        self.engine.describe(&self.engine.cancel(self.id()).await?.into()).await
     }
 
     pub(super) async fn progress(&self) -> Result<Reply> {
         let id = self.id();
-        let execution = match self.wait(id, self.deadline(0), self.engine.wait(id)).await {
+        let report = match self.wait(id, self.deadline(0), self.engine.wait_for_report(id)).await {
             Some(result) => result?,
-            None => self.engine.status(id).await?,
+            None => self.engine.report(id).await?,
         };
-        let (mut reply, mut data) = (self.engine.describe(&execution).await?, json!(self.engine.progress(id).await?));
-        data["status"] = json!(execution.status);
-        if execution.status != Status::Running || !execution.pauses.is_empty() {
-            data["execution"] = reply.data;
-        }
-        reply.data = data;
+        let mut reply = self.engine.describe(&report).await?;
+        let data = Json::of(&self.engine.progress(id).await?).with("status", Json::of(&report.status));
+        let has_news = report.status != Status::Running || !report.pauses.is_empty();
+        reply.data = if has_news { data.with("execution", reply.data) } else { data };
         Ok(reply)
     }
 
     pub(super) async fn trace(&self) -> Result<Reply> {
         let id = self.id();
         match self.arguments.text("path") {
-            Some(WHOLE) => bounds::in_parts(&self.engine.status(id).await?, self.cursor()),
-            Some(path) => bounds::in_parts(&json!({"steps": [self.engine.step(id, path).await?]}), self.cursor()),
+            Some(WHOLE) => bounds::in_parts(
+                self.engine.with_all_pauses(self.engine.report(id).await?).await?.to_json(),
+                self.cursor(),
+            ),
+            Some(path) => bounds::in_parts(
+                Json::mapping([("steps", Json::of(&[self.engine.step(id, path).await?]))]),
+                self.cursor(),
+            ),
             None => {
                 let page = bounds::page(self.cursor(), usize::MAX, |page| self.engine.trace(id, page)).await?;
                 let is_partial = page.next_cursor.is_some() || page.rows.iter().any(|step| step.truncated);
@@ -104,7 +108,13 @@ impl Call<'_> {
     }
 
     pub(super) async fn paused_executions(&self) -> Result<Reply> {
-        let page = bounds::page(self.cursor(), 20, |page| self.engine.paused(page)).await?;
+        if let Some(id) = self.arguments.text("execution_id") {
+            return Ok(Reply::list(
+                "pauses",
+                &bounds::page(self.cursor(), usize::MAX, |page| self.engine.pauses(id, page)).await?,
+            ));
+        }
+        let page = bounds::page(self.cursor(), 20, |page| self.engine.paused_reports(page)).await?;
         let hint = (!page.rows.is_empty())
             .then_some("answer one with arcrun_resume_execution; `answer_by: human` is for a person");
         Ok(Reply::list("executions", &page).hinting(hint))

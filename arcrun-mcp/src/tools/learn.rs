@@ -1,6 +1,6 @@
 //! Skills, feedback, telemetry and stored knowledge.
 
-use arcrun_core::internal::Reply;
+use arcrun_core::internal::{Json, Reply};
 use arcrun_core::{DocumentFilter, Error, ErrorKind, Result, Skill};
 use serde_json::{Value, json};
 
@@ -60,7 +60,7 @@ impl Call<'_> {
         let missing = || {
             Error::new(ErrorKind::NotFound, format!("there is no block `{id}`"), "take an id from arcrun_kbdb_search")
         };
-        bounds::in_parts(&self.engine.documents().get(id).await?.ok_or_else(missing)?, self.cursor())
+        bounds::in_parts(Json::of(&self.engine.documents().get(id).await?.ok_or_else(missing)?), self.cursor())
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use arcrun_core::internal::Reply;
-use arcrun_core::{Execution, Request, Result};
+use arcrun_core::internal::{Reply, Report};
+use arcrun_core::{Request, Result};
 use rmcp::model::ProgressNotificationParam;
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -20,15 +20,15 @@ impl Call<'_> {
         let (id, warnings) = (handle.id().to_owned(), handle.warnings().to_vec());
         let diagnostics: Vec<_> =
             handle.diagnostics().iter().take(SHOWN_WARNINGS).map(|warning| format!("warning on {warning}")).collect();
-        let execution = match self.wait(&id, deadline, handle.wait()).await {
+        let report = match self.wait(&id, deadline, handle.report()).await {
             Some(result) => result?,
             None => {
-                let mut execution = self.engine.status(&id).await?;
-                execution.warnings.extend(warnings);
-                execution
+                let mut report = self.engine.report(&id).await?;
+                report.execution.warnings.extend(warnings);
+                report
             }
         };
-        Ok(self.engine.conclude(&execution).await?.hinting(diagnostics))
+        Ok(self.engine.conclude(&report).await?.hinting(diagnostics))
     }
 
     pub(super) fn deadline(&self, default_ms: u64) -> Instant {
@@ -41,8 +41,8 @@ impl Call<'_> {
         &self,
         id: &str,
         deadline: Instant,
-        result: impl Future<Output = Result<Execution>>,
-    ) -> Option<Result<Execution>> {
+        result: impl Future<Output = Result<Report>>,
+    ) -> Option<Result<Report>> {
         tokio::select! {
             biased;
             execution = result => Some(execution),

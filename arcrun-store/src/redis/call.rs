@@ -114,5 +114,7 @@ pub(super) fn rows<T>(reply: Value, read: impl Fn(Row) -> Result<T, Fault>) -> R
 
 pub(super) fn read_claim(mut row: Row) -> Result<Claim, Fault> {
     let key = Key::new(row.take::<String>()?, row.take::<String>()?);
-    Ok(Claim::new(key, row.take::<String>()?, row.take()?))
+    let mut claim = Claim::new(key, row.take::<String>()?, row.take()?);
+    claim.follows_crash = row.take()?;
+    Ok(claim)
 }

@@ -74,6 +74,10 @@ impl CheckpointStore for RedisStore {
         self.claim_first_due(offer, lease).await
     }
 
+    async fn due_workflows(&self, offer: &Offer) -> StoreResult<Option<Vec<(String, String)>>> {
+        self.list_due_workflows(offer).await.map(Some)
+    }
+
     async fn count_due(&self, namespace: &str) -> StoreResult<u64> {
         let count = |shard| self.run(Call::new(&scripts::COUNT_DUE, shard).with(namespace), value::<u64>);
         Ok(try_join_all(self.shards().all().map(count)).await?.into_iter().sum())

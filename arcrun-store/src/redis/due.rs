@@ -1,12 +1,13 @@
 //! Finds due executions across the shards, and waits for the next.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use arcrun_core::store::{Claim, Offer, StoreError, StoreResult};
 use futures_util::future::join_all;
 use tokio::time::{Instant, timeout_at};
 
-use super::call::{Call, Row, optional, read_claim};
+use super::call::{Call, Row, optional, read_claim, rows};
 use super::fault::Fault;
 use super::notifications::{SAFETY_POLL, WorkNotification};
 use super::scripts;
@@ -44,6 +45,17 @@ impl RedisStore {
             }
         }
         fault.map_or(Ok(None), Err)
+    }
+
+    pub(super) async fn list_due_workflows(&self, offer: &Offer) -> StoreResult<Vec<(String, String)>> {
+        let read = |reply| rows(reply, |mut row| Ok((row.take()?, row.take()?)));
+        let list = |shard| self.run(with_offer(Call::new(&scripts::DUE_WORKFLOWS, shard), offer), read);
+        let (mut due, mut fault) = (BTreeSet::new(), None);
+        for listed in join_all(self.shards().all().map(list)).await {
+            due.extend(listed.map_err(|error| fault = Some(error)).unwrap_or_default());
+        }
+        // An unreachable shard does not stop the others.
+        fault.filter(|_| due.is_empty()).map_or(Ok(due.into_iter().collect()), Err)
     }
 
     pub(super) async fn wait_until_due(&self, offer: &Offer) -> StoreResult<()> {
@@ -86,7 +98,7 @@ impl RedisStore {
 }
 
 fn with_offer(call: Call, offer: &Offer) -> Call {
-    call.with_optional(offer.namespace.as_ref()).with(&offer.abilities)
+    call.with_optional(offer.namespace.as_ref()).with_optional(offer.workflow.as_ref()).with(&offer.abilities)
 }
 
 fn read_head(mut row: Row) -> Result<Head, Fault> {

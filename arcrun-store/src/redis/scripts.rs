@@ -40,6 +40,7 @@ scripts! {
     RELEASE: WRITES_EVEN_IF_FULL, "release" in "execution", "claims";
     PEEK_DUE: READS, "peek_due" in "execution", "claims", "due";
     CLAIM_DUE: WRITES, "claim_due" in "execution", "claims", "due";
+    DUE_WORKFLOWS: WRITES_EVEN_IF_FULL, "due_workflows" in "execution", "claims", "due";
     COUNT_DUE: READS, "count_due" in "execution", "claims", "due";
     POST: WRITES, "post" in "execution", "inbox";
     INBOX: READS, "inbox" in "execution", "inbox";

@@ -1,15 +1,17 @@
 //! Journals, claims and inboxes in SQLite.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
-use arcrun_core::async_trait;
 use arcrun_core::store::{
     CheckpointStore, Claim, Commit, Entry, EntryQuery, Key, Message, NewExecution, Offer, Range, Record, StoreError,
     StoreResult,
 };
+use arcrun_core::{Status, async_trait};
 use rusqlite::types::ToSql;
 use rusqlite::{Row, params};
 
+use super::compaction;
 use super::db::{Db, signed};
 use super::fault::Fault;
 use super::store::SqliteStore;
@@ -19,10 +21,10 @@ const LAST_POSITION: i64 = u32::MAX as i64;
 /// A load stops after the record that passes this many bytes.
 const LOAD_BYTES: usize = 4 << 20;
 
-const ENTRIES: &str = "SELECT key, namespace, id, incarnation, workflow, status, summary, wake_at, length, created_at, updated_at, \
+pub(super) const ENTRIES: &str = "SELECT key, namespace, id, incarnation, workflow, status, summary, wake_at, length, created_at, updated_at, \
      owner, lease_until, EXISTS (SELECT 1 FROM inbox WHERE execution = key AND body IS NOT NULL), needs \
      FROM executions";
-const HAS_MESSAGES: &str = "key IN (SELECT execution FROM inbox WHERE body IS NOT NULL)";
+pub(super) const HAS_MESSAGES: &str = "key IN (SELECT execution FROM inbox WHERE body IS NOT NULL)";
 
 #[async_trait]
 impl CheckpointStore for SqliteStore {
@@ -41,9 +43,9 @@ impl CheckpointStore for SqliteStore {
             }
             let (Key { namespace, id, .. }, owner) = (&claim.key, db.owners.own_name()?);
             db.execute(
-                "INSERT INTO executions (namespace, id, incarnation, workflow, created_at, owner, lease_until, \
-                 updated_at, status, length, token, summary) VALUES (?, ?, ?, ?, ?, ?, ?, 0, '', 0, 1, x'')",
-                params![namespace, id, claim.incarnation, new.workflow, now(), owner, lease_end(new.lease)],
+                "INSERT INTO executions (namespace, id, incarnation, workflow, created_at, owner, lease_until, status, wake_at, \
+                 updated_at, length, token, summary) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 0, 1, x'')",
+                params![namespace, id, claim.incarnation, new.workflow, now(), owner, lease_end(new.lease), new.first.status.as_str(), new.first.wake_at],
             )?;
             db.commit(db.sql.last_insert_rowid(), 0, new.first).map(|()| claim)
         })
@@ -59,10 +61,16 @@ impl CheckpointStore for SqliteStore {
     async fn list(&self, query: &EntryQuery) -> StoreResult<Vec<Entry>> {
         let query = query.clone();
         self.read(move |db| {
-            // An `OR` on the workflow would keep SQLite from using its index.
-            let of_workflow = if query.workflow.is_some() { "workflow = ?2" } else { "?2 IS NULL" };
+            // A `+` keeps SQLite off that index. Most executions have succeeded, so for them the workflow's is the narrower.
+            let filter = match (&query.workflow, query.status) {
+                (None, None) => "?2 IS NULL AND ?3 IS NULL",
+                (None, Some(_)) => "?2 IS NULL AND status = ?3",
+                (Some(_), None) => "workflow = ?2 AND ?3 IS NULL",
+                (Some(_), Some(Status::Succeeded)) => "workflow = ?2 AND +status = ?3",
+                (Some(_), Some(_)) => "+workflow = ?2 AND status = ?3",
+            };
             let sql = format!(
-                "{ENTRIES} WHERE namespace = ?1 AND {of_workflow} AND (?3 IS NULL OR status = ?3) \
+                "{ENTRIES} WHERE namespace = ?1 AND {filter} \
                  AND updated_at < ?4 AND key < ?5 ORDER BY key DESC LIMIT ?6"
             );
             let (status, updated_before) =
@@ -121,12 +129,20 @@ impl CheckpointStore for SqliteStore {
     }
 
     async fn claim_due(&self, offer: &Offer, lease: Duration) -> StoreResult<Option<Claim>> {
-        // An idle worker only reads, so it never holds up a writer.
-        let (peeked, offer) = (offer.clone(), offer.clone());
-        if self.read(move |db| db.first_due(&peeked)).await?.is_none() {
+        // A caller who names no workflow has not seen that anything is due.
+        if offer.workflow.is_none() && self.due_workflows(offer).await?.is_some_and(|due| due.is_empty()) {
             return Ok(None);
         }
-        self.write(move |db| db.first_due(&offer)?.map(|entry| db.claim(entry, lease)).transpose()).await
+        let offer = offer.clone();
+        self.write(move |db| db.due(&offer)?.into_iter().next().map(|entry| db.claim(entry, lease)).transpose()).await
+    }
+
+    /// An idle worker gets no further than this read, so it never holds up a writer.
+    async fn due_workflows(&self, offer: &Offer) -> StoreResult<Option<Vec<(String, String)>>> {
+        let offer = offer.clone();
+        let due = self.read(move |db| db.due(&offer)).await?;
+        let workflows: BTreeSet<_> = due.into_iter().map(|entry| (entry.key.namespace, entry.workflow)).collect();
+        Ok(Some(workflows.into_iter().collect()))
     }
 
     async fn count_due(&self, namespace: &str) -> StoreResult<u64> {
@@ -184,6 +200,13 @@ impl CheckpointStore for SqliteStore {
         self.write_fenced(claim, |db, row, length| db.commit(row, length, commit)).await
     }
 
+    async fn compact(&self) -> StoreResult<()> {
+        let path = self.path().to_owned();
+        let compacted =
+            tokio::task::spawn_blocking(move || compaction::compact(&path).map_err(|fault| fault.at(&path)));
+        compacted.await.unwrap_or_else(|stopped| Err(StoreError::Unavailable(format!("the compaction's {stopped}"))))
+    }
+
     async fn wait_for_messages(&self, claim: &Claim) -> StoreResult<()> {
         let select = "SELECT DISTINCT namespace, executions.id FROM inbox JOIN executions ON key = execution WHERE body IS NOT NULL";
         let key = |row: &Row<'_>| row.try_into().map(|(namespace, id): (String, String)| Key::new(namespace, id));
@@ -215,7 +238,7 @@ impl Db {
         })
     }
 
-    fn read_entry(&self, row: &Row<'_>) -> rusqlite::Result<Entry> {
+    pub fn read_entry(&self, row: &Row<'_>) -> rusqlite::Result<Entry> {
         let mut entry = Entry::default();
         entry.order = row.get::<_, i64>(0)?.unsigned_abs();
         entry.key = Key::new(row.get::<_, String>(1)?, row.get::<_, String>(2)?);
@@ -228,23 +251,6 @@ impl Db {
         let (status, needs): (Option<String>, Option<String>) = (row.get(5).ok(), row.get(14).ok().flatten());
         crate::entry::fill(&mut entry, &status.unwrap_or_default(), needs.as_deref(), row.get::<_, Vec<u8>>(6)?.into());
         Ok(entry)
-    }
-
-    /// Each part reads an index that holds only what it asks for, so paused and finished executions cost nothing.
-    fn first_due(&self, offer: &Offer) -> Result<Option<Entry>, Fault> {
-        let fits = "needs IS NOT NULL AND (?1 IS NULL OR namespace = ?1) AND NOT EXISTS \
-                    (SELECT 1 FROM json_each(needs) WHERE value NOT IN (SELECT value FROM json_each(?2)))";
-        let parts = [HAS_MESSAGES, "wake_at BETWEEN 1 AND ?3", "wake_at <= 0"];
-        let parts = parts.map(|is_due| format!("{ENTRIES} WHERE {is_due} AND {fits}"));
-        let mut select = self.sql.prepare_cached(&parts.join(" UNION ALL "))?;
-        let abilities = serde_json::Value::from(&*offer.abilities).to_string();
-        let mut due = select.query_map(params![offer.namespace, abilities, now()], |row| self.read_entry(row))?;
-        // A row that cannot be read must not stop the others.
-        let is_readable =
-            |entry: &rusqlite::Result<_>| matches!(entry, Ok(_) | Err(rusqlite::Error::SqliteFailure(..)));
-        Ok(due
-            .find(|entry| is_readable(entry) && !entry.as_ref().is_ok_and(|entry: &Entry| entry.owned))
-            .transpose()?)
     }
 
     fn row_of(&self, key: &Key, incarnation: &str) -> Result<i64, Fault> {
@@ -260,11 +266,15 @@ impl Db {
     }
 
     fn claim(&self, entry: Entry, lease: Duration) -> Result<Claim, Fault> {
+        let was_held = "SELECT owner IS NOT NULL AND lease_until > 0 FROM executions WHERE key = ?";
+        let follows_crash = self.one(was_held, [signed(entry.order)], |row| row.get(0))? == Some(true);
         let update =
             "UPDATE executions SET token = token + 1, owner = ?, lease_until = ? WHERE key = ? RETURNING token";
         let values = params![self.owners.own_name()?, lease_end(lease), signed(entry.order)];
         let token: i64 = self.one(update, values, |row| row.get(0))?.ok_or(StoreError::NotFound)?;
-        Ok(Claim::new(entry.key, entry.incarnation, token.unsigned_abs()))
+        let mut claim = Claim::new(entry.key, entry.incarnation, token.unsigned_abs());
+        claim.follows_crash = follows_crash;
+        Ok(claim)
     }
 
     fn unread(&self, row: i64) -> Result<Vec<Message>, Fault> {
@@ -296,17 +306,25 @@ impl Db {
         for id in &commit.consumed {
             self.execute("UPDATE inbox SET body = NULL WHERE execution = ? AND id = ?", params![row, id])?;
         }
-        self.execute(
-            "UPDATE executions SET length = ?, status = ?, summary = ?, wake_at = ?, updated_at = ? WHERE key = ?",
-            params![new_length, commit.status.as_str(), &*commit.summary, commit.wake_at, now(), row],
-        )
+        let values = params![row, new_length, &*commit.summary, now(), commit.status.as_str(), commit.wake_at];
+        // To set a column rewrites its indexes even if its value is the same, and most commits change neither of these two.
+        let set = "UPDATE executions SET length = ?2, summary = ?3, updated_at = ?4";
+        match self
+            .sql
+            .prepare_cached(&format!("{set} WHERE key = ?1 AND status = ?5 AND wake_at IS ?6"))?
+            .execute(values)?
+        {
+            0 => self.execute(&format!("{set}, status = ?5, wake_at = ?6 WHERE key = ?1"), values),
+            _ => Ok(()),
+        }
     }
 }
 
-fn now() -> i64 {
+pub(super) fn now() -> i64 {
     signed(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis())
 }
 
+/// 0 for a lease that is given up, which tells it from one that has run out.
 fn lease_end(lease: Duration) -> i64 {
-    now().saturating_add(signed(lease.as_millis()))
+    if lease.is_zero() { 0 } else { now().saturating_add(signed(lease.as_millis())) }
 }

@@ -47,7 +47,9 @@ impl Fault {
         };
         match error.sqlite_error_code() {
             Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked | ErrorCode::FileLockingProtocolFailed) => {
-                StoreError::Unavailable(store("is locked by another program"))
+                StoreError::Unavailable(store(
+                    "is locked by another program; one that was stopped in the middle of a commit keeps the lock until it is continued or killed",
+                ))
             }
             Some(ErrorCode::ReadOnly) => StoreError::Unusable(store("is read-only, or its folder is")),
             Some(ErrorCode::DiskFull) => StoreError::Unusable(store("is on a disk that is full")),

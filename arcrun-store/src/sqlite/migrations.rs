@@ -10,7 +10,10 @@ use super::fault::Fault;
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"arcr");
 
 /// A migration that has been released never changes. A new one goes at the end.
-pub(super) const SCHEMA: Schema<'_> = Schema(&[Migration { format: 1, sql: include_str!("schema.sql") }]);
+pub(super) const SCHEMA: Schema<'_> = Schema(&[
+    Migration { format: 1, sql: include_str!("schema.sql") },
+    Migration { format: 1, sql: include_str!("indexes.sql") },
+]);
 
 pub(super) struct Schema<'a>(&'a [Migration]);
 
@@ -42,6 +45,10 @@ impl Schema<'_> {
             }
         };
         Ok(self.0.get(applied as usize..).unwrap_or_default())
+    }
+
+    pub fn is_whole(&self, pending: &[Migration]) -> bool {
+        pending.len() == self.0.len()
     }
 
     /// Applies all that is pending or nothing. It looks again under the write lock, as another process may have been first.

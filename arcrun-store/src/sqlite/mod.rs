@@ -2,8 +2,10 @@
 
 mod blocks;
 mod checkpoints;
+mod compaction;
 mod connection_thread;
 mod db;
+mod due;
 mod durability;
 mod fault;
 mod migrations;

@@ -34,14 +34,14 @@ pub(super) fn prepare(given: &Path, durability: Durability) -> Result<(PathBuf, 
     path.parent().map(fs::create_dir_all).transpose()?;
     refuse_if_emptied(&path)?;
     let mut sql = connect(&path)?;
-    let is_current = SCHEMA.pending(&sql, given)?.is_empty();
+    let pending = SCHEMA.pending(&sql, given)?;
     // A step changes two pages, and the log takes them whole. This does nothing to a file that has its pages.
     sql.pragma_update(None, "page_size", 2048)?;
-    use_write_ahead_log(&sql)?;
+    use_write_ahead_log(&sql, SCHEMA.is_whole(pending))?;
     sql.pragma_update(None, "synchronous", if durability == Durability::Full { "FULL" } else { "NORMAL" })?;
     // On macOS a plain sync leaves the data in the drive's cache.
     sql.pragma_update(None, "fullfsync", true)?;
-    if !is_current {
+    if !pending.is_empty() {
         SCHEMA.migrate(&mut sql, given)?;
     }
     Ok((path.canonicalize()?, sql))
@@ -64,10 +64,16 @@ fn refuse_if_emptied(path: &Path) -> Result<(), StoreError> {
 }
 
 /// The switch to WAL can find the file busy without waiting for it, when several processes make the store at once.
-fn use_write_ahead_log(sql: &Connection) -> Result<(), Fault> {
+fn use_write_ahead_log(sql: &Connection, is_new: bool) -> Result<(), Fault> {
+    // A prune can shrink a file only if that was chosen before its first page was written.
+    let switch = if is_new {
+        "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL"
+    } else {
+        "PRAGMA journal_mode = WAL"
+    };
     let deadline = Instant::now() + LOCK_TIMEOUT;
     loop {
-        match sql.pragma_update(None, "journal_mode", "WAL") {
+        match sql.execute_batch(switch) {
             Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && Instant::now() < deadline => {
                 std::thread::sleep(Duration::from_millis(5));
             }

@@ -55,6 +55,10 @@ impl SqliteStore {
         paths::all(&self.0.path)
     }
 
+    pub(super) fn path(&self) -> &Path {
+        &self.0.path
+    }
+
     pub(super) fn notifier(&self) -> &Notifier {
         &self.0.notifier
     }

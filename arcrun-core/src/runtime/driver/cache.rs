@@ -24,7 +24,7 @@ pub(super) async fn get(store: &Store, key: &str, keeps_for: Duration) -> Option
     let found = store.block(CACHED_RESULT, key).await;
     let block = found.inspect_err(|fault| tracing::warn!(%fault, "the cache cannot be read")).ok()??;
     let is_fresh = time::now() < time::after(block.created_at, keeps_for);
-    is_fresh.then(|| json::parse_unchecked(block.content.as_bytes()).ok().map(Json::new))?
+    is_fresh.then(|| json::parse_unchecked(block.content.as_bytes()).ok())?
 }
 
 pub(super) async fn put(store: &Store, key: &str, output: &Json, keeps_for: Duration) {

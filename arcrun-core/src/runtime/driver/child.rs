@@ -5,21 +5,26 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::in_flight::CallResult;
+use crate::base::budget::Account;
+use crate::base::json::Json;
 use crate::base::{limits, text};
 use crate::catalog::{Compiled, Workflow};
-use crate::journal::{Began, Child, Defined, Event, Origin, Parent, Program, Reader, Summary};
+use crate::journal::{Began, Child, ChildPauses, Defined, Event, Origin, Parent, Program, Reader, Summary};
 use crate::model::{Author, Error, ErrorKind, Result, Status, Warning, step_key};
-use crate::report::{self, Execution};
-use crate::runtime::{Handle, Initiator, Launch, Runtime};
+use crate::report::Report;
+use crate::runtime::{Handle, Initiator, Launch, Runtime, Within};
 use crate::scheduler::{Call, Outcome, StepResult};
 use crate::store::Entry;
 
 /// Of a child's error. The cause is at its end, behind the names of any further children.
 const CAUSE_CHARS: usize = 1_500;
+
+/// Of a child's pauses, its parent's record names this many.
+const NAMED_PAUSES: usize = 8;
 
 /// How often to look at a child that another process is driving.
 const POLL: Duration = Duration::from_millis(50);
@@ -29,7 +34,8 @@ struct ChildCall<'a> {
     parent: &'a Origin,
     program: &'a Program,
     child: Child,
-    parameters: Value,
+    parameters: Json,
+    name: String,
     defined: Defined,
 }
 
@@ -39,6 +45,7 @@ pub(super) async fn run(
     program: &Program,
     call: Call,
     child: Child,
+    memory: &Account,
     cancellation: CancellationToken,
 ) -> CallResult {
     let defined = Defined {
@@ -52,7 +59,14 @@ pub(super) async fn run(
         Ok(parameters) => parameters,
         Err(error) => return Ok(Some((StepResult::failed(error.message()).into(), Vec::new()))),
     };
-    let call = ChildCall { runtime, parent, program, child, parameters, defined };
+    let name = parameters.get_or_null("workflow_name").as_str().unwrap_or_default().into();
+    let within = if child.detached {
+        Within::default()
+    } else {
+        Within { call: Some(memory.clone()), ..runtime.within.clone() }
+    };
+    let runtime = &Runtime { within, ..runtime.clone() };
+    let call = ChildCall { runtime, parent, program, child, parameters, name, defined };
     while !cancellation.is_cancelled() && !runtime.process.shutdown.has_begun() {
         match call.attend(&cancellation).await {
             Ok(Some(outcome)) => return Ok(Some((outcome, Vec::new()))),
@@ -78,10 +92,6 @@ pub(super) async fn run(
 }
 
 impl ChildCall<'_> {
-    fn name(&self) -> &str {
-        self.parameters["workflow_name"].as_str().unwrap_or_default()
-    }
-
     /// `None` if it was stopped before the child ended or paused.
     async fn attend(&self, cancellation: &CancellationToken) -> Result<Option<Outcome>> {
         let (runtime, id) = (self.runtime, self.child.id.as_str());
@@ -91,19 +101,19 @@ impl ChildCall<'_> {
                 let message = format!("its id `{id}` was taken by another execution");
                 return Err(Error::new(ErrorKind::Forbidden, message, "remove that one, then retry"));
             }
-            Some(entry) if !entry.status.is_finished() => match runtime.acquire(id, None, Initiator::Engine).await? {
+            Some(entry) if !entry.status.is_finished() => match runtime.acquire(id, Initiator::Engine).await? {
                 Some(handle) => handle,
                 None if self.child.detached => return Ok(Some(self.started())),
                 None => return Err(Error::owned(id)),
             },
             Some(entry) if self.has_answered_this_try(&entry).await? => {
-                Handle::ready(report::status(&runtime.store, id).await?)
+                Handle::ready(runtime.reports().status(id).await?)
             }
             Some(_) if self.child.definition_changed => {
                 runtime.redefine(id, Some(self.compile().await?), self.defined.clone(), Initiator::Engine).await?
             }
             // It may have been retried or redefined by its own id, and continues from there.
-            Some(_) => match report::status(&runtime.store, id).await? {
+            Some(_) => match runtime.reports().status(id).await? {
                 whole if whole.status == Status::Succeeded && !whole.has_failed_items() => Handle::ready(whole),
                 _ => runtime.redefine(id, None, self.defined.clone(), Initiator::Engine).await?,
             },
@@ -111,16 +121,17 @@ impl ChildCall<'_> {
         if self.child.detached {
             return Ok(Some(self.started()));
         }
-        let Some(execution) = cancellation.run_until_cancelled(handle.wait()).await.transpose()? else {
+        let Some(report) = cancellation.run_until_cancelled(handle.report()).await.transpose()? else {
             return Ok(None);
         };
-        Ok(match execution.status {
+        Ok(match report.status {
             Status::Running if runtime.process.shutdown.has_begun() => None,
             Status::Running | Status::Paused => Some(Outcome::ChildPaused {
                 wake_at: runtime.store.entry(id).await?.wake_at,
-                is_asleep: execution.status == Status::Running,
+                is_asleep: report.status == Status::Running,
+                pauses: pauses_of(&report),
             }),
-            _ => Some(self.ended(execution)),
+            _ => Some(self.ended(report)),
         })
     }
 
@@ -141,7 +152,7 @@ impl ChildCall<'_> {
     async fn has_answered_this_try(&self, entry: &Entry) -> Result<bool> {
         let read = async {
             let start = Summary::of(entry)?.definitions.last().copied().unwrap_or_default();
-            Reader::new(&self.runtime.store, entry.clone()).heads(start).next().await
+            Reader::new(&self.runtime.store, entry.clone()).head(start).await
         };
         let first = read.await.map_err(|fault| Error::in_execution(&self.child.id, fault))?;
         let Some(Event::Defined(defined)) = first.map(|first| first.event) else { return Ok(false) };
@@ -151,15 +162,19 @@ impl ChildCall<'_> {
 
     /// The version that the parent started with, or the latest if a template chose the name.
     async fn compile(&self) -> Result<Compiled> {
-        let pinned = &self.program.sources.children;
-        let compiled = match pinned.get(self.name()) {
+        let sources = &self.program.sources;
+        let compiled = match sources.children.get(&self.name) {
             Some(source) => Ok(Compiled {
                 plan: source.compile()?,
                 author: source.author,
-                children: pinned.clone(),
-                vars: self.program.sources.vars.clone(),
+                children: sources
+                    .reached_from(source.children.iter().map(String::as_str))
+                    .into_iter()
+                    .map(|(name, source)| (name.into(), source.clone()))
+                    .collect(),
+                vars: sources.vars.clone(),
             }),
-            None if self.name().is_empty() => Err(Error::new(
+            None if self.name.is_empty() => Err(Error::new(
                 ErrorKind::Invalid,
                 "`workflow_name` is not a name",
                 "check that its template gives text",
@@ -167,7 +182,7 @@ impl ChildCall<'_> {
             None => {
                 self.runtime
                     .catalog()
-                    .compile_for_run(&Workflow::named(self.name()), self.parent.began.unattended, Author::Agent)
+                    .compile_for_run(&Workflow::named(&self.name), self.parent.began.unattended, Author::Agent)
                     .await
             }
         }?;
@@ -185,7 +200,7 @@ impl ChildCall<'_> {
         Ok(Launch {
             id: self.child.id.clone(),
             compiled: self.compile().await?,
-            input: self.parameters.get("input").cloned().filter(|input| !input.is_null()),
+            input: self.parameters.get("input").filter(|input| !input.is_null()),
             began: Began {
                 parent,
                 run_key: None,
@@ -202,35 +217,36 @@ impl ChildCall<'_> {
             ErrorKind::NotFound => "push it, then retry".into(),
             _ => error.next_actions().first().map(ToString::to_string).unwrap_or_default(),
         };
-        format!("the child `{}` cannot run: {}; {next}", self.name(), error.message())
+        format!("the child `{}` cannot run: {}; {next}", self.name, error.message())
     }
 
     fn started(&self) -> Outcome {
-        let output = json!({"success": true, "triggered_workflow": self.name(), "status": "running", "execution_id": self.child.id});
-        StepResult::of(output).into()
+        let output = json!({"success": true, "triggered_workflow": self.name, "status": "running", "execution_id": self.child.id});
+        StepResult::of(Json::of(&output)).into()
     }
 
-    fn ended(&self, child: Execution) -> Outcome {
+    fn ended(&self, Report { execution: child, output: data }: Report) -> Outcome {
         let success = child.status == Status::Succeeded;
         let mut output = json!({
             "success": success,
             "triggered_workflow": child.workflow,
             "status": child.status,
             "execution_id": child.execution_id,
-            "sub_result": {"success": success, "data": child.output},
+            "sub_result": {"success": success, "data": null},
         });
         if !success {
             let cause = child.error.map_or_else(
                 || "was cancelled".into(),
                 |error| format!("failed: {}", text::cut_middle(&error, CAUSE_CHARS)),
             );
-            output["error"] = format!("the child `{}` {cause}", self.name()).into();
+            output["error"] = format!("the child `{}` {cause}", self.name).into();
             output["sub_result"]["error"] = output["error"].clone();
         }
-        let mut result = StepResult::of(output);
+        let sub_result = Json::of(&output["sub_result"]).with("data", data);
+        let mut result = StepResult::of(Json::of(&output).with("sub_result", sub_result));
         result.detail = child.failures.iter().find_map(|failure| failure.detail.clone()).filter(|_| !success);
         if let Some(failure) = child.failures.first().filter(|_| success) {
-            let (name, id, count) = (self.name(), &self.child.id, child.failure_count);
+            let (name, id, count) = (&self.name, &self.child.id, child.failure_count);
             let message = format!(
                 "the child `{name}` ({id}) has {count} failed items, the first at `{}`: {}; a retry redoes them",
                 failure.path, failure.error
@@ -243,4 +259,10 @@ impl ChildCall<'_> {
         // Whoever cancelled a child does not want it tried again.
         if child.status == Status::Failed { result.retryable() } else { result }.into()
     }
+}
+
+fn pauses_of(child: &Report) -> ChildPauses {
+    let names =
+        child.pauses.iter().take(NAMED_PAUSES).flat_map(|pause| [&pause.pause_id].into_iter().chain(&pause.task_id));
+    ChildPauses { count: child.pause_count, names: names.cloned().collect() }
 }

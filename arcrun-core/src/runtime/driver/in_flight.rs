@@ -9,6 +9,8 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::Instrument;
 
 use super::{cache, child, invoke};
+use crate::base::budget::{Account, Share};
+use crate::base::cores::{self, HEAVY_BYTES};
 use crate::journal::{Origin, Program, Reader};
 use crate::model::{Error, Result};
 use crate::runtime::Runtime;
@@ -32,6 +34,7 @@ struct RunningCall {
     step: StepId,
     is_pure: bool,
     child: Option<ChildCallState>,
+    memory: Share,
     _cancels_when_dropped: DropGuard,
 }
 
@@ -45,6 +48,7 @@ pub(super) struct Completion {
     pub step: StepId,
     pub returned: CallResult,
     pub was_pure: bool,
+    pub memory: Share,
     /// The step's child, if a message said that it has changed while the call was in flight.
     pub woken_child: Option<String>,
 }
@@ -64,7 +68,7 @@ impl InFlightCalls {
         self.pure > 0
     }
 
-    pub fn launch(&mut self, state: &State, call: Box<Call>) {
+    pub fn launch(&mut self, state: &State, call: Box<Call>, memory: Share) {
         let (step, is_pure, cancellation) = (call.step.clone(), is_pure(state, &call), CancellationToken::new());
         let child = call.attempt.child.as_ref();
         let child = child.map(|child| ChildCallState {
@@ -75,12 +79,19 @@ impl InFlightCalls {
         let completing = child.as_ref().map(|child| child.has_completed.clone().drop_guard());
         let previous = self.previous.clone().filter(|_| call.attempt.reuses.is_some());
         let (runtime, origin, program) = (self.runtime.clone(), state.origin.clone(), state.program.clone());
-        let running = run_call(runtime, origin, program, previous, call, completing, cancellation.clone());
+        let (account, task_cancellation) = (memory.clone(), cancellation.clone());
+        let running = async move {
+            let _completing = completing;
+            let running = pin!(run_call(runtime, origin, program, previous, call, &account, task_cancellation));
+            cores::polled_in_place(|| account.bytes() >= 4 * HEAVY_BYTES, running).await
+        };
         let task = self.tasks.spawn(running.in_current_span());
         self.pure += usize::from(is_pure);
         self.by_step.insert(step.clone(), task.id());
-        self.by_task
-            .insert(task.id(), RunningCall { step, is_pure, child, _cancels_when_dropped: cancellation.drop_guard() });
+        self.by_task.insert(
+            task.id(),
+            RunningCall { step, is_pure, child, memory, _cancels_when_dropped: cancellation.drop_guard() },
+        );
     }
 
     /// Stops a call. A child's call is awaited, so that it cannot create the child after that was cancelled.
@@ -119,9 +130,9 @@ impl InFlightCalls {
     /// `None` for a call that was abandoned.
     fn completion(&mut self, joined: Result<(Id, CallResult), JoinError>) -> Option<Completion> {
         let (task, returned) = joined.unwrap_or_else(|failed| (failed.id(), Ok(panicked(failed))));
-        let RunningCall { step, is_pure, child, .. } = self.remove(task)?;
+        let RunningCall { step, is_pure, child, memory, .. } = self.remove(task)?;
         let woken_child = child.filter(|child| child.is_woken).map(|child| child.id);
-        Some(Completion { step, returned, was_pure: is_pure, woken_child })
+        Some(Completion { step, returned, was_pure: is_pure, memory, woken_child })
     }
 
     fn remove(&mut self, task: Id) -> Option<RunningCall> {
@@ -143,7 +154,7 @@ async fn run_call(
     program: Arc<Program>,
     previous: Option<Reader>,
     call: Box<Call>,
-    _landing: Option<DropGuard>,
+    memory: &Account,
     cancellation: CancellationToken,
 ) -> CallResult {
     // What few calls need is boxed, since each task is as large as its future, and is moved several times as it starts.
@@ -161,9 +172,9 @@ async fn run_call(
         return Ok(Some((StepResult::succeeded(output).into(), vec!["taken from the cache".into()])));
     }
     let returned = match call.attempt.child.clone() {
-        Some(child) => Box::pin(child::run(&runtime, &origin, &program, *call, *child, cancellation)).await?,
+        Some(child) => Box::pin(child::run(&runtime, &origin, &program, *call, *child, memory, cancellation)).await?,
         None => {
-            let invoked = pin!(invoke(&runtime, &origin, &program, call, cancellation.clone()));
+            let invoked = pin!(invoke(&runtime, &origin, &program, call, memory, cancellation.clone()));
             cancellation.run_until_cancelled(invoked).await.transpose()?
         }
     };

@@ -7,12 +7,14 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
+use crate::base::budget::Account;
+use crate::base::cores::HEAVY_BYTES;
+use crate::base::json::Json;
 use crate::base::{text, time};
-use crate::component::{Component, Contract, StepContext, StepIdentity};
+use crate::component::{Component, Contract, Effect, StepContext, StepIdentity};
 use crate::credentials::Credential;
 use crate::expr::Rendered;
 use crate::journal::{Origin, Program};
@@ -27,6 +29,7 @@ pub(crate) async fn invoke(
     origin: &Origin,
     program: &Program,
     call: Box<Call>,
+    memory: &Account,
     cancellation: CancellationToken,
 ) -> Result<(Outcome, Vec<String>)> {
     let (graph, node) = (&program.plan.0, &program.plan.0.nodes[call.step.node]);
@@ -57,6 +60,7 @@ pub(crate) async fn invoke(
             .map(Into::into)
             .collect(),
         used_secrets: origin.used_secrets.clone(),
+        memory: memory.clone(),
     };
     let span = tracing::debug_span!("step", path = %identity.path, attempt = identity.attempt);
     let step = StepContext::new(runtime.clone(), identity, cancellation);
@@ -85,7 +89,7 @@ fn unseal(
     credentials: &HashMap<&str, Result<Option<Credential>, StepError>>,
     contract: &Contract,
     step: &StepContext,
-) -> Result<Value, StepError> {
+) -> Result<Json, StepError> {
     parameters.unseal(
         || step.idempotency_key(),
         |name| {
@@ -103,8 +107,28 @@ fn unseal(
     )
 }
 
-async fn guarded_call(component: &dyn Component, parameters: Result<Value, StepError>, step: &StepContext) -> Outcome {
-    let called = async { component.call(parameters?, step.clone()).await };
+/// Gives the step's turn at a core back, however its call ends.
+struct CallGuard<'a>(&'a StepContext);
+
+impl Drop for CallGuard<'_> {
+    fn drop(&mut self) {
+        self.0.give_back_core();
+    }
+}
+
+async fn guarded_call(component: &dyn Component, parameters: Result<Json, StepError>, step: &StepContext) -> Outcome {
+    let _guard = CallGuard(step);
+    let called = async {
+        let (text, unparsed) = (parameters?, component.as_unparsed());
+        let parsed = step.parse(unparsed.map(|unparsed| unparsed.parsed_part(&text)).as_ref().unwrap_or(&text)).await?;
+        if text.text().len() >= HEAVY_BYTES && component.contract().effect() == Effect::Pure {
+            step.take_core().await;
+        }
+        match unparsed {
+            Some(unparsed) => unparsed.call_with(parsed, text, step.clone()).await,
+            None => component.call(parsed, step.clone()).await,
+        }
+    };
     let returned = AssertUnwindSafe(called).catch_unwind().await.unwrap_or_else(|panic| {
         let said = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
         Err(StepError::new(format!("the component `{}` panicked: {}", step.component(), said.unwrap_or("no message")))
@@ -142,6 +166,8 @@ pub(crate) fn standalone_step(
         trust,
         left_out: Vec::new(),
         used_secrets: Default::default(),
+        // Closed at once, so nothing is counted on it.
+        memory: runtime.process.budget.open(None).clone(),
     };
     StepContext::new(runtime, identity, cancellation)
 }
@@ -150,7 +176,7 @@ pub(crate) fn standalone_step(
 async fn call_standalone(
     runtime: &Arc<Runtime>,
     component: &dyn Component,
-    parameters: Value,
+    parameters: Json,
     caller: &Caller,
 ) -> String {
     let cancellation = CancellationToken::new();
@@ -165,7 +191,7 @@ async fn call_standalone(
 /// Makes the calls that a contract says must pass before its component is published.
 pub(crate) async fn run_checks(runtime: &Arc<Runtime>, component: &dyn Component, caller: &Caller) -> Result<()> {
     for check in &component.contract().checks {
-        let output = call_standalone(runtime, component, check.parameters.clone(), caller).await;
+        let output = call_standalone(runtime, component, Json::of(&check.parameters), caller).await;
         if !output.contains(&check.output_contains) {
             let (scenario, wanted, output) = (&check.scenario, &check.output_contains, text::cut(&output, 1_000));
             let message = format!("the test `{scenario}` fails: the output should contain {wanted}, and is {output}");

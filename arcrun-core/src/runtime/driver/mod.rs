@@ -20,11 +20,14 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 pub(crate) use invoke::{invoke, run_checks, standalone_step};
 pub(crate) use pending_commit::commit_of;
 
+use crate::base::budget::Share;
+use crate::base::cores::{self, HEAVY_BYTES};
 use crate::base::time;
-use crate::journal::{InboxMessage, Reader};
+use crate::journal::{Event, InboxMessage, Reader};
 use crate::model::{Error, ErrorKind, Format, Progress, Result, Status};
-use crate::runtime::{Initiator, Lease, Runtime};
-use crate::scheduler::{Call, Command, Outcome, PreviousResults, Scheduler};
+use crate::replay::snapshots;
+use crate::runtime::{Initiator, Lease, Runtime, Within};
+use crate::scheduler::{Call, Command, Outcome, PreviousResults, Scheduler, call_bytes};
 use crate::state::State;
 use crate::store::StoreError;
 use announcer::Announcer;
@@ -33,6 +36,10 @@ use pending_commit::PendingCommit;
 
 /// A worker gives up an execution that has nothing to do for longer than this, so that sleeping takes no permit.
 const LONGEST_IDLE: Duration = Duration::from_secs(1);
+/// The same while its permits are scarce. To claim the execution again takes a while too.
+const LONGEST_IDLE_IF_BUSY: Duration = Duration::from_millis(20);
+/// After a turn of the scheduler that took this long, the next one leaves the threads that serve.
+const LONG_TURN: Duration = Duration::from_millis(5);
 /// Deadlines are on the wall clock, which can jump, so no sleep towards one is longer than this.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 
@@ -42,8 +49,19 @@ pub(crate) struct Session {
     pub state: State,
     /// After a retry: what the earlier generations left, and the journal to read it from.
     pub previous: Option<(PreviousResults, Reader)>,
-    /// Whether anybody else can have known of the execution before this session.
-    pub is_resumed: bool,
+    pub past: Past,
+    /// What its state takes.
+    pub memory: Share,
+}
+
+/// Who had an execution before a session.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Past {
+    /// Nobody else can have known of it.
+    None,
+    /// This process, which has kept its state.
+    Own,
+    Unknown,
 }
 
 pub(crate) struct Driver {
@@ -57,29 +75,45 @@ pub(crate) struct Driver {
     stored_format: Format,
     /// `None` with no sink to hear.
     announcer: Option<Announcer>,
+    memory: Share,
+    /// For the call that the scheduler had no room for. It is empty until the budget has that room.
+    next_call: Option<Share>,
+    /// Those of the calls that have just returned. They count as working until the steps after them have started.
+    returned: Vec<Share>,
+    was_turn_long: bool,
 }
 
 impl Driver {
     /// Drives until the execution ends or pauses, a worker lets it sleep, or the engine shuts down.
-    pub async fn run(runtime: &Runtime, session: Session, progress: watch::Sender<Progress>) -> Result<State> {
-        let (runtime, (previous, reader)) = (Arc::new(runtime.with_retries()), session.previous.unzip());
+    pub async fn run(runtime: &Runtime, session: Session, progress: watch::Sender<Progress>) -> Result<Arc<State>> {
+        let Session { lease, state, previous, past, memory } = session;
+        let within =
+            Within { workflow: Some(state.graph().name.as_str().into()), call: None, ..runtime.within.clone() };
+        let (runtime, (previous, reader)) = (Arc::new(Runtime { within, ..runtime.with_retries() }), previous.unzip());
         let mut driver = Self {
-            stored_format: session.state.format,
-            announcer: (!runtime.process.sinks.is_empty()).then(|| Announcer::new(&session.state)),
-            pending: PendingCommit::new(session.state.length),
+            stored_format: state.format,
+            announcer: (!runtime.process.sinks.is_empty()).then(|| Announcer::new(&state)),
+            pending: PendingCommit::new(state.length),
             in_flight: InFlightCalls::new(runtime.clone(), reader),
-            scheduler: Scheduler::new(session.state, previous.unwrap_or_default()),
-            lease: session.lease,
+            was_turn_long: past != Past::Own && state.held_bytes() >= HEAVY_BYTES,
+            scheduler: Scheduler::new(state, previous.unwrap_or_default(), runtime.process.budget.ceiling()),
+            next_call: None,
+            returned: Vec::new(),
+            lease,
             runtime,
             progress,
+            memory,
         };
-        let driven = driver.drive(session.is_resumed).await;
+        let driven = driver.drive(past).await;
         drop(driver.in_flight);
+        let (state, previous) = driver.scheduler.into_parts();
+        let driven =
+            driven.map(|()| Arc::new(state)).inspect(|state| driver.runtime.process.kept.put_down(state, previous));
         driver.lease.abandon().await;
-        driven.map(|()| driver.scheduler.into_state())
+        driven
     }
 
-    async fn drive(&mut self, is_resumed: bool) -> Result<()> {
+    async fn drive(&mut self, past: Past) -> Result<()> {
         let state = self.scheduler.state();
         if state.is_unstarted() && Box::pin(self.runtime.is_obsolete(&state.origin)).await? {
             self.lease.delete().await.map_err(|fault| self.fault(fault))?;
@@ -91,11 +125,11 @@ impl Driver {
                 "repeat the request to learn what became of the first",
             ));
         }
-        if is_resumed {
-            Box::pin(self.recover()).await?;
+        if past != Past::None {
+            Box::pin(self.recover(past)).await?;
         }
         while !self.runtime.process.shutdown.has_begun() {
-            self.scheduler.at(time::now()).advance();
+            self.advance();
             self.act().await?;
             if self.scheduler.has_work() || (self.scheduler.state().status() == Status::Running && !self.may_sleep()) {
                 self.wait().await?;
@@ -110,13 +144,25 @@ impl Driver {
         Box::pin(self.suspend()).await
     }
 
+    fn advance(&mut self) {
+        let (held, began) = (self.scheduler.state().held_bytes(), Instant::now());
+        let is_heavy = self.was_turn_long || held >= self.memory.bytes() + HEAVY_BYTES;
+        self.memory.set(held);
+        let room = self.memory.room().max(self.next_call.as_ref().map_or(0, |share| share.bytes()));
+        cores::in_place(is_heavy, || self.scheduler.at(time::now()).advance(room));
+        self.was_turn_long = began.elapsed() >= LONG_TURN;
+    }
+
     fn may_sleep(&self) -> bool {
-        let is_far_off = |at| time::between(time::now(), at) > LONGEST_IDLE;
-        self.runtime.is_worker() && self.scheduler.state().wake_at().is_some_and(is_far_off)
+        let Some(worker) = self.runtime.worker.as_ref().filter(|_| self.scheduler.wanted_bytes().is_none()) else {
+            return false;
+        };
+        let idle = time::between(time::now(), self.scheduler.state().wake_at().unwrap_or_default());
+        idle > LONGEST_IDLE || (idle > LONGEST_IDLE_IF_BUSY && worker.permits.are_scarce())
     }
 
     /// Looks at what an earlier owner left pending. A cancel comes first, so that it repeats no step.
-    async fn recover(&mut self) -> Result<()> {
+    async fn recover(&mut self, past: Past) -> Result<()> {
         let messages = self.messages().await?;
         let (cancels, others): (Vec<_>, _) =
             messages.into_iter().partition(|message| matches!(message, InboxMessage::Cancel { .. }));
@@ -124,27 +170,36 @@ impl Driver {
         cancels.into_iter().for_each(|message| scheduler.receive(message));
         scheduler.recover();
         others.into_iter().for_each(|message| scheduler.receive(message));
-        self.runtime.acquire_detached(self.scheduler.state(), Initiator::Engine).await
+        if past == Past::Unknown {
+            self.runtime.acquire_detached(self.scheduler.state(), Initiator::Engine).await?;
+        }
+        Ok(())
     }
 
     /// Carries out the scheduler's decisions. Only pure calls start before their record is stored.
     async fn act(&mut self) -> Result<()> {
         let decisions = self.scheduler.take_decisions()?;
         self.pending.add(decisions.entries);
-        let (mut held, mut children) = (Vec::<Box<Call>>::new(), Vec::new());
+        let (mut held, mut children) = (Vec::<(Box<Call>, Share)>::new(), Vec::new());
         for command in decisions.commands {
             match command {
-                Command::Call(call) if in_flight::is_pure(self.scheduler.state(), &call) => {
-                    self.in_flight.launch(self.scheduler.state(), call);
+                Command::Call(call) => {
+                    let memory = self.next_call.take().unwrap_or_else(|| self.memory.open());
+                    memory.set(call_bytes(&call.parameters));
+                    match in_flight::is_pure(self.scheduler.state(), &call) {
+                        true => self.in_flight.launch(self.scheduler.state(), call, memory),
+                        false => held.push((call, memory)),
+                    }
                 }
-                Command::Call(call) => held.push(call),
                 Command::Abandon(step) => {
-                    held.retain(|call| call.step != step);
+                    held.retain(|(call, _)| call.step != step);
                     self.in_flight.abandon(&step).await;
                 }
                 Command::CancelChild(child) => children.push(child),
             }
         }
+        self.next_call = self.scheduler.wanted_bytes().map(|_| self.memory.open());
+        self.returned.clear();
         // Children end before the record that gives them up, so that no crash leaves one behind.
         try_join_all(children.iter().map(|child| self.runtime.cancel_child(&child.id))).await?;
         let is_about_to_idle = !self.in_flight.has_pure() && !self.scheduler.has_work();
@@ -157,33 +212,42 @@ impl Driver {
         }
         held.into_iter()
             .filter(|_| !self.runtime.process.shutdown.has_begun())
-            .for_each(|call| self.in_flight.launch(self.scheduler.state(), call));
+            .for_each(|(call, memory)| self.in_flight.launch(self.scheduler.state(), call, memory));
         Ok(())
     }
 
     async fn commit(&mut self) -> Result<()> {
         let state = self.scheduler.state();
-        let Some((mut commit, entries)) = self.pending.take(state) else { return Ok(()) };
+        let is_heavy = self.pending.bytes() >= 4 * HEAVY_BYTES;
+        let Some((mut commit, entries)) = cores::in_place(is_heavy, || self.pending.take(state)) else { return Ok(()) };
         // In the same commit, so that no older worker claims the execution in between.
         if std::mem::replace(&mut self.stored_format, state.format) < state.format {
             let needs = Box::pin(self.runtime.store.entry(&state.origin.id)).await?.needs;
             commit.needs = needs.map(|needs| state.format.replace_in(needs));
         }
-        let began = Instant::now();
+        let (began, from) = (Instant::now(), commit.from);
         self.lease.commit(commit).await.map_err(|fault| self.fault(fault))?;
         self.runtime.count_commit(began.elapsed(), &entries);
         self.progress.send_replace(state.progress());
         if let Some(announcer) = &mut self.announcer {
             announcer.announce(&self.runtime, state, &entries);
         }
+        let is_result = |event: &Event| !matches!(event, Event::Started { .. } | Event::LoopBegan { .. });
+        let first_result = self.runtime.within.first_result.as_ref();
+        first_result.filter(|_| entries.iter().any(|entry| is_result(&entry.event))).inspect(|first| first.cancel());
+        if snapshots::is_due(from, state) {
+            // Without it a read only takes longer, so it is not worth another try.
+            let _ = Box::pin(snapshots::write(&self.runtime.store.with_retry(None), state)).await;
+        }
         Ok(())
     }
 
     /// Waits for anything that gives the scheduler more to decide.
     async fn wait(&mut self) -> Result<()> {
-        let activity = &self.scheduler.state().activity;
-        let timer = activity.next_timer().map(|(at, _)| at);
-        let (has_pauses, commit_by) = (activity.has_pauses(), self.pending.commit_by());
+        let timer = self.scheduler.next_timer().map(|(at, _)| at);
+        let (has_pauses, commit_by) = (self.scheduler.state().activity.has_pauses(), self.pending.commit_by());
+        let wanted = self.next_call.as_deref().cloned().zip(self.scheduler.wanted_bytes());
+        let room = OptionFuture::from(wanted.map(async |(memory, bytes)| memory.wait_for(bytes).await));
         let until_timer = timer.map(|at| Instant::now() + time::between(time::now(), at).min(LONGEST_SLEEP));
         let alarm = OptionFuture::from(until_timer.into_iter().chain(commit_by).min().map(sleep_until));
         let mut has_messages = false;
@@ -194,6 +258,7 @@ impl Driver {
             () = tokio::task::yield_now(), if self.scheduler.has_work() => {}
             () = self.runtime.process.shutdown.begun() => {}
             Some(()) = alarm => {}
+            Some(()) = room => {}
         }
         while let Some(completion) = self.in_flight.try_next() {
             self.complete(completion)?;
@@ -206,12 +271,15 @@ impl Driver {
     }
 
     fn complete(&mut self, completion: Completion) -> Result<()> {
+        completion.memory.set(0);
+        self.returned.push(completion.memory);
         let Some((outcome, notes)) = completion.returned? else { return Ok(()) };
         if !completion.was_pure {
             self.pending.mark_urgent();
         }
         let is_outdated = matches!(outcome, Outcome::ChildPaused { .. });
-        self.scheduler.at(time::now()).returned(&completion.step, outcome, notes);
+        let is_heavy = matches!(&outcome, Outcome::Result(result) if result.output.text().len() >= 4 * HEAVY_BYTES);
+        cores::in_place(is_heavy, || self.scheduler.at(time::now()).returned(&completion.step, outcome, notes));
         if let Some(child) = completion.woken_child.filter(|_| is_outdated) {
             self.scheduler.receive(InboxMessage::Wake { child });
         }

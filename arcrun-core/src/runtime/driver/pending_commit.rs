@@ -11,10 +11,14 @@ use crate::store::{Commit, Message, Record};
 /// How long the results of pure steps may wait for a commit.
 const LONGEST_DELAY: Duration = Duration::from_millis(25);
 
+/// A state that takes less is not worth a place in every summary.
+const NOTABLE_BYTES: usize = 1 << 20;
+
 pub(super) struct PendingCommit {
     writer: Writer,
     stored: Seq,
     entries: Vec<JournalEntry>,
+    bytes: usize,
     consumed: Vec<String>,
     commit_by: Option<Instant>,
     is_urgent: bool,
@@ -26,6 +30,7 @@ impl PendingCommit {
             writer: Writer::default(),
             stored,
             entries: Vec::new(),
+            bytes: 0,
             consumed: Vec::new(),
             commit_by: None,
             is_urgent: false,
@@ -35,6 +40,8 @@ impl PendingCommit {
     pub fn add(&mut self, entries: Vec<JournalEntry>) {
         if !entries.is_empty() {
             self.commit_by.get_or_insert_with(|| Instant::now() + LONGEST_DELAY);
+            self.bytes +=
+                entries.iter().flat_map(|entry| &entry.payload).map(|payload| payload.text().len()).sum::<usize>();
             self.entries.extend(entries);
         }
     }
@@ -49,6 +56,11 @@ impl PendingCommit {
         self.is_urgent = true;
     }
 
+    /// Of the payloads that wait.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     pub fn commit_by(&self) -> Option<Instant> {
         self.commit_by
     }
@@ -59,7 +71,7 @@ impl PendingCommit {
 
     /// The next commit and the journal entries in it, unless there is nothing to store. `state` must have applied them all.
     pub fn take(&mut self, state: &State) -> Option<(Commit, Vec<JournalEntry>)> {
-        (self.commit_by, self.is_urgent) = (None, false);
+        (self.commit_by, self.is_urgent, self.bytes) = (None, false, 0);
         if self.entries.is_empty() && self.consumed.is_empty() {
             return None;
         }
@@ -78,6 +90,7 @@ pub(crate) fn commit_of(state: &State, from: Seq, records: Vec<Record>) -> Commi
         definitions: state.definitions.clone(),
         parent,
         incomplete_children: Some(state.incomplete_children()).filter(|count| *count > 0),
+        held_bytes: Some(state.held_bytes()).filter(|bytes| *bytes >= NOTABLE_BYTES),
         format: state.format,
     }
     .encode(state.length);

@@ -7,9 +7,10 @@ local function set_lease(execution, lease)
 end
 
 local function grant(execution, millis)
+  local follows_crash = execution.lease and execution.lease > 0 and '1' or '0'
   execution.token = number_after(execution.token)
   set_lease(execution, lease_end(millis))
-  return keep_receipt({ execution.namespace, execution.id, execution.incarnation, execution.token })
+  return keep_receipt({ execution.namespace, execution.id, execution.incarnation, execution.token, follows_crash })
 end
 
 -- The claim that this request was granted before, if it still holds.

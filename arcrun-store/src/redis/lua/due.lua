@@ -1,7 +1,9 @@
 -- Finds due executions. It reads the head of each line, so its cost follows the groups and not the executions.
 
+local LINES = { 'timed', 'queued', 'leased' }
+
 local function take_offer()
-  local offer = { namespace = take_optional(), abilities = {} }
+  local offer = { namespace = take_optional(), workflow = take_optional(), abilities = {} }
   while has_arguments() do offer.abilities[take()] = true end
   return offer
 end
@@ -31,16 +33,68 @@ local function head_of(namespace, line, needs)
   return head
 end
 
-local function next_for(offer)
-  local best
+-- Calls `visit` with the namespace and the needs of each group that an offer covers.
+local function each_group(offer, visit)
   for _, namespace in ipairs(offer.namespace and { offer.namespace } or call('SMEMBERS', shard .. 'namespaces')) do
     for _, needs in ipairs(call('SMEMBERS', shard .. part(namespace) .. 'groups')) do
-      for _, line in ipairs(covers(offer, needs) and { 'timed', 'queued', 'leased' } or {}) do
-        local head = head_of(namespace, line, needs)
-        if head and (not best or comes_before(head, best)) then best = head end
-      end
+      if covers(offer, needs) then visit(namespace, needs) end
     end
   end
+end
+
+local function next_for(offer)
+  local best
+  each_group(offer, function(namespace, needs)
+    for _, line in ipairs(LINES) do
+      local head = head_of(namespace, line, needs)
+      if head and (not best or comes_before(head, best)) then best = head end
+    end
+  end)
+  return best
+end
+
+-- The due execution that a workflow's turn has next: one whose time has come, or else the first that is queued.
+local function head_of_turn(namespace, needs, workflow)
+  local turn = turn_key(shard .. part(namespace), needs, workflow)
+  while true do
+    local id = call('ZRANGEBYSCORE', turn, 0, digits(now), 'LIMIT', 0, 1)[1]
+      or call('ZRANGEBYSCORE', turn, '-inf', '(0', 'LIMIT', 0, 1)[1]
+    if not id then return nil end
+    local execution = read_execution(namespace, id)
+    local place = execution.workflow == workflow and execution.needs == needs and place_of(execution)
+    if place and place.due_at <= now then return execution end
+    if place then join_turn(execution, place) else leave_turn(execution, needs, workflow) end
+  end
+end
+
+-- It first gives the head of each line its turn, in case the first release put it there.
+local function due_workflows()
+  local due = {}
+  each_group(take_offer(), function(namespace, needs)
+    for _, line in ipairs(LINES) do
+      local head = head_of(namespace, line, needs)
+      local execution = head and head.wait == 0 and read_execution(namespace, head.id)
+      local place = execution and execution.needs == needs and place_of(execution)
+      if place then
+        join_turn(execution, place)
+      elseif execution then
+        leave_line(execution, line, needs)
+      end
+    end
+    for _, workflow in ipairs(call('SMEMBERS', shard .. part(namespace) .. 'turns:' .. needs)) do
+      if head_of_turn(namespace, needs, workflow) then due[#due + 1] = { namespace, workflow } end
+    end
+  end)
+  return due
+end
+
+local function next_of_workflow(offer)
+  local best
+  local function rank(execution) return (execution.wake_at == 0 and 2 ^ 52 or 0) + execution.order end
+  each_group(offer, function(namespace, needs)
+    local head = head_of_turn(namespace, needs, offer.workflow)
+    if head and (not best or rank(head) < rank(best)) then best = head end
+  end)
   return best
 end
 
@@ -52,6 +106,10 @@ end
 local function claim_due()
   local millis, offer = take_number(), take_offer()
   local granted = grant_again(millis)
+  if not granted and offer.workflow then
+    local execution = next_of_workflow(offer)
+    return execution and grant(execution, millis)
+  end
   while not granted do
     local head = next_for(offer)
     if not head or head.wait > 0 then return nil end

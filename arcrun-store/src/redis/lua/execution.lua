@@ -97,6 +97,25 @@ local function leave_line(execution, line, needs)
   end
 end
 
+-- The same executions once more, in a sorted set for each workflow and group, so that a worker can take turns. Those that
+-- are queued have negative scores, by order; the others have the time when they are due. The first release keeps none of
+-- this up to date, so it is only a hint, which `due.lua` checks and mends.
+local function turn_key(space, needs, workflow)
+  return space .. 'turn:' .. part(needs) .. workflow
+end
+
+local function join_turn(execution, place)
+  local score = place.line == 'queued' and execution.order - 2 ^ 52 or place.due_at
+  call('ZADD', turn_key(execution.space, place.needs, execution.workflow), digits(score), execution.id)
+  call('SADD', execution.space .. 'turns:' .. place.needs, execution.workflow)
+end
+
+local function leave_turn(execution, needs, workflow)
+  local turn = turn_key(execution.space, needs, workflow)
+  call('ZREM', turn, execution.id)
+  if call('EXISTS', turn) == 0 then call('SREM', execution.space .. 'turns:' .. needs, workflow) end
+end
+
 -- Follows every change to a lease, an inbox, `wake_at` or `needs`.
 local function reschedule(execution)
   if not execution.needs then return end
@@ -107,12 +126,14 @@ local function reschedule(execution)
   local is_same_line = is_same_group and old.line == new.line
   if is_same_line and old.due_at == new.due_at then return end
   if old and not is_same_line then leave_line(execution, old.line, old.needs) end
+  if old and not is_same_group then leave_turn(execution, old.needs, execution.workflow) end
   if not new then
     if old then call('HDEL', entry, 'line', 'line_needs', 'due_at') end
     return
   end
   local score = new.line == 'queued' and execution.order or digits(new.due_at)
   call('ZADD', line_key(space, new.line, new.needs), score, execution.id)
+  join_turn(execution, new)
   call('HSET', entry, 'line', new.line, 'line_needs', new.needs, 'due_at', digits(new.due_at))
   if not is_same_line then
     call('SADD', space .. 'groups', new.needs)

@@ -69,7 +69,10 @@ local function delete()
   if receipt() then return end
   local execution = take_held()
   local place = call('HMGET', key_of(execution, 'entry'), 'line', 'line_needs')
-  if place[1] then leave_line(execution, place[1], place[2]) end
+  if place[1] then
+    leave_line(execution, place[1], place[2])
+    leave_turn(execution, place[2], execution.workflow)
+  end
   remove_from_listings(execution, false)
   remove_from_listings(execution, execution.status)
   for _, name in ipairs({ 'entry', 'journal', 'stamps', 'unread', 'bodies' }) do

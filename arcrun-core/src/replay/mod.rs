@@ -1,4 +1,11 @@
 //! Reads a journal back into what the pure layers work on: a state, and the results from before a retry.
+//!
+//! Kept states and snapshots spare a replay of the whole journal. Either can be thrown away, and only costs time then.
+
+mod kept;
+pub(crate) mod snapshots;
+
+pub(crate) use kept::{KeptStates, Purpose};
 
 use crate::journal::{Began, Origin, Program, Reader, Summary};
 use crate::model::{Error, Result};
@@ -8,15 +15,7 @@ use crate::store::{Entry, Store, StoreResult};
 
 /// The state at the end of the journal.
 pub(crate) async fn state(store: &Store, entry: &Entry) -> Result<State> {
-    reading(store, entry, async |reader| {
-        let mut state = first_state(reader).await?;
-        let mut entries = reader.entries(state.length);
-        while let Some(record) = entries.next().await? {
-            state.apply(&record).ok_or_else(|| Reader::damaged(record.seq))?;
-        }
-        Ok(state)
-    })
-    .await
+    reading(store, entry, async |reader| catch_up(reader, first_state(reader).await?).await).await
 }
 
 /// The state at the start of the last generation.
@@ -59,6 +58,20 @@ pub(crate) async fn reading<T>(
     read(&Reader::new(store, entry.clone())).await.map_err(|fault| Error::in_execution(&entry.key.id, fault))
 }
 
+async fn catch_up(reader: &Reader, mut state: State) -> StoreResult<State> {
+    let mut entries = reader.entries(state.length);
+    while let Some(record) = entries.next().await? {
+        state.apply(&record).ok_or_else(|| Reader::damaged(record.seq))?;
+    }
+    Ok(state)
+}
+
+/// Whether a state from elsewhere is one of the journal's last generation. A store may have lost its last commits since.
+pub(crate) async fn is_of_journal(reader: &Reader, state: &State) -> StoreResult<bool> {
+    Ok(Summary::of(reader.execution())?.definitions == state.definitions
+        && reader.head(state.length - 1).await?.is_some_and(|last| last.at == state.last_at))
+}
+
 async fn first_state(reader: &Reader) -> StoreResult<State> {
     let Summary { definitions, format, .. } = Summary::of(reader.execution())?;
     let start = definitions.last().copied().unwrap_or_default();
@@ -68,7 +81,7 @@ async fn first_state(reader: &Reader) -> StoreResult<State> {
         return Err(Reader::damaged(start));
     }
     if definitions.len() > 1 {
-        origin.add_defaults(&program.plan);
+        origin = origin.add_defaults(&program.plan);
     }
     Ok(State::new(origin.into(), program.into(), definitions).after_format(format))
 }

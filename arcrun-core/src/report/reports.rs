@@ -1,0 +1,24 @@
+//! What the reports on one namespace are read from.
+
+use std::sync::Arc;
+
+use crate::base::budget::Budget;
+use crate::model::Result;
+use crate::replay::KeptStates;
+use crate::state::State;
+use crate::store::{Entry, Store};
+
+/// Reads executions. Its methods are in the files of this folder, by topic.
+#[derive(Clone, Copy)]
+pub(crate) struct Reports<'a> {
+    pub store: &'a Store,
+    pub kept: &'a KeptStates,
+    pub budget: &'a Budget,
+}
+
+impl Reports<'_> {
+    /// It may be [partial](State::is_partial).
+    pub async fn state(self, entry: &Entry) -> Result<Arc<State>> {
+        self.kept.for_reading(self.store, entry).await
+    }
+}

@@ -1,0 +1,77 @@
+//! Finds due executions. Its cost follows the workflows that have any, and not the length of their queues.
+
+use arcrun_core::store::{Entry, Offer};
+use rusqlite::{Params, params};
+
+use super::checkpoints::{ENTRIES, HAS_MESSAGES, now};
+use super::db::Db;
+use super::fault::Fault;
+
+const HAS_TIMER: &str = "INDEXED BY executions_by_turn WHERE needs IS NOT NULL AND wake_at IS NOT NULL";
+
+/// The executions of one workflow that have the same needs: its namespace, its name and those needs.
+type Group = (String, String, String);
+
+impl Db {
+    /// Those with unread messages, and the next of each group. The one to claim first comes first.
+    pub fn due(&self, offer: &Offer) -> Result<Vec<Entry>, Fault> {
+        let with_messages =
+            self.unowned(&format!("{ENTRIES} WHERE {HAS_MESSAGES} AND needs IS NOT NULL"), [], usize::MAX)?;
+        let is_offered = |entry: &Entry| {
+            offer.covers(&entry.key.namespace, entry.needs.as_deref().unwrap_or_default())
+                && offer.workflow.as_ref().is_none_or(|workflow| *workflow == entry.workflow)
+        };
+        let mut due: Vec<_> = with_messages.into_iter().filter(is_offered).collect();
+        let in_group = format!(
+            "{ENTRIES} {HAS_TIMER} AND namespace = ? AND workflow = ? AND needs = ? AND wake_at BETWEEN ? AND ?"
+        );
+        for (namespace, workflow, needs) in self.due_groups(offer)? {
+            let first = |from: i64, to: i64| self.unowned(&in_group, params![namespace, workflow, needs, from, to], 1);
+            let timed = first(1, now())?;
+            due.extend(if timed.is_empty() { first(i64::MIN, 0)? } else { timed });
+        }
+        due.sort_by_key(|entry| (entry.wake_at == Some(0) && !entry.has_messages, entry.wake_at, entry.order));
+        Ok(due)
+    }
+
+    /// Steps through the index from the first row of one group to that of the next.
+    fn due_groups(&self, offer: &Offer) -> Result<Vec<Group>, Fault> {
+        let any = "SELECT 1 FROM executions INDEXED BY executions_to_adopt WHERE needs IS NOT NULL AND wake_at <= ?";
+        if self.one(any, [now()], |_| Ok(()))?.is_none() {
+            return Ok(Vec::new());
+        }
+        let next = format!(
+            "SELECT namespace, workflow, needs, wake_at FROM executions {HAS_TIMER} \
+             AND (namespace, workflow, needs, wake_at) > (?, ?, ?, ?) ORDER BY 1, 2, 3, 4 LIMIT 1"
+        );
+        let (namespace, workflow) = (offer.namespace.as_ref(), offer.workflow.as_ref());
+        let mut last: Group =
+            (namespace.cloned().unwrap_or_default(), workflow.cloned().unwrap_or_default(), String::new());
+        let mut groups = Vec::new();
+        let read = |row: &rusqlite::Row<'_>| Ok(((row.get(0)?, row.get(1)?, row.get(2)?), row.get::<_, i64>(3)?));
+        while let Some((group, wake_at)) = self.one(&next, params![last.0, last.1, last.2, i64::MAX], read)? {
+            last = group;
+            if namespace.is_some_and(|own| *own != last.0) || workflow.is_some_and(|own| *own != last.1) {
+                break;
+            }
+            let is_covered =
+                || serde_json::from_str::<Vec<_>>(&last.2).is_ok_and(|needs| offer.covers(&last.0, &needs));
+            groups.extend((wake_at <= now() && is_covered()).then(|| last.clone()));
+        }
+        Ok(groups)
+    }
+
+    fn unowned(&self, select: &str, values: impl Params, most: usize) -> Result<Vec<Entry>, Fault> {
+        let mut select = self.sql.prepare_cached(select)?;
+        // A row that cannot be read must not stop the others.
+        let is_kept = |entry: &rusqlite::Result<Entry>| match entry {
+            Ok(entry) => !entry.owned,
+            Err(error) => matches!(error, rusqlite::Error::SqliteFailure(..)),
+        };
+        Ok(select
+            .query_map(values, |row| self.read_entry(row))?
+            .filter(is_kept)
+            .take(most)
+            .collect::<Result<_, _>>()?)
+    }
+}
