@@ -67,3 +67,8 @@ pub(crate) async fn blocking<T: Send + 'static>(
 ) -> Result<T, StepError> {
     tokio::task::spawn_blocking(work).await?
 }
+
+/// The bytes that a text gains as JSON, where most control characters take six.
+pub(crate) fn growth_as_json(text: &[u8]) -> usize {
+    5 * text.iter().filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()).count()
+}

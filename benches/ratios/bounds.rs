@@ -10,7 +10,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
 use crate::peers::five_step_executions;
-use crate::rounds::{median_ratio, on_sqlite, peak_mib, rounded, scratch};
+use crate::rounds::{median_ratio, on_sqlite, peak_mib, rounded, scratch, worst};
 use crate::workloads::{chain, fan_out};
 
 pub const MILLION_FLAG: &str = "--million";
@@ -34,11 +34,6 @@ async fn tenfold(size: usize, seconds: impl AsyncFn(&Engine, usize) -> Result<f6
         seconds(&on_sqlite(folder.path(), Normal)?, size).await.map(|seconds| seconds * 1e3)
     };
     median_ratio(5, ["large_ms", "small_ms"], async || Ok([millis(size * 10).await?, millis(size).await?])).await
-}
-
-fn worst<const N: usize>(parts: [(&str, Value); N]) -> Value {
-    let ratio = parts.iter().filter_map(|(_, part)| part["ratio"].as_f64()).reduce(f64::max);
-    [("ratio", ratio.into())].into_iter().chain(parts).collect()
 }
 
 /// The journal is of 256 steps at once, the fastest that one can be written.

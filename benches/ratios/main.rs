@@ -4,10 +4,13 @@
 
 mod bounds;
 mod costs;
+mod history;
+mod load;
 mod peers;
 #[path = "../../arcrun-store/tests/redis/server.rs"]
 mod redis_server;
 mod rounds;
+mod served;
 #[path = "../workloads.rs"]
 mod workloads;
 
@@ -37,6 +40,13 @@ async fn main() -> Result<()> {
         ("million", bounds::million().boxed_local()),
         ("idle", bounds::idle().boxed_local()),
         ("reads", bounds::reads().boxed_local()),
+        ("answer", history::answer().boxed_local()),
+        ("wake", history::wake().boxed_local()),
+        ("trace_page", history::trace_page().boxed_local()),
+        ("trigger", history::trigger().boxed_local()),
+        ("json", load::json().boxed_local()),
+        ("fair", load::fair().boxed_local()),
+        ("soak", load::soak().boxed_local()),
     ];
     for (name, measure) in rows {
         let is_left_out = !flags.is_empty() && matches!(name, "fanout" | "many");

@@ -25,6 +25,12 @@ pub async fn median_ratio(rounds: usize, names: [&str; 2], round: impl AsyncFn()
     )
 }
 
+/// A row of several parts, whose ratio is the highest of theirs.
+pub fn worst<const N: usize>(parts: [(&str, Value); N]) -> Value {
+    let ratio = parts.iter().filter_map(|(_, part)| part["ratio"].as_f64()).reduce(f64::max);
+    [("ratio", ratio.into())].into_iter().chain(parts).collect()
+}
+
 pub fn rounded(figure: f64) -> f64 {
     (figure * 1_000.0).round() / 1_000.0
 }

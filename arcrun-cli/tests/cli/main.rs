@@ -11,6 +11,7 @@ mod extending;
 mod formats;
 mod http;
 mod http_access;
+mod load;
 mod manual;
 mod mcp;
 mod official_clients;

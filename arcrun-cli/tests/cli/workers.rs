@@ -16,7 +16,7 @@ use crate::redis_server::{Cluster, Server};
 use crate::support::*;
 
 impl Sandbox {
-    fn worker(&self, flags: &str) -> Process {
+    pub fn worker(&self, flags: &str) -> Process {
         Process::of(&mut self.server(&format!("worker {flags}")))
     }
 
@@ -207,6 +207,19 @@ fn a_reply_lost_after_a_commit_records_nothing_twice() {
     assert!(reply["hints"].to_string().contains("appendonly"), "{reply}");
     assert_eq!((proxy.lost(), sandbox.repeats(3)), (3, 0));
     assert_eq!(sandbox.logged("x"), ["a Started", "a Done", "b Started", "b Done", "c Started", "c Done"]);
+}
+
+#[test]
+#[ignore = "needs redis-server: run scripts/test"]
+fn a_claim_whose_reply_is_lost_does_not_wait_for_its_lease() {
+    let redis = Server::start();
+    let proxy = Proxy::start(redis.port());
+    let sandbox = Sandbox::on(proxy.url());
+    sandbox.workflow("unheard", &["input >> PIPE >> a"], json!({"a": "/a"})).json("run unheard.yaml --detach", 0);
+    proxy.lose_replies("unheard", 2);
+    let _worker = sandbox.worker("--lease 1h");
+    sandbox.await_successes(1);
+    assert_eq!((proxy.lost(), sandbox.repeats(1)), (2, 0));
 }
 
 #[test]

@@ -14,7 +14,7 @@ use super::path_sandbox::PathSandbox;
 use crate::parameters::Text;
 use crate::settings::Settings;
 use crate::shared::Shared;
-use crate::support::{blocking, refuse};
+use crate::support::{blocking, growth_as_json, refuse};
 
 #[derive(Deserialize)]
 pub(super) struct Reading {
@@ -29,7 +29,9 @@ pub(super) async fn read_file(
     Reading { path: Text(path) }: Reading,
     step: StepContext,
 ) -> Result<Value, StepError> {
-    Ok(json!({"text": decode(&path, &read_for_step(&shared, &path, &step).await?)?}))
+    let text = decode(&path, &read_for_step(&shared, &path, &step).await?)?;
+    step.reserve(COPIES_OF_A_FILE * growth_as_json(text.as_bytes())).await?;
+    Ok(json!({"text": text}))
 }
 
 /// Waits for the memory first.

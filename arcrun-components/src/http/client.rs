@@ -15,7 +15,7 @@ use super::reply::Reply;
 use super::request::{Request, host_and_port, host_of};
 use crate::addresses::{self, Forbidden};
 use crate::settings::Settings;
-use crate::support::refuse;
+use crate::support::{growth_as_json, refuse};
 
 /// As bytes, as text and as JSON, and then in an output that holds two of those.
 const COPIES_OF_A_REPLY: usize = 6;
@@ -200,7 +200,7 @@ async fn read(
                 VALUE_BYTES >> 20
             )));
         }
-        step.reserve(COPIES_OF_A_REPLY * chunk.len()).await?;
+        step.reserve(COPIES_OF_A_REPLY * (chunk.len() + growth_as_json(&chunk))).await?;
         bytes.extend_from_slice(&chunk);
     }
     let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));

@@ -81,7 +81,8 @@ fn compute(operation: Operation, list: &Json, step: &StepContext) -> Computed {
         }
         Operation::Unique => {
             let mut seen = HashSet::new();
-            Json::list(items(list, step).filter(|item| seen.insert(Json::of(&item.sorted()).text().clone())))
+            let key = |item: &Json| if &**item.text() == b"-0.0" { Json::of(&0.0) } else { Json::of(&item.sorted()) };
+            Json::list(items(list, step).filter(|item| seen.insert(key(item).text().clone())))
         }
         Operation::Flatten => Json::flattened(items(list, step)),
     })

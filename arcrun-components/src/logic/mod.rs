@@ -31,7 +31,7 @@ pub(crate) fn components() -> Components {
         on_text(contract!("foreach_control"), |name| name == "items", branching::foreach_control),
         unparsed(contract!("filter"), |name| name == "items", filter::filter),
         unparsed(contract!("array_ops"), |name| name == "input", arrays::array_ops),
-        pure(contract!("string_ops"), strings::string_ops),
+        unparsed(contract!("string_ops"), |_| false, strings::string_ops),
         pure(contract!("number_ops"), numbers::number_ops),
         unparsed(
             contract!("date_ops"),

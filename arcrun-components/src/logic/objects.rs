@@ -22,7 +22,10 @@ pub(super) fn set(_: Set, parameters: Json) -> Computed {
     let [context, values, assignments] = ["context", "values", "assignments"].map(|name| parameters.get_or_null(name));
     let has_key =
         |assignment: &Json| matches!(assignment.get_or_null("key").kind(), Kind::Text | Kind::Number | Kind::Boolean);
-    check_items("set", "assignments", &assignments, has_key, "a mapping with a `key` of text")?;
+    check_items("set", "assignments", &assignments, |each| each.kind() == Kind::Mapping, "a mapping")?;
+    if let Some(index) = assignments.items().position(|each| !has_key(&each)) {
+        return Err(refuse(format!("`set` got a bad parameter `assignments[{index}]`: it needs a `key` of text")));
+    }
     // An assignment whose template has no value is left out, as a key of `values` is.
     let assigned = assignments
         .items()

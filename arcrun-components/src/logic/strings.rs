@@ -1,7 +1,7 @@
 //! `string_ops`. Places and lengths count characters.
 
-use arcrun_core::StepError;
 use arcrun_core::internal::{Json, VALUE_BYTES, as_text};
+use arcrun_core::{StepContext, StepError};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -48,7 +48,11 @@ struct Arguments {
     end: Count,
 }
 
-pub(super) fn string_ops(StringOps { operation, input, args }: StringOps) -> Computed {
+pub(super) async fn string_ops(
+    StringOps { operation, input, args }: StringOps,
+    _: Json,
+    step: StepContext,
+) -> Computed {
     let text = || {
         let text = Text::deserialize(required(input.as_ref(), "input")?);
         text.map(|text| text.0).map_err(|problem| refuse(format!("`input`: {problem}")))
@@ -59,12 +63,16 @@ pub(super) fn string_ops(StringOps { operation, input, args }: StringOps) -> Com
         Operation::Trim => text()?.trim().into(),
         Operation::Capitalize => capitalize(&text()?).into(),
         Operation::Length => text()?.chars().count().into(),
-        Operation::Replace => replace(&text()?, &required(args.from, "args.from")?.0, &args.to.0)?.into(),
+        Operation::Replace => {
+            let (text, Text(from)) = (text()?, required(args.from, "args.from")?);
+            make_room(text.matches(&from).count(), &args.to.0, &step).await?;
+            text.replace(&from, &args.to.0).into()
+        }
         Operation::Split => return operation_result(operation, split(&text()?, &required(args.sep, "args.sep")?.0)?),
         Operation::Join => {
             let items = required(args.items.as_ref().or(input.as_ref().and_then(Value::as_array)), "args.items")?;
             let separator = args.sep.unwrap_or_default().0;
-            check_growth(items.len(), &separator)?;
+            make_room(items.len(), &separator, &step).await?;
             items.iter().map(as_text).collect::<Vec<_>>().join(&separator).into()
         }
         Operation::Includes => text()?.contains(&required(args.substr, "args.substr")?.0).into(),
@@ -83,10 +91,6 @@ fn capitalize(text: &str) -> String {
     chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).collect()
 }
 
-fn replace(text: &str, from: &str, to: &str) -> Result<String, StepError> {
-    check_growth(text.matches(from).count(), to).map(|()| text.replace(from, to))
-}
-
 fn split(text: &str, separator: &str) -> Computed {
     let pieces = text.split(separator).count();
     // Each piece gains two quotes and a comma.
@@ -97,9 +101,13 @@ fn split(text: &str, separator: &str) -> Computed {
     })
 }
 
-/// Small parameters can ask for a huge result, which is refused before it is built.
-fn check_growth(times: usize, inserted: &str) -> Result<(), StepError> {
-    check_size(times.saturating_mul(inserted.len()))
+/// Small parameters can ask for a huge result, which is refused or counted before it is built.
+async fn make_room(times: usize, inserted: &str, step: &StepContext) -> Result<(), StepError> {
+    /// As text, as JSON, and twice in the output.
+    const COPIES: usize = 4;
+    let bytes = times.saturating_mul(Json::of(inserted).text().len() - 2);
+    check_size(times.saturating_mul(inserted.len()))?;
+    step.reserve(bytes.saturating_mul(COPIES)).await
 }
 
 fn check_size(bytes: usize) -> Result<(), StepError> {

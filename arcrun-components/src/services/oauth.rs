@@ -63,9 +63,9 @@ impl Tokens {
         request.add_headers(
             json!({"content-type": "application/x-www-form-urlencoded", "accept": "application/json"}).as_object(),
         )?;
-        let reply = shared.client.send(request, step).await?;
+        let reply = step.holding_up_others(shared.client.send(request, step)).await?;
         // The reply is not kept as the step's data, since it may hold tokens that no mask knows of.
-        let (_, data) = outcome::of(&reply, step).await.map_err(|error| {
+        let (_, data) = step.holding_up_others(outcome::of(&reply, step)).await.map_err(|error| {
             let message = format!(
                 "signing in to `{}` failed: {error}; if its refresh token has expired, set a new one",
                 recipe.service

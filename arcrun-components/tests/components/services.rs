@@ -74,6 +74,25 @@ async fn gmail_is_paged_and_read_with_one_token_until_that_is_revoked() {
 }
 
 #[tokio::test]
+async fn a_sign_in_does_not_wait_for_the_memory_of_the_calls_that_wait_for_it() {
+    let answer = async |uri: axum::http::Uri| {
+        if uri.path() == "/token" {
+            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+        }
+        json!({"access_token": "token-canary", "expires_in": 3600, "id_token": "x".repeat(500_000)}).to_string()
+    };
+    let base = serve(axum::Router::new().fallback(answer)).await;
+    let settings =
+        Settings::personal().service_url("google", &base).service_url("google.token", format!("{base}/token"));
+    let engine = arcrun_components::builder(settings).credentials(Vault).memory_budget(16 << 20).build().unwrap();
+    let list = json!({"component": "gmail_list", "query": "x".repeat(20_000), "policy": {"concurrency": 64, "collect": false}});
+    let flow = json!({"name": "w", "flow": ["input >> FOREACH item >> a"], "config": {"a": list}});
+    let running = engine.run(arcrun_core::Run::new(flow.to_string()).input(json!({"items": vec![0; 64]})));
+    let execution = tokio::time::timeout(std::time::Duration::from_secs(120), running).await.unwrap().unwrap();
+    assert_eq!((execution.status, execution.failures), (Status::Succeeded, Vec::new()));
+}
+
+#[tokio::test]
 async fn a_models_answer_is_checked_against_the_schema() {
     let services = MockServices::start().await;
     let engine = engine(services.settings());

@@ -3,9 +3,11 @@
 //! Work holds a [`Share`], and shares form a tree: an execution, its calls, the child that a call runs, and so on. All of
 //! them draw on a pool of a quarter of the budget. If all waited once the pool was empty, none would ever give anything
 //! back. So one line of the tree at a time is the *leader*, and may take the other three quarters.
+//!
+//! No tree empties the pool, so work that is much smaller than what fills it finds room.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -20,12 +22,13 @@ pub(crate) const LEAST_BYTES: usize = 16 * MIB;
 pub(crate) const ADVICE: &str = "work on less data at a time, or raise `memory_budget`";
 /// What the calls of each execution get even from an empty pool, so that small work never waits for large.
 const ALLOWANCE: usize = MIB;
+/// A tree may hold this many bytes of the pool for each byte that it leaves free.
+const HELD_PER_FREE: usize = 3;
 
 pub(crate) struct Budget {
     limit: usize,
     ledger: Mutex<Ledger>,
     changed: Notify,
-    last_id: AtomicU64,
     /// Held while a large tree exists that no share covers.
     large_tree: Mutex<()>,
 }
@@ -33,8 +36,8 @@ pub(crate) struct Budget {
 #[derive(Default)]
 struct Ledger {
     used: usize,
-    /// The ids from the top of a tree down to the leader.
-    leader: Vec<u64>,
+    /// The line from the top of a tree down to the leader.
+    leader: Vec<Account>,
 }
 
 /// Gives its bytes back when it is dropped.
@@ -57,7 +60,6 @@ struct Counts {
 }
 
 struct Node {
-    id: u64,
     budget: Arc<Budget>,
     parent: Option<Account>,
     counts: Counts,
@@ -65,15 +67,14 @@ struct Node {
 
 impl Budget {
     pub fn new(limit: usize) -> Arc<Self> {
-        let (ledger, changed, last_id, large_tree) = Default::default();
-        Arc::new(Self { limit, ledger, changed, last_id, large_tree })
+        let (ledger, changed, large_tree) = Default::default();
+        Arc::new(Self { limit, ledger, changed, large_tree })
     }
 
     /// An empty share, below `parent` or at the top of a tree.
     pub fn open(self: &Arc<Self>, parent: Option<&Account>) -> Share {
         parent.inspect(|parent| _ = parent.0.counts.working.fetch_add(1, Relaxed));
-        let (id, parent) = (self.last_id.fetch_add(1, Relaxed), parent.cloned());
-        Share(Account(Node { id, budget: self.clone(), parent, counts: Counts::default() }.into()))
+        Share(Account(Node { budget: self.clone(), parent: parent.cloned(), counts: Counts::default() }.into()))
     }
 
     /// What all work shares.
@@ -154,6 +155,11 @@ impl Account {
         self.take(more, more + self.bytes() > ALLOWANCE).await
     }
 
+    /// Refuses more than it could ever hold together with the shares above it.
+    pub fn check(&self, more: usize) -> Result<(), String> {
+        self.0.budget.ceiling().check(more + self.lineage().map(Self::bytes).sum::<usize>())
+    }
+
     async fn take(&self, more: usize, may_refuse: bool) -> Result<(), String> {
         loop {
             let changed = self.0.budget.changed.notified();
@@ -171,8 +177,7 @@ impl Account {
             return Some(budget.ceiling().check(more));
         }
         if more > self.room_in(&ledger) {
-            let needed = more + self.lineage().map(Self::bytes).sum::<usize>();
-            if let Some(refusal) = budget.ceiling().check(needed).err().filter(|_| may_refuse) {
+            if let Some(refusal) = self.check(more).err().filter(|_| may_refuse) {
                 // While another call of the execution works, an item of a loop may yet end and free its outputs.
                 self.set_stuck(true, &mut ledger);
                 let others_work =
@@ -180,7 +185,7 @@ impl Account {
                 return (!others_work || budget.ceiling().check(more + self.bytes()).is_err()).then_some(Err(refusal));
             }
             self.set_stuck(false, &mut ledger);
-            let mut path: Vec<_> = self.lineage().map(|account| account.0.id).collect();
+            let mut path: Vec<_> = self.lineage().cloned().collect();
             path.reverse();
             ledger.leader = Some(path).filter(|path| path.starts_with(&ledger.leader))?;
         }
@@ -202,7 +207,7 @@ impl Account {
             };
         }
         if is_stuck {
-            let place = ledger.leader.iter().position(|id| *id == self.0.id);
+            let place = ledger.leader.iter().position(|account| account == self);
             ledger.leader.truncate(place.unwrap_or(usize::MAX));
             self.0.budget.changed.notify_waiters();
         }
@@ -218,17 +223,21 @@ impl Account {
 
     /// A tree leads only for as long as it needs to.
     fn review_leader(&self, ledger: &mut Ledger) {
-        let top = &self.top().0;
-        let is_small = ledger.leader.first() == Some(&top.id) && top.counts.tree_bytes.load(Relaxed) <= ALLOWANCE;
-        if is_small || ledger.used <= self.0.budget.pool() {
+        let free = self.0.budget.pool().saturating_sub(ledger.used);
+        if ledger.leader.first().is_some_and(|top| top.tree_bytes() <= ALLOWANCE.max(HELD_PER_FREE * free)) {
             ledger.leader.clear();
         }
     }
 
     fn room_in(&self, ledger: &Ledger) -> usize {
-        let top = self.top();
-        let own = ALLOWANCE.saturating_sub(top.0.counts.tree_bytes.load(Relaxed) - top.bytes());
-        self.0.budget.pool().saturating_sub(ledger.used).max(own)
+        let in_pool = ledger.used - ledger.leader.iter().map(Self::bytes).sum::<usize>();
+        let (free, tree) = (self.0.budget.pool().saturating_sub(in_pool), self.tree_bytes());
+        let allowed = ALLOWANCE.saturating_sub(tree - self.top().bytes());
+        allowed.max((HELD_PER_FREE * free).saturating_sub(tree) / (HELD_PER_FREE + 1))
+    }
+
+    fn tree_bytes(&self) -> usize {
+        self.top().0.counts.tree_bytes.load(Relaxed)
     }
 
     /// From this one up.
@@ -238,6 +247,12 @@ impl Account {
 
     fn top(&self) -> &Self {
         self.lineage().last().unwrap_or(self)
+    }
+}
+
+impl PartialEq for Account {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 }
 
@@ -272,16 +287,16 @@ mod tests {
         let budget = Budget::new(40 * MIB);
         let [first, second, small] = [(); 3].map(|()| budget.open(None));
         let [in_pool, leader, sibling] = [(); 3].map(|()| first.open());
-        assert_eq!(in_pool.reserve(10 * MIB).now_or_never(), Some(Ok(())));
+        assert_eq!(in_pool.reserve(7 * MIB).now_or_never(), Some(Ok(())));
         assert_eq!(leader.reserve(15 * MIB).now_or_never(), Some(Ok(())));
-        assert_eq!([&sibling, &second].map(|share| share.reserve(2 * MIB).now_or_never()), [None, None]);
-        assert_eq!(small.reserve(MIB).now_or_never(), Some(Ok(())));
+        assert_eq!([&sibling, &second].map(|share| share.reserve(3 * MIB).now_or_never()), [None, None]);
+        assert_eq!(small.reserve(2 * MIB).now_or_never(), Some(Ok(())));
 
         let child = leader.open();
         assert_eq!(child.reserve(15 * MIB).now_or_never(), Some(Ok(())));
         drop((child, leader));
-        assert_eq!(second.reserve(2 * MIB).now_or_never(), None);
-        assert_eq!(sibling.reserve(2 * MIB).now_or_never(), Some(Ok(())));
+        assert_eq!(second.reserve(3 * MIB).now_or_never(), None);
+        assert_eq!(sibling.reserve(3 * MIB).now_or_never(), Some(Ok(())));
         drop((in_pool, sibling, first));
         assert_eq!(second.reserve(30 * MIB).now_or_never(), Some(Ok(())));
     }

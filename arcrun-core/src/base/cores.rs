@@ -41,8 +41,17 @@ pub async fn polled_in_place<T>(is_heavy: impl Fn() -> bool, mut work: impl Futu
 
 /// Hands out the cores. A workflow may have them all. Its namespace has one turn more and the process yet another, so the
 /// next workflow and the next namespace start at once, and any further ones queue behind only a few.
-#[derive(Default)]
-pub(crate) struct Cores(Mutex<HashMap<Vec<String>, Weak<Semaphore>>>);
+pub(crate) struct Cores {
+    by_level: Mutex<HashMap<Vec<String>, Weak<Semaphore>>>,
+    /// For schedulers that render large parameters, which exist before the memory budget can count them.
+    pub renderers: Semaphore,
+}
+
+impl Default for Cores {
+    fn default() -> Self {
+        Self { by_level: Mutex::default(), renderers: Semaphore::new(*CORES + 1) }
+    }
+}
 
 /// The right to keep a core busy, until it is dropped.
 pub(crate) type CoreTurn = Vec<OwnedSemaphorePermit>;
@@ -57,7 +66,7 @@ impl Cores {
     }
 
     fn semaphore(&self, level: &[&str], permits: usize) -> Arc<Semaphore> {
-        let (mut all, level) = (self.0.lock(), level.iter().map(ToString::to_string).collect::<Vec<_>>());
+        let (mut all, level) = (self.by_level.lock(), level.iter().map(ToString::to_string).collect::<Vec<_>>());
         all.get(&level).and_then(Weak::upgrade).unwrap_or_else(|| {
             let semaphore = Arc::new(Semaphore::new(permits));
             all.retain(|_, other| other.strong_count() > 0);

@@ -27,11 +27,8 @@ pub(crate) struct Compiled {
 impl Compiled {
     pub fn into_program(self, defined: Defined) -> Program {
         let Self { plan, author, children, vars } = self;
-        Program {
-            sources: Sources { workflow: Source::of(&plan, author), children, revision: defined.generation, vars },
-            plan,
-            defined,
-        }
+        let sources = Sources { workflow: Source::of(&plan, author), children, revision: defined.generation, vars };
+        Program::new(plan, sources, defined)
     }
 }
 

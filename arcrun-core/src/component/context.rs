@@ -37,6 +37,7 @@ struct Inner {
     notes: Mutex<Vec<String>>,
     is_outcome_unknown: AtomicBool,
     core_turn: Mutex<Option<CoreTurn>>,
+    holds_up_others: AtomicBool,
 }
 
 #[derive(Clone)]
@@ -68,7 +69,7 @@ pub(crate) struct StepIdentity {
 
 impl StepContext {
     pub(crate) fn new(host: Arc<dyn StepHost>, identity: StepIdentity, cancellation: CancellationToken) -> Self {
-        let (masks, carried, notes, is_outcome_unknown, core_turn) = Default::default();
+        let (masks, carried, notes, is_outcome_unknown, core_turn, holds_up_others) = Default::default();
         Self(Arc::new(Inner {
             host,
             trust: identity.trust.into(),
@@ -79,6 +80,7 @@ impl StepContext {
             notes,
             is_outcome_unknown,
             core_turn,
+            holds_up_others,
         }))
     }
 
@@ -173,8 +175,21 @@ impl StepContext {
     pub async fn reserve(&self, bytes: usize) -> Result<(), StepError> {
         // The holder of the memory that it waits for may itself be waiting for a core.
         self.give_back_core();
-        let reserved = self.0.identity.memory.reserve(bytes).await;
+        let memory = &self.0.identity.memory;
+        let reserved = match self.0.holds_up_others.load(Relaxed) {
+            true => memory.check(bytes).map(|()| memory.set(memory.bytes() + bytes)),
+            false => memory.reserve(bytes).await,
+        };
         reserved.map_err(|problem| StepError::new(format!("the step {problem}; {}", budget::ADVICE)).permanent())
+    }
+
+    /// Runs work under a lock that other calls wait for. They may hold the memory, so this work takes its own at once.
+    #[doc(hidden)]
+    pub async fn holding_up_others<T>(&self, work: impl Future<Output = T>) -> T {
+        self.0.holds_up_others.store(true, Relaxed);
+        let done = work.await;
+        self.0.holds_up_others.store(false, Relaxed);
+        done
     }
 
     /// The tree of a value, once there is room for it and for a copy.

@@ -50,7 +50,8 @@ impl Engine {
     /// A child stays as long as its parent does, since a retry of the parent needs it. The store gives the freed disk space back.
     pub async fn prune(&self, older_than: Duration) -> Result<Pruned> {
         let pruned = retention::prune(&self.runtime, older_than, self.retention.keep_keys_for).await?;
-        retention::give_space_back(&self.runtime).await.map(|()| pruned)
+        retention::give_space_back(&self.runtime).await;
+        Ok(pruned)
     }
 
     /// Removes an execution that no process is running, with its children, and frees its idempotency key. It needs no
@@ -63,7 +64,8 @@ impl Engine {
     #[doc(hidden)]
     pub async fn prune_execution(&self, id: &str) -> Result<Pruned> {
         let pruned = Pruned { executions: self.runtime.remove(id).await?, ..Pruned::default() };
-        retention::give_space_back(&self.runtime).await.map(|()| pruned)
+        retention::give_space_back(&self.runtime).await;
+        Ok(pruned)
     }
 
     /// What this engine and its clones have done in the namespace.

@@ -145,7 +145,7 @@ pub(crate) fn walk_output(output: &Json, keys: &[impl AsRef<str>]) -> Found {
 fn describe(value: &Json) -> String {
     match (value.kind(), value.item_count()) {
         (Kind::Mapping, _) if value.text().len() == "{}".len() => "has no keys".into(),
-        (Kind::Mapping, _) => format!("has the keys {}", text::list(value.members().map(|(key, _)| key))),
+        (Kind::Mapping, _) => format!("has the keys {}", text::list(value.keys())),
         (_, Some(count)) => format!("is a list of {count}"),
         (other, None) => format!("is {other}"),
     }

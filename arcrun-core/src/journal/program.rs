@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -147,9 +147,25 @@ pub(crate) struct Program {
     pub plan: Plan,
     pub sources: Sources,
     pub defined: Defined,
+    vars: OnceLock<Vars>,
+}
+
+/// The workflow's `vars` and the operator's, as templates read them.
+#[derive(Debug)]
+pub(crate) struct Vars {
+    pub own: Json,
+    pub operator: Json,
 }
 
 impl Program {
+    pub fn new(plan: Plan, sources: Sources, defined: Defined) -> Self {
+        Self { plan, sources, defined, vars: OnceLock::new() }
+    }
+
+    pub fn vars(&self) -> &Vars {
+        self.vars.get_or_init(|| Vars { own: Json::of(&self.plan.0.vars), operator: Json::of(&self.sources.vars) })
+    }
+
     /// The components that it and its children call, each as it is written.
     pub fn bindings(&self) -> Vec<(&Arc<str>, &Arc<Binding>)> {
         self.every_source().flat_map(|source| &source.bindings).filter(|(_, binding)| &*binding.id != CHILD).collect()
@@ -180,6 +196,6 @@ impl Program {
             return Err(Reader::damaged(seq));
         };
         let sources = json::parse_unchecked::<Sources>(payload.text()).map_err(|_| Reader::damaged(seq))?;
-        Ok(Self { plan: sources.workflow.compile()?, sources, defined })
+        Ok(Self::new(sources.workflow.compile()?, sources, defined))
     }
 }

@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::is_of_journal;
 use crate::journal::{Reader, Seq};
+use crate::model::Result;
 use crate::state::State;
 use crate::store::block_kinds::SNAPSHOT;
 use crate::store::{Block, BlockQuery, Entry, Store, StoreResult};
@@ -23,6 +24,7 @@ const LAYOUT: &str = concat!(env!("CARGO_PKG_VERSION"), "/1");
 /// A block's metadata.
 #[derive(Serialize, Deserialize)]
 struct Header {
+    execution: String,
     number: u64,
     layout: String,
     /// Where its generation starts.
@@ -51,6 +53,7 @@ pub(crate) async fn write(store: &Store, state: &State) -> StoreResult<()> {
     }
     let text = text.get_ref().get_ref();
     let header = Header {
+        execution: state.origin.id.to_string(),
         number: latest(store, incarnation).await?.map_or(0, |(header, _)| header.number + 1),
         layout: LAYOUT.into(),
         definition: state.definitions.last().copied().unwrap_or_default(),
@@ -69,6 +72,20 @@ pub(crate) async fn remove(store: &Store, entry: &Entry) -> StoreResult<()> {
         return Ok(());
     }
     store.replace_blocks(&all_of(&entry.incarnation), Vec::new()).await
+}
+
+/// Removes those whose execution was removed by the first release, which knows of no snapshots.
+pub(crate) async fn remove_orphans(store: &Store) -> Result<()> {
+    let mut query = BlockQuery::new(SNAPSHOT, 8);
+    while let Some(blocks) = store.next_blocks(&mut query).await? {
+        for Block { id, page_name: incarnation, metadata, .. } in blocks {
+            let Ok(header) = Header::deserialize(metadata) else { continue };
+            if store.find(&header.execution).await?.is_none_or(|entry| entry.incarnation != incarnation) {
+                store.delete_block(SNAPSHOT, &id).await?;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Those of one journal.

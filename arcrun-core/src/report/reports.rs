@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::base::budget::Budget;
 use crate::model::Result;
-use crate::replay::KeptStates;
+use crate::replay::{self, KeptStates};
 use crate::state::State;
 use crate::store::{Entry, Store};
 
@@ -20,5 +20,10 @@ impl Reports<'_> {
     /// It may be [partial](State::is_partial).
     pub async fn state(self, entry: &Entry) -> Result<Arc<State>> {
         self.kept.for_reading(self.store, entry).await
+    }
+
+    pub async fn whole_state(self, entry: &Entry) -> Result<Arc<State>> {
+        let state = self.state(entry).await?;
+        if state.is_partial { replay::state(self.store, entry).await.map(Arc::new) } else { Ok(state) }
     }
 }

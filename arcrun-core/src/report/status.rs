@@ -1,5 +1,7 @@
 //! Reads where one execution stands. None of this claims it, so it works beside a live owner.
 
+use futures_util::future::BoxFuture;
+
 use super::{Execution, Pause, PendingWaits, Report, Reports};
 use crate::journal::{Event, JournalEntry, Reader, Summary};
 use crate::model::{Error, ErrorKind, Listing, Page, Progress, Result, StepPath};
@@ -10,7 +12,7 @@ use crate::store::Store;
 /// How many pauses a report lists.
 const LISTED_PAUSES: usize = 100;
 
-impl Reports<'_> {
+impl<'a> Reports<'a> {
     /// A finished execution takes no replay, since its last record holds all that it reports.
     pub async fn status(self, id: &str) -> Result<Report> {
         let entry = self.store.entry(id).await?;
@@ -31,11 +33,27 @@ impl Reports<'_> {
         let mut pauses = PendingWaits::after(self, state, &[], LISTED_PAUSES + 1).await?.into_pauses();
         let (ending, output) = state.ended.clone().unwrap_or_else(|| (state.ending(state.status(), None), None));
         let mut report = Report::new(&state.origin.id, &state.graph().name, ending, output);
-        let recorded = if pauses.len() > LISTED_PAUSES { state.activity.pause_count() } else { 0 };
+        let recorded = if pauses.len() > LISTED_PAUSES { self.pause_count(state).await? } else { 0 };
         report.execution.pause_count = recorded.max(pauses.len() as u64);
         pauses.truncate(LISTED_PAUSES);
         report.execution.pauses = pauses;
         Ok(report)
+    }
+
+    fn pause_count<'s>(self, state: &'s State) -> BoxFuture<'s, Result<u64>>
+    where
+        'a: 's,
+    {
+        Box::pin(async move {
+            let (mut count, children) =
+                (state.activity.pause_count(), Vec::from_iter(state.activity.uncounted_children()));
+            for child in children {
+                if let Some(entry) = self.store.find(child).await?.filter(|entry| !entry.status.is_finished()) {
+                    count = count.saturating_add(self.pause_count(&*self.state(&entry).await?).await?);
+                }
+            }
+            Ok(count)
+        })
     }
 
     /// The cursor is the path of the last pause, so answers between two pages make it skip nothing.

@@ -81,7 +81,7 @@ impl Reports<'_> {
         while !tracer.lacks_values()
             && let Some(entry) = entries.next().await?
         {
-            if keep_at.take_if(|row| tracer.state().rows >= *row).is_some() {
+            if keep_at.take_if(|row| tracer.state().rows >= *row).is_some() && !tracer.state().is_partial {
                 self.kept.keep(Purpose::Tracing, tracer.state().clone().into(), None);
             }
             tracer.feed(&entry).ok_or_else(|| Reader::damaged(entry.seq))?;

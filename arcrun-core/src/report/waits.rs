@@ -8,9 +8,8 @@ use futures_util::future::BoxFuture;
 use super::{Pause, Reports};
 use crate::base::time::Millis;
 use crate::model::{Result, Status, StepPath};
-use crate::replay;
 use crate::state::{Active, ClosedPause, Name, State, StepId};
-use crate::store::{Entry, Store};
+use crate::store::Entry;
 
 /// What waits in an execution and below it.
 #[derive(Default)]
@@ -40,7 +39,7 @@ enum Search<'a> {
 }
 
 impl PendingWaits {
-    /// All of it, from whole replays. `state` must not be partial.
+    /// All of it. `state` must not be partial.
     pub async fn of(reports: Reports<'_>, state: &State) -> Result<Self> {
         Self::search(reports, state, Search::All).await
     }
@@ -92,7 +91,7 @@ impl PendingWaits {
                 {
                     if !entry.status.is_finished() {
                         let child = match search {
-                            Search::All => replay::state(reports.store, &entry).await?.into(),
+                            Search::All => reports.whole_state(&entry).await?,
                             _ => reports.state(&entry).await?,
                         };
                         let deadline = active.deadline().into_iter().chain(deadline).min();
@@ -148,7 +147,7 @@ impl<'a> Search<'a> {
 
 /// The last pause that `fits` among those that are over, in an execution or else in its children.
 pub(crate) fn find_closed_pause<'a>(
-    store: &'a Store,
+    reports: Reports<'a>,
     state: &'a State,
     fits: &'a (dyn Fn(&ClosedPause, &State) -> bool + Sync),
 ) -> BoxFuture<'a, Result<Option<ClosedPause>>> {
@@ -156,9 +155,9 @@ pub(crate) fn find_closed_pause<'a>(
         let mut found = state.closed.iter().rfind(|closed| fits(closed, state)).cloned();
         for child in state.children.iter().rev() {
             if found.is_none()
-                && let Some(entry) = store.find(&child.id).await?
+                && let Some(entry) = reports.store.find(&child.id).await?
             {
-                found = find_closed_pause(store, &replay::state(store, &entry).await?, fits).await?;
+                found = find_closed_pause(reports, &*reports.whole_state(&entry).await?, fits).await?;
             }
         }
         Ok(found)

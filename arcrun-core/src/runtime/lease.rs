@@ -37,6 +37,13 @@ impl Lease {
         self.notify.notified().await;
     }
 
+    /// Completes when the inbox does hold a message, or cannot be read.
+    pub async fn message_waits(&self) {
+        while self.inbox().await.is_ok_and(|unread| unread.is_empty()) {
+            self.notified().await;
+        }
+    }
+
     pub async fn inbox(&self) -> StoreResult<Vec<Message>> {
         self.runtime.store.retrying(|| self.store().inbox(&self.claim)).await
     }

@@ -44,7 +44,7 @@ pub(crate) use dispatch::Initiator;
 pub use handle::Handle;
 pub(crate) use lease::Lease;
 pub(crate) use needs::SET_ASIDE;
-pub(crate) use permits::Permit;
+pub(crate) use permits::{Lane, Permit};
 pub use requests::{Request, Resume, Retry, Run};
 pub(crate) use resume::schema_violation;
 pub(crate) use sessions::Launch;
@@ -82,8 +82,8 @@ pub(crate) struct Within {
     pub workflow: Option<Arc<str>>,
     /// The call that waits for the executions which it drives. Their memory counts as part of that call's.
     pub call: Option<Account>,
-    /// Cancelled at the first result that any of them stores. See [`Suspect`].
-    pub first_result: Option<CancellationToken>,
+    /// Cancelled once one of them stores a result, and is past the calls that a crash cut off. See [`Suspect`].
+    pub first_progress: Option<CancellationToken>,
 }
 
 /// What one built engine has, whatever the namespace.

@@ -164,7 +164,7 @@ impl Runtime {
             Some(address) => address.fits(&closed.id, closed.task.as_deref()),
             None => closed.stamp == stamp,
         };
-        match (report::find_closed_pause(&self.store, state, &fits).await?, address, answer) {
+        match (report::find_closed_pause(self.reports(), state, &fits).await?, address, answer) {
             (Some(closed), ..) if closed.stamp == stamp => {
                 let warning =
                     Warning::new(Warning::ALREADY_ANSWERED, "this answer was given before, so it changed nothing");

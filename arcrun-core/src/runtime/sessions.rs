@@ -20,7 +20,7 @@ use crate::catalog::Compiled;
 use crate::journal::{Began, Defined, Ending, Origin, Program, Reader, Writer};
 use crate::model::{Error, ErrorKind, NextAction, Progress, Result, Status};
 use crate::plan::Graph;
-use crate::replay;
+use crate::replay::{self, Purpose};
 use crate::scheduler::PreviousResults;
 use crate::state::State;
 use crate::store::{Commit, Entry, NewExecution, StoreError};
@@ -159,7 +159,7 @@ impl Runtime {
         defined: Defined,
     ) -> Result<State> {
         let (id, last) = (&entry.key.id, replay::definition(&self.store, entry).await?);
-        let Program { plan, sources, defined: Defined { generation, parent_try, .. } } = &*last.program;
+        let Program { plan, sources, defined: Defined { generation, parent_try, .. }, .. } = &*last.program;
         // Another owner of the parent may have asked for this try, or a later one, since the caller looked.
         if defined.parent_try.is_some() && defined.parent_try <= *parent_try {
             return Err(Error::owned(id));
@@ -218,7 +218,11 @@ impl Runtime {
             return Ok(self.drive(session, dispatch.permit));
         }
         let state = Arc::new(session.state);
-        self.process.kept.put_down(&state, session.previous.map(|(previous, _)| previous).unwrap_or_default());
+        match session.past {
+            Past::Own => self.process.kept.put_down(&state, session.previous.unzip().0.unwrap_or_default()),
+            // Its next driver must still look at what the last owner left.
+            _ => self.process.kept.keep(Purpose::Reading, state.clone(), None),
+        }
         session.lease.abandon().await;
         self.queued(&state, initiator).await
     }

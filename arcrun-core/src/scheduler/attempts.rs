@@ -160,14 +160,12 @@ impl Scheduler {
         if !notes.is_empty() {
             self.record(Event::Noted { step: path.clone(), notes }, None);
         }
+        if let Some(Err(problem)) = outcome.bytes().map(|bytes| self.ceiling.check(self.state.held_bytes() + bytes)) {
+            let error = format!("with this step's output, the execution {problem}; {}", budget::ADVICE);
+            return self.finish(step, StepResult::failed(&error).outcome_unknown(true));
+        }
         match outcome {
-            Outcome::Result(result) => match self.ceiling.check(self.state.held_bytes() + result.output.text().len()) {
-                Ok(()) => self.conclude_attempt(step, result),
-                Err(problem) => {
-                    let error = format!("with this step's output, the execution {problem}; {}", budget::ADVICE);
-                    self.finish(step, StepResult::failed(&error).outcome_unknown(true));
-                }
-            },
+            Outcome::Result(result) => self.conclude_attempt(step, result),
             Outcome::Later { until, output } => self.record(Event::Slept { step: path, until }, Some(output)),
             Outcome::Question(question) => self.ask(step, question),
             Outcome::Pending { task } => self.await_callback(step, task),

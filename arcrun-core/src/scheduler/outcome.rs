@@ -62,6 +62,15 @@ impl StepResult {
 }
 
 impl Outcome {
+    /// The size of the value that it adds to the state, if it has one.
+    pub fn bytes(&self) -> Option<usize> {
+        match self {
+            Self::Result(StepResult { output, .. }) | Self::Later { output, .. } => Some(output.text().len()),
+            Self::Question(asked) => Some(asked.prompt.iter().chain(&asked.schema).map(|part| part.text().len()).sum()),
+            Self::Pending { .. } | Self::ChildPaused { .. } => None,
+        }
+    }
+
     /// Takes what a component returned, with every credential masked.
     pub fn of(returned: Result<Output, StepError>, masks: &Masks) -> Self {
         let masked = |output| StepResult::of(masks.output(output));

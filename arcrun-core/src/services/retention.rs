@@ -10,6 +10,7 @@ use tokio::time::Instant;
 
 use crate::base::time::{self, Millis};
 use crate::model::{ErrorKind, Result};
+use crate::replay::snapshots;
 use crate::runtime::Runtime;
 use crate::store::block_kinds::{CACHED_RESULT, CRASHES, EXPIRES_AT, LAST_PRUNE, RUN_KEY, TASK};
 use crate::store::{Block, BlockQuery, EntryQuery};
@@ -87,9 +88,20 @@ pub(crate) async fn prune(runtime: &Runtime, older_than: Duration, keep_keys_for
 }
 
 /// Only when somebody asks for a prune. Under a `retention`, new executions soon take the space again.
-pub(crate) async fn give_space_back(runtime: &Runtime) -> Result<()> {
-    telemetry::trim(&runtime.store).await?;
-    Ok(runtime.store.checkpoints().compact().await?)
+///
+/// The prune has happened by now, so a failure here is only logged.
+pub(crate) async fn give_space_back(runtime: &Runtime) {
+    let given = async {
+        telemetry::trim(&runtime.store).await?;
+        snapshots::remove_orphans(&runtime.store).await?;
+        Result::<()>::Ok(runtime.store.checkpoints().compact().await?)
+    };
+    if let Err(error) = given.await {
+        tracing::warn!(
+            cause = error.message(),
+            "the store cannot shrink now; new executions will use the freed space, or prune again later"
+        );
+    }
 }
 
 async fn prune_executions(runtime: &Runtime, cutoff: Millis) -> Result<u64> {

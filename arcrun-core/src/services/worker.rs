@@ -14,7 +14,7 @@ use crate::journal::Summary;
 use crate::model::{Caller, ErrorKind, Format, Result};
 use crate::replay;
 use crate::runtime::driver::Session;
-use crate::runtime::{Lease, Permit, Runtime, SET_ASIDE, Suspect, Worker, WorkerState};
+use crate::runtime::{Lane, Lease, Permit, Runtime, SET_ASIDE, Suspect, Worker, WorkerState};
 use crate::store::{Claim, Commit, Offer, StoreResult};
 
 /// How often to look for components that another worker has found itself not allowed to run.
@@ -54,7 +54,7 @@ enum Look {
 
 async fn work(runtime: &Runtime, worker: &Arc<WorkerState>, retention: &Arc<Retention>) {
     let (store, shutdown) = (runtime.store.checkpoints(), &runtime.process.shutdown);
-    let (mut offer, mut widened_at) = (worker.offer.clone(), None::<Instant>);
+    let (mut offer, mut widened_at, mut unanswered) = (worker.offer.clone(), None::<Instant>, None);
     while !shutdown.has_begun() {
         let freed = worker.permits.freed();
         if worker.permits.free() == 0 {
@@ -70,7 +70,7 @@ async fn work(runtime: &Runtime, worker: &Arc<WorkerState>, retention: &Arc<Rete
             (offer, widened_at) = (runtime.widened(&worker.offer).await.unwrap_or(offer), Some(Instant::now()));
         }
         // A claim is never given up half-way, since nobody would then let it go.
-        let waited = match claim_in_turn(runtime, worker, &offer).await {
+        let waited = match claim_in_turn(runtime, worker, &offer, &mut unanswered).await {
             Ok(Look::Claimed(claim, permit)) => {
                 let own = Runtime { store: runtime.store.in_namespace(&claim.key.namespace), ..runtime.clone() };
                 runtime.process.tasks.spawn(adopt(own, worker.clone(), claim, permit, retention.clone()));
@@ -89,12 +89,18 @@ async fn work(runtime: &Runtime, worker: &Arc<WorkerState>, retention: &Arc<Rete
     }
 }
 
-async fn claim_in_turn(runtime: &Runtime, worker: &WorkerState, offer: &Offer) -> StoreResult<Look> {
+/// A claim whose reply was lost is no longer due, and only the same call recovers it. So `unanswered` comes first.
+async fn claim_in_turn(
+    runtime: &Runtime,
+    worker: &WorkerState,
+    offer: &Offer,
+    unanswered: &mut Option<Lane>,
+) -> StoreResult<Look> {
     let (store, mut look) = (runtime.store.checkpoints(), Look::Idle);
     let lanes = match store.due_workflows(offer).await? {
         Some(mut lanes) => {
             worker.permits.sort(&mut lanes);
-            lanes.into_iter().map(Some).collect()
+            unanswered.clone().into_iter().chain(lanes).map(Some).collect()
         }
         None => vec![None],
     };
@@ -103,9 +109,11 @@ async fn claim_in_turn(runtime: &Runtime, worker: &WorkerState, offer: &Offer) -
             look = Look::Busy;
             continue;
         };
-        let (namespace, workflow) = lane.unzip();
+        let (namespace, workflow) = lane.clone().unzip();
         let offer = Offer { namespace: namespace.or(offer.namespace.clone()), workflow, ..offer.clone() };
-        if let Some(claim) = store.claim_due(&offer, runtime.lease()).await? {
+        let claim = store.claim_due(&offer, runtime.lease()).await.inspect_err(|_| unanswered.clone_from(&lane))?;
+        unanswered.take_if(|earlier| Some(&*earlier) == lane.as_ref());
+        if let Some(claim) = claim {
             return Ok(Look::Claimed(claim, permit));
         }
     }
@@ -117,7 +125,7 @@ async fn drive_claimed(mut runtime: Runtime, worker: &WorkerState, claim: Claim)
     let memory = runtime.process.budget.open(None);
     let admitted = async {
         let entry = runtime.store.entry(&id).await?;
-        let suspect = OptionFuture::from(claim.follows_crash.then(|| Suspect::admit(&runtime, worker, &claim)))
+        let suspect = OptionFuture::from(claim.follows_crash.then(|| Suspect::admit(&runtime, worker, &lease, &entry)))
             .await
             .transpose()?;
         // A replay holds each large record twice for a moment.
@@ -126,10 +134,10 @@ async fn drive_claimed(mut runtime: Runtime, worker: &WorkerState, claim: Claim)
     };
     let Some(admitted): Option<Result<_>> = runtime.process.shutdown.interrupts(admitted).await else { return Ok(()) };
     let (entry, suspect) = lease.or_abandon(admitted).await?;
-    let first_result = CancellationToken::new();
-    runtime.within.first_result = suspect.as_ref().map(|_| first_result.clone());
+    let first_progress = CancellationToken::new();
+    runtime.within.first_progress = suspect.as_ref().map(|_| first_progress.clone());
     let driven = async {
-        let _ends_suspicion = first_result.drop_guard_ref();
+        let _ends_suspicion = first_progress.drop_guard_ref();
         let session = runtime.session(&id, lease).await?;
         memory.set(session.memory.bytes());
         let session = Session { memory, ..session };
@@ -140,10 +148,7 @@ async fn drive_claimed(mut runtime: Runtime, worker: &WorkerState, claim: Claim)
         }
         runtime.drive_to_rest(session).await
     };
-    let cleared = OptionFuture::from(suspect.map(async |suspect| {
-        first_result.cancelled().await;
-        suspect.clear(&runtime).await;
-    }));
+    let cleared = OptionFuture::from(suspect.map(|suspect| suspect.clear_after(&first_progress, &runtime)));
     tokio::join!(biased; driven, cleared).0
 }
 

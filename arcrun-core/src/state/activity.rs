@@ -93,6 +93,12 @@ impl Active {
         }
     }
 
+    /// Its child, if that has not told how many pauses it has.
+    fn uncounted_child(&self) -> Option<&str> {
+        let is_untold = matches!(self.state, StepState::Calling { .. } | StepState::ChildPaused { pauses: None, .. });
+        self.attempt.child.as_ref().filter(|child| is_untold && !child.detached).map(|child| child.id.as_str())
+    }
+
     /// What it can be found by.
     fn names(&self) -> Vec<Name> {
         match &self.state {
@@ -137,6 +143,7 @@ pub(crate) struct Activity {
     pause_count: u64,
     bytes: usize,
     calling: usize,
+    uncounted_children: usize,
     paused: usize,
     busy_outside_loops: usize,
 }
@@ -171,6 +178,16 @@ impl Activity {
     /// Its own, and those of its children as it last heard of them.
     pub fn pause_count(&self) -> u64 {
         self.pause_count
+    }
+
+    /// The ids of the children whose pauses are not in [`Activity::pause_count`].
+    pub fn uncounted_children(&self) -> impl Iterator<Item = &str> {
+        self.steps.values().filter_map(Active::uncounted_child).take(self.uncounted_children)
+    }
+
+    /// Whether a call that a crash cut off is being made again.
+    pub fn repeats_a_crashed_call(&self) -> bool {
+        self.steps.values().any(|active| active.is_calling() && active.attempt.crashes > 0)
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -235,6 +252,7 @@ impl Activity {
     fn count(&mut self, step: &StepId, active: &Active, change: fn(&mut usize)) {
         for (total, applies) in [
             (&mut self.calling, active.is_calling()),
+            (&mut self.uncounted_children, active.uncounted_child().is_some()),
             (&mut self.paused, active.is_paused()),
             (&mut self.busy_outside_loops, step.items.is_empty() && !active.is_paused()),
         ] {

@@ -164,7 +164,7 @@ impl<'a> View<'a> {
 
     fn resolve(&self, roots: &BTreeMap<String, Root>, path: &Path) -> Found {
         let (origin, graph, keys) = (&self.state.origin, self.graph(), path.rest());
-        let operator = &self.state.program.sources.vars;
+        let vars = || self.state.program.vars();
         match roots.get(path.root()) {
             Some(&Root::Item(body)) => self.item(body, keys),
             Some(&Root::Node(stage)) => self.node_output(stage, keys),
@@ -175,10 +175,12 @@ impl<'a> View<'a> {
                     None => walk(&origin.input, keys),
                 }
             }
-            Some(Root::Vars) => match keys.first().and_then(|name| graph.vars.get(name).or(operator.get(name))) {
-                Some(value) => walk(&Json::of(value), &keys[1..]),
-                None => walk(&Json::of(&graph.vars), keys),
-            },
+            Some(Root::Vars) => {
+                match keys.first().and_then(|name| vars().own.get(name).or_else(|| vars().operator.get(name))) {
+                    Some(value) => walk(&value, &keys[1..]),
+                    None => walk(&vars().own, keys),
+                }
+            }
             Some(Root::Execution) => {
                 let execution = json!({"id": origin.id, "workflow": graph.name, "headers": origin.began.headers});
                 walk(&Json::of(&execution), keys)
@@ -186,10 +188,10 @@ impl<'a> View<'a> {
             Some(Root::Clock) => walk(&Json::of(&expr::clock_value(path.root(), origin.clock)), keys),
             Some(Root::Open | Root::Credential | Root::Step) | None => {
                 let name = path.root();
-                let found = graph.vars.get(name).map(Json::of).or_else(|| origin.input.get(name));
-                found.or_else(|| operator.get(name).map(Json::of)).ok_or_else(|| {
+                let found = vars().own.get(name).or_else(|| origin.input.get(name));
+                found.or_else(|| vars().operator.get(name)).ok_or_else(|| {
                     let variable = text::variable_name("ARCRUN_VAR_", name);
-                    let given = text::list(origin.input.members().map(|(key, _)| key));
+                    let given = text::list(origin.input.keys());
                     Absent::Missing {
                         unread: 0,
                         instead: format!("is not in `vars`, in {variable} or in the input ({given})"),

@@ -15,6 +15,8 @@ pub enum Fault {
     Flaky,
     /// Every other read of a journal is refused.
     FlakyLoads,
+    /// No read of a journal may include the record at this position.
+    Unreadable(u64),
     /// The second and third commits find the disk full.
     FullForAWhile,
     /// No fault: the store only says that it has this optional ability.
@@ -70,7 +72,13 @@ impl CheckpointStore for FaultyStore {
         if self.fault == Fault::FlakyLoads && self.loads.fetch_add(1, SeqCst).is_multiple_of(2) {
             return Err(StoreError::Unavailable("the line dropped".into()));
         }
-        self.inner.load(key, incarnation, range).await
+        let (from, records) = (range.from, self.inner.load(key, incarnation, range).await?);
+        match self.fault {
+            Fault::Unreadable(at) if (from..from + records.len() as u64).contains(&at) => {
+                Err(StoreError::Unusable("the sector is bad".into()))
+            }
+            _ => Ok(records),
+        }
     }
 
     async fn delete(&self, claim: &Claim) -> StoreResult<()> {

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers of tests")]
 
+mod budget;
 mod children;
 mod crashes;
 mod diagnostics;
@@ -9,10 +10,12 @@ mod disks;
 mod documents;
 mod dry_runs;
 mod failures;
+mod fairness;
 mod faulty_store;
 mod feedback;
 mod formats;
 mod guards;
+mod history;
 mod ids;
 mod inconsistent_journals;
 mod keys;
@@ -25,6 +28,7 @@ mod policies;
 mod retry;
 mod rules;
 mod sinks;
+mod space;
 mod support;
 mod trust;
 mod workers;

@@ -109,6 +109,11 @@ impl World {
         with_fault(self.calls.builder(), self.store(), Fault::DiesAt(1)).build().unwrap().run(run).await.unwrap_err();
     }
 
+    /// The one number that a query gives.
+    pub fn number(&self, select: &str) -> i64 {
+        self.sql().query_row(select, [], |row| row.get(0)).unwrap()
+    }
+
     pub fn sql(&self) -> rusqlite::Connection {
         rusqlite::Connection::open(self.folder.path().join("runs.db")).unwrap()
     }
@@ -129,6 +134,15 @@ pub fn named(name: &str, mut workflow: Value) -> String {
 
 pub fn one_probe(parameters: Value) -> String {
     workflow(&["input >> PIPE >> a"], json!({"a": parameters}))
+}
+
+/// The node `a`, once for each of the input's `items`.
+pub fn each_item(node: Value) -> String {
+    workflow(&["input >> FOREACH item >> a"], json!({"a": node}))
+}
+
+pub fn items(count: usize) -> Value {
+    json!({"items": Vec::from_iter(0..count)})
 }
 
 pub fn codes(execution: &Execution) -> Vec<&str> {

@@ -22,6 +22,8 @@ pub async fn check_checkpoint_store(store: &dyn CheckpointStore) {
     a_deleted_execution_leaves_nothing(store).await;
     only_what_is_due_and_offered_is_adopted(store).await;
     a_commit_queues_for_the_workers_of_any_namespace(store).await;
+    a_store_that_tells_what_is_due_gives_each_workflow_its_own_queue(store).await;
+    a_claim_that_was_given_up_is_no_crash(store).await;
 }
 
 fn record(text: &str) -> Record {
@@ -283,4 +285,42 @@ async fn a_commit_queues_for_the_workers_of_any_namespace(store: &dyn Checkpoint
     let soon = store.entry(&key).await.unwrap().updated_at + 300;
     let key = enqueue("timed", soon).await;
     assert_eq!(adopt().await.key, key, "so does a deadline");
+}
+
+async fn a_store_that_tells_what_is_due_gives_each_workflow_its_own_queue(store: &dyn CheckpointStore) {
+    let executions = [
+        ("1", "x", "a", 0),
+        ("2", "y", "a", 0),
+        ("3", "x", "a", 0),
+        ("4", "x", "a", 1),
+        ("5", "later", "a", i64::MAX >> 12),
+        ("6", "needy", "b", 0),
+    ];
+    for (id, workflow, need, wake_at) in executions {
+        let mut new = new("turns", id, "a");
+        (new.workflow, new.first.needs, new.first.wake_at) = (workflow.into(), Some(vec![need.into()]), Some(wake_at));
+        store.release(&store.create(new).await.unwrap()).await.unwrap();
+    }
+    let any = offer(Some("contract-turns"), &["a"]);
+    let lane = |workflow: &str| (String::from("contract-turns"), String::from(workflow));
+    let Some(mut due) = store.due_workflows(&any).await.unwrap() else { return };
+    due.sort();
+    assert_eq!(due, [lane("x"), lane("y")]);
+
+    let (mut of_x, mut adopted) = (any.clone(), Vec::new());
+    of_x.workflow = Some("x".into());
+    while let Some(claim) = store.claim_due(&of_x, LEASE).await.unwrap() {
+        adopted.push(claim.key.id);
+    }
+    assert_eq!(adopted, ["4", "1", "3"], "one whose time has come, and then the queue");
+    assert_eq!(store.due_workflows(&any).await, Ok(Some(vec![lane("y")])));
+}
+
+async fn a_claim_that_was_given_up_is_no_crash(store: &dyn CheckpointStore) {
+    let first = store.create(new("crash", "x", "a")).await.unwrap();
+    store.release(&first).await.unwrap();
+    let second = store.claim(&first.key, LEASE).await.unwrap();
+    store.renew(&second, Duration::ZERO).await.unwrap();
+    let third = store.claim(&first.key, LEASE).await.unwrap();
+    assert_eq!([first, second, third].map(|claim| claim.follows_crash), [false; 3]);
 }

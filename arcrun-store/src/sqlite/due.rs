@@ -1,32 +1,32 @@
 //! Finds due executions. Its cost follows the workflows that have any, and not the length of their queues.
 
+use std::collections::BTreeSet;
+
 use arcrun_core::store::{Entry, Offer};
 use rusqlite::{Params, params};
 
 use super::checkpoints::{ENTRIES, HAS_MESSAGES, now};
-use super::db::Db;
+use super::db::{Db, signed};
 use super::fault::Fault;
 
+/// More than a worker runs at once by default.
+const FEW_ROWS: usize = 100;
 const HAS_TIMER: &str = "INDEXED BY executions_by_turn WHERE needs IS NOT NULL AND wake_at IS NOT NULL";
 
 /// The executions of one workflow that have the same needs: its namespace, its name and those needs.
 type Group = (String, String, String);
 
 impl Db {
-    /// Those with unread messages, and the next of each group. The one to claim first comes first.
+    /// The first few with unread messages, and the next of each group. The one to claim first comes first.
     pub fn due(&self, offer: &Offer) -> Result<Vec<Entry>, Fault> {
-        let with_messages =
-            self.unowned(&format!("{ENTRIES} WHERE {HAS_MESSAGES} AND needs IS NOT NULL"), [], usize::MAX)?;
-        let is_offered = |entry: &Entry| {
-            offer.covers(&entry.key.namespace, entry.needs.as_deref().unwrap_or_default())
-                && offer.workflow.as_ref().is_none_or(|workflow| *workflow == entry.workflow)
-        };
-        let mut due: Vec<_> = with_messages.into_iter().filter(is_offered).collect();
+        let with_messages = format!("{ENTRIES} WHERE {HAS_MESSAGES} AND needs IS NOT NULL");
+        let mut due = self.offered(offer, &with_messages, [], FEW_ROWS)?;
         let in_group = format!(
             "{ENTRIES} {HAS_TIMER} AND namespace = ? AND workflow = ? AND needs = ? AND wake_at BETWEEN ? AND ?"
         );
         for (namespace, workflow, needs) in self.due_groups(offer)? {
-            let first = |from: i64, to: i64| self.unowned(&in_group, params![namespace, workflow, needs, from, to], 1);
+            let first =
+                |from: i64, to: i64| self.offered(offer, &in_group, params![namespace, workflow, needs, from, to], 1);
             let timed = first(1, now())?;
             due.extend(if timed.is_empty() { first(i64::MIN, 0)? } else { timed });
         }
@@ -34,12 +34,19 @@ impl Db {
         Ok(due)
     }
 
-    /// Steps through the index from the first row of one group to that of the next.
-    fn due_groups(&self, offer: &Offer) -> Result<Vec<Group>, Fault> {
-        let any = "SELECT 1 FROM executions INDEXED BY executions_to_adopt WHERE needs IS NOT NULL AND wake_at <= ?";
-        if self.one(any, [now()], |_| Ok(()))?.is_none() {
-            return Ok(Vec::new());
-        }
+    fn due_groups(&self, offer: &Offer) -> Result<BTreeSet<Group>, Fault> {
+        let select = "SELECT namespace, workflow, needs FROM executions INDEXED BY executions_to_adopt \
+             WHERE needs IS NOT NULL AND wake_at <= ? LIMIT ?";
+        let due = self.all(select, [now(), signed(FEW_ROWS)], |row| Group::try_from(row))?;
+        let mut groups = BTreeSet::from_iter(if due.len() < FEW_ROWS { due } else { self.walk_due_groups(offer)? });
+        groups.retain(|(namespace, workflow, needs)| {
+            serde_json::from_str::<Vec<_>>(needs).is_ok_and(|needs| is_offered(offer, namespace, workflow, &needs))
+        });
+        Ok(groups)
+    }
+
+    /// For a long queue. It steps through the index from the first row of one group to that of the next.
+    fn walk_due_groups(&self, offer: &Offer) -> Result<Vec<Group>, Fault> {
         let next = format!(
             "SELECT namespace, workflow, needs, wake_at FROM executions {HAS_TIMER} \
              AND (namespace, workflow, needs, wake_at) > (?, ?, ?, ?) ORDER BY 1, 2, 3, 4 LIMIT 1"
@@ -54,18 +61,19 @@ impl Db {
             if namespace.is_some_and(|own| *own != last.0) || workflow.is_some_and(|own| *own != last.1) {
                 break;
             }
-            let is_covered =
-                || serde_json::from_str::<Vec<_>>(&last.2).is_ok_and(|needs| offer.covers(&last.0, &needs));
-            groups.extend((wake_at <= now() && is_covered()).then(|| last.clone()));
+            groups.extend((wake_at <= now()).then(|| last.clone()));
         }
         Ok(groups)
     }
 
-    fn unowned(&self, select: &str, values: impl Params, most: usize) -> Result<Vec<Entry>, Fault> {
+    /// Of the selected executions, the first that have no owner and fit the offer.
+    fn offered(&self, offer: &Offer, select: &str, values: impl Params, most: usize) -> Result<Vec<Entry>, Fault> {
         let mut select = self.sql.prepare_cached(select)?;
         // A row that cannot be read must not stop the others.
         let is_kept = |entry: &rusqlite::Result<Entry>| match entry {
-            Ok(entry) => !entry.owned,
+            Ok(Entry { owned, key, workflow, needs, .. }) => {
+                !owned && is_offered(offer, &key.namespace, workflow, needs.as_deref().unwrap_or_default())
+            }
             Err(error) => matches!(error, rusqlite::Error::SqliteFailure(..)),
         };
         Ok(select
@@ -74,4 +82,8 @@ impl Db {
             .take(most)
             .collect::<Result<_, _>>()?)
     }
+}
+
+fn is_offered(offer: &Offer, namespace: &str, workflow: &str, needs: &[String]) -> bool {
+    offer.covers(namespace, needs) && offer.workflow.as_ref().is_none_or(|own| own == workflow)
 }

@@ -51,6 +51,10 @@ impl Schema<'_> {
         pending.len() == self.0.len()
     }
 
+    pub fn keep_the_format(&self, pending: &[Migration]) -> bool {
+        self.0.iter().rev().nth(pending.len()).is_some_and(|applied| applied.format == self.format())
+    }
+
     /// Applies all that is pending or nothing. It looks again under the write lock, as another process may have been first.
     pub fn migrate(&self, sql: &mut Connection, path: &Path) -> Result<(), Fault> {
         let transaction = sql.transaction_with_behavior(TransactionBehavior::Immediate)?;

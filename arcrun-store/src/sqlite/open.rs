@@ -42,7 +42,12 @@ pub(super) fn prepare(given: &Path, durability: Durability) -> Result<(PathBuf, 
     // On macOS a plain sync leaves the data in the drive's cache.
     sql.pragma_update(None, "fullfsync", true)?;
     if !pending.is_empty() {
-        SCHEMA.migrate(&mut sql, given)?;
+        match SCHEMA.migrate(&mut sql, given) {
+            // As of a backup. A read needs nothing that a migration of the same format adds.
+            Err(Fault::Sql(error))
+                if error.sqlite_error_code() == Some(ErrorCode::ReadOnly) && SCHEMA.keep_the_format(pending) => {}
+            migrated => migrated?,
+        }
     }
     Ok((path.canonicalize()?, sql))
 }

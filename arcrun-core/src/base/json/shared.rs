@@ -188,6 +188,14 @@ impl Json {
         self.member_ranges().map(|(key, value)| (scan::string(&self.text[key]), self.part(value)))
     }
 
+    /// The keys of a mapping, at a cost that large values do not raise.
+    pub(crate) fn keys(&self) -> impl Iterator<Item = String> {
+        let index = self.index().filter(|_| self.kind() == Kind::Mapping);
+        let indexed = (0..).step_by(2).map_while(move |position| index?.part(position, |range| self.part(range)));
+        let scanned = index.is_none().then(|| self.members().map(|(key, _)| key.into_owned()));
+        indexed.map(|key| key.as_text().into_owned()).chain(scanned.into_iter().flatten())
+    }
+
     /// The whole tree. See [`Json::parsed_size`] first, for a value that may be large.
     pub fn to_value(&self) -> Value {
         super::parse_unchecked(&self.text).unwrap_or_default()

@@ -9,7 +9,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::in_flight::CallResult;
-use crate::base::budget::Account;
+use crate::base::budget::{self, Account};
 use crate::base::json::Json;
 use crate::base::{limits, text};
 use crate::catalog::{Compiled, Workflow};
@@ -22,9 +22,6 @@ use crate::store::Entry;
 
 /// Of a child's error. The cause is at its end, behind the names of any further children.
 const CAUSE_CHARS: usize = 1_500;
-
-/// Of a child's pauses, its parent's record names this many.
-const NAMED_PAUSES: usize = 8;
 
 /// How often to look at a child that another process is driving.
 const POLL: Duration = Duration::from_millis(50);
@@ -195,6 +192,13 @@ impl ChildCall<'_> {
             let message = format!("child workflows nest deeper than the limit of {}", limits::CHILD_DEPTH);
             return Err(Error::new(ErrorKind::LimitExceeded, message, "end the recursion, or use `REPEAT`"));
         }
+        if let Some(Err(problem)) = self.runtime.within.call.as_ref().map(|memory| memory.check(0)) {
+            return Err(Error::new(
+                ErrorKind::LimitExceeded,
+                format!("with its parents, it {problem}"),
+                budget::ADVICE,
+            ));
+        }
         let (id, incarnation) = (self.parent.id.to_string(), self.parent.incarnation.to_string());
         let parent = Some(Parent { id, incarnation, depth, detached: self.child.detached });
         Ok(Launch {
@@ -262,7 +266,6 @@ impl ChildCall<'_> {
 }
 
 fn pauses_of(child: &Report) -> ChildPauses {
-    let names =
-        child.pauses.iter().take(NAMED_PAUSES).flat_map(|pause| [&pause.pause_id].into_iter().chain(&pause.task_id));
+    let names = child.pauses.iter().flat_map(|pause| [&pause.pause_id].into_iter().chain(&pause.task_id));
     ChildPauses { count: child.pause_count, names: names.cloned().collect() }
 }

@@ -129,7 +129,7 @@ impl Driver {
             Box::pin(self.recover(past)).await?;
         }
         while !self.runtime.process.shutdown.has_begun() {
-            self.advance();
+            self.advance().await;
             self.act().await?;
             if self.scheduler.has_work() || (self.scheduler.state().status() == Status::Running && !self.may_sleep()) {
                 self.wait().await?;
@@ -144,10 +144,13 @@ impl Driver {
         Box::pin(self.suspend()).await
     }
 
-    fn advance(&mut self) {
-        let (held, began) = (self.scheduler.state().held_bytes(), Instant::now());
+    async fn advance(&mut self) {
+        let held = self.scheduler.state().held_bytes();
         let is_heavy = self.was_turn_long || held >= self.memory.bytes() + HEAVY_BYTES;
         self.memory.set(held);
+        let _renderer =
+            OptionFuture::from(is_heavy.then(|| Box::pin(self.runtime.process.cores.renderers.acquire()))).await;
+        let began = Instant::now();
         let room = self.memory.room().max(self.next_call.as_ref().map_or(0, |share| share.bytes()));
         cores::in_place(is_heavy, || self.scheduler.at(time::now()).advance(room));
         self.was_turn_long = began.elapsed() >= LONG_TURN;
@@ -232,9 +235,12 @@ impl Driver {
         if let Some(announcer) = &mut self.announcer {
             announcer.announce(&self.runtime, state, &entries);
         }
-        let is_result = |event: &Event| !matches!(event, Event::Started { .. } | Event::LoopBegan { .. });
-        let first_result = self.runtime.within.first_result.as_ref();
-        first_result.filter(|_| entries.iter().any(|entry| is_result(&entry.event))).inspect(|first| first.cancel());
+        if let Some(progress) = self.runtime.within.first_progress.as_ref().filter(|token| !token.is_cancelled())
+            && entries.iter().any(|entry| !matches!(entry.event, Event::Started { .. } | Event::LoopBegan { .. }))
+            && !state.activity.repeats_a_crashed_call()
+        {
+            progress.cancel();
+        }
         if snapshots::is_due(from, state) {
             // Without it a read only takes longer, so it is not worth another try.
             let _ = Box::pin(snapshots::write(&self.runtime.store.with_retry(None), state)).await;
