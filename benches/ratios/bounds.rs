@@ -10,7 +10,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
 use crate::peers::five_step_executions;
-use crate::rounds::{median_ratio, on_sqlite, peak_mib, rounded, scratch, worst};
+use crate::rounds::{cpu_nanos, median_ratio, on_sqlite, peak_mib, rounded, scratch, worst};
 use crate::workloads::{chain, fan_out};
 
 pub const MILLION_FLAG: &str = "--million";
@@ -86,15 +86,6 @@ pub async fn idle() -> Result<Value> {
     };
     let names = ["crowded_cpu_ms_per_s", "empty_cpu_ms_per_s"];
     median_ratio(3, names, async || Ok([cpu_millis(crowded.path()).await?, cpu_millis(empty.path()).await?])).await
-}
-
-fn cpu_nanos() -> Result<u64> {
-    let threads = std::fs::read_dir("/proc/self/task")?.flatten();
-    Ok(threads
-        .filter_map(|thread| {
-            std::fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse::<u64>().ok()
-        })
-        .sum())
 }
 
 /// A progress call and a list call, on a journal of 100,000 steps and on one of 100.

@@ -12,7 +12,7 @@ use arcrun_store::{Durability::Normal, SqliteStore};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
-use crate::rounds::{median_ratio, on_sqlite, scratch, worst};
+use crate::rounds::{cpu_nanos, median_ratio, on_sqlite, scratch, worst};
 use crate::served::{Served, Tenant};
 use crate::workloads::{builder, chain, fan_out};
 
@@ -56,31 +56,31 @@ async fn paused(tenant: &Tenant, mut node: Value, items: usize) -> Result<String
     Ok(format!("/executions/{}", reply["execution_id"].as_str().context("the reply names no execution")?))
 }
 
-/// How late the step after a wait starts. The wait is long enough for the worker to put the execution down.
+/// The CPU time of a worker from one step to the next, across a wait that is long enough for it to put the execution down.
 pub async fn wake() -> Result<Value> {
-    const WAIT: Duration = Duration::from_millis(1_200);
     let sleep = output_fn(Contract::new("sleep", "1", Effect::Write), async |_: Value, _| {
-        let deadline = SystemTime::now() + WAIT;
-        Ok(Output::data_at(deadline, json!(deadline)))
+        Ok(Output::data_at(SystemTime::now() + Duration::from_millis(1_100), Value::Null))
     });
-    let lateness = component_fn(Contract::new("lateness", "1", Effect::Write), async |parameters: Value, _| {
-        let deadline = serde_json::from_value::<SystemTime>(parameters["deadline"].clone()).ok();
-        Ok(deadline.map(|deadline| deadline.elapsed().unwrap_or_default().as_secs_f64() * 1e6))
-    });
+    let cpu = component_fn(Contract::new("cpu", "1", Effect::Write), async |_: Value, _| Ok(cpu_nanos().ok()));
     let folder = scratch()?;
     let store = SqliteStore::open_with(folder.path().join("runs.db"), Normal)?;
-    let engine = builder().component(sleep).component(lateness).store(store).build()?;
+    let engine = builder().component(sleep).component(cpu).store(store).build()?;
     let server = engine.start_worker(Worker::new()).await?;
     let micros = async |steps| {
         let mut workload = fan_out(steps, 256, false);
         let workflow = &mut workload.workflow;
-        workflow["flow"] = json!([workflow["flow"][0], "input >> ON_SUCCESS >> sleep", "sleep >> ON_SUCCESS >> late"]);
-        workflow["config"]["late"] = json!({"component": "lateness", "deadline": "{{sleep.data}}"});
-        workflow["output"] = "{{late.data}}".into();
-        server.run(workload.prepare(&server).await?).await?.output.as_f64().context("it did not wake up")
+        let nodes = ["input", "settle", "before", "sleep", "after"];
+        let edges = nodes.windows(2).map(|pair| json!(pair.join(" >> ON_SUCCESS >> ")));
+        workflow["flow"] = edges.chain([workflow["flow"][0].clone()]).collect();
+        for (node, component) in [("settle", "sleep"), ("before", "cpu"), ("after", "cpu")] {
+            workflow["config"][node] = json!({"component": component});
+        }
+        workflow["output"] = json!(["{{before.data}}", "{{after.data}}"]);
+        let [before, after]: [f64; 2] = server.run(workload.prepare(&server).await?).await?.output_as()?;
+        anyhow::Ok((after - before) / 1e3)
     };
     let round = async || Ok([micros(100_000).await?, micros(10_000).await?]);
-    let row = median_ratio(7, ["large_us", "small_us"], round).await;
+    let row = median_ratio(5, ["large_us", "small_us"], round).await;
     server.shutdown().await;
     row
 }
@@ -100,7 +100,7 @@ pub async fn trace_page() -> Result<Value> {
     });
     let page = ratio(PAGES as u32, &stores, async |(folder, steps, turn)| {
         let after = steps / PAGES * (turn.replace(turn.get() + 1) % PAGES);
-        let page = Page::new().cursor(after.to_string());
+        let page = Page::new().limit(100).cursor(after.to_string());
         let rows = on_sqlite(folder.path(), Normal)?.trace("measured", page).await?.rows;
         ensure!(rows.len() == 100 && rows[0].path.ends_with(&format!("[{after}]")), "the page is wrong");
         Ok(())

@@ -67,3 +67,13 @@ pub fn peak_mib(command: &Command) -> Result<f64> {
     )?;
     Ok(rounded(std::fs::read_to_string(report)?.trim().parse::<f64>()? / 1024.0))
 }
+
+/// What this process has used so far.
+pub fn cpu_nanos() -> Result<u64> {
+    let threads = std::fs::read_dir("/proc/self/task")?.flatten();
+    Ok(threads
+        .filter_map(|thread| {
+            std::fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse::<u64>().ok()
+        })
+        .sum())
+}

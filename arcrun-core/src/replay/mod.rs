@@ -72,7 +72,7 @@ pub(crate) async fn is_of_journal(reader: &Reader, state: &State) -> StoreResult
         && reader.head(state.length - 1).await?.is_some_and(|last| last.at == state.last_at))
 }
 
-async fn first_state(reader: &Reader) -> StoreResult<State> {
+pub(crate) async fn first_state(reader: &Reader) -> StoreResult<State> {
     let Summary { definitions, format, .. } = Summary::of(reader.execution())?;
     let start = definitions.last().copied().unwrap_or_default();
     let mut origin = Origin::read(reader).await?;

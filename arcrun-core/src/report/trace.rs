@@ -14,7 +14,7 @@ use crate::store::StoreResult;
 /// How many records are read between two looks at the rows that are still open.
 const LOOK_EVERY: Seq = if cfg!(test) { 2 } else { 256 };
 /// The state for the next page is kept this many rows early, since one record can add several.
-const KEPT_EARLY: u64 = 64;
+const KEPT_EARLY: u64 = if cfg!(test) { 1 } else { 64 };
 
 impl Reports<'_> {
     pub async fn trace(self, id: &str, page: Page) -> Result<Listing<TraceStep>> {
@@ -48,22 +48,26 @@ impl Reports<'_> {
     async fn read_rows(self, id: &str, wanted: Rows) -> Result<Tracer> {
         let entry = self.store.entry(id).await?;
         let _turn = self.kept.turn_to_read(&entry).await;
-        let first = replay::definition(self.store, &entry).await?;
         replay::reading(self.store, &entry, async |reader| {
-            let places = match &wanted {
-                Rows::Previews(places) if places.start > 0 => places.clone(),
-                _ => return self.trace_from(reader, first, wanted, None).await,
+            let Rows::Previews(places) = wanted.clone() else {
+                return self.trace_from(reader, replay::first_state(reader).await?, wanted, None).await;
             };
-            if let Some(near) = Snapshots::new(self.store, reader).before_row(&first, places.start).await {
+            // Each page hands its state on to the next, which then needs neither the input nor a snapshot read again.
+            let keep_at = places.end.checked_sub(KEPT_EARLY);
+            let kept = self.kept.take(reader, Purpose::Tracing).await?.map(|(state, _)| Arc::unwrap_or_clone(state));
+            let start = match kept.filter(|state| state.rows <= places.start) {
+                Some(state) => state,
+                None => replay::first_state(reader).await?,
+            };
+            if places.start - start.rows > 2 * KEPT_EARLY
+                && let Some(near) = Snapshots::new(self.store, reader).before_row(&start, places.start).await
+            {
                 let tracer = self.trace_from(reader, near, wanted.clone(), None).await?;
                 if !tracer.lacks_values() {
                     return Ok(tracer);
                 }
             }
-            // No snapshot serves, so each page hands its state on to the next.
-            let kept = self.kept.take(reader, Purpose::Tracing).await?.map(|(state, _)| Arc::unwrap_or_clone(state));
-            let start = kept.filter(|state| state.rows <= places.start).unwrap_or(first);
-            self.trace_from(reader, start, wanted, places.end.checked_sub(KEPT_EARLY)).await
+            self.trace_from(reader, start, wanted, keep_at).await
         })
         .await
     }

@@ -4,6 +4,7 @@ mod compact;
 mod index;
 mod scan;
 mod shared;
+mod tree;
 mod view;
 
 use std::borrow::Cow;

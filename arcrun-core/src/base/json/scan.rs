@@ -63,6 +63,11 @@ pub(super) fn members(text: &[u8]) -> impl Iterator<Item = (Range<usize>, Range<
 }
 
 pub(super) fn value_end(text: &[u8], start: usize) -> usize {
+    let rest = text.get(start..).unwrap_or_default();
+    // Most parts of a long list are numbers, and need none of the counting below.
+    if !matches!(rest.first(), Some(b'"' | b'[' | b'{')) {
+        return start + rest.iter().position(|byte| matches!(byte, b',' | b']' | b'}')).unwrap_or(rest.len());
+    }
     let mut level = 0_usize;
     let end = tokens(text, start).find(|&(_, byte)| match byte {
         b',' | b':' | b']' | b'}' if level == 0 => true,
@@ -79,12 +84,11 @@ pub(super) fn tokens(text: &[u8], mut at: usize) -> impl Iterator<Item = (usize,
     std::iter::from_fn(move || {
         let token = (at, *text.get(at)?);
         at += 1;
-        while token.1 == b'"' {
+        let mut is_in_string = token.1 == b'"';
+        while is_in_string {
             at += text.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)).unwrap_or(text.len()) + 1;
-            match text.get(at - 1) {
-                Some(b'\\') => at += 1,
-                _ => break,
-            }
+            is_in_string = text.get(at - 1) == Some(&b'\\');
+            at += usize::from(is_in_string);
         }
         Some(token)
     })

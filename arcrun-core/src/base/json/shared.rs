@@ -13,6 +13,7 @@ use serde_json::Value;
 use super::compact::{self, Compact};
 use super::index::{self, Index};
 use super::scan::{self, Kind};
+use super::tree;
 use super::view::View;
 use crate::base::limits;
 
@@ -198,7 +199,7 @@ impl Json {
 
     /// The whole tree. See [`Json::parsed_size`] first, for a value that may be large.
     pub fn to_value(&self) -> Value {
-        super::parse_unchecked(&self.text).unwrap_or_default()
+        tree::build(&self.text)
     }
 
     /// About how many bytes [`Json::to_value`] takes.
