@@ -71,7 +71,7 @@ pub async fn wake() -> Result<Value> {
         let workflow = &mut workload.workflow;
         let nodes = ["input", "settle", "before", "sleep", "after"];
         let edges = nodes.windows(2).map(|pair| json!(pair.join(" >> ON_SUCCESS >> ")));
-        workflow["flow"] = edges.chain([workflow["flow"][0].clone()]).collect();
+        workflow["flow"] = [workflow["flow"][0].clone()].into_iter().chain(edges).collect();
         for (node, component) in [("settle", "sleep"), ("before", "cpu"), ("after", "cpu")] {
             workflow["config"][node] = json!({"component": component});
         }

@@ -39,7 +39,7 @@ pub(super) fn interval(state: &State) -> Seq {
     (state.open_nodes() as Seq * RECORDS_PER_NODE).max(SHORTEST_INTERVAL).next_power_of_two()
 }
 
-/// Whether one is due after a commit that began at `from`.
+/// Whether one is due, if there has been none since `from`. So the end of a wide loop, which shortens the interval, gets one.
 pub(crate) fn is_due(from: Seq, state: &State) -> bool {
     state.ended.is_none() && from / interval(state) < state.length / interval(state)
 }

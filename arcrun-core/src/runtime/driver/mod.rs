@@ -23,7 +23,7 @@ pub(crate) use pending_commit::commit_of;
 use crate::base::budget::Share;
 use crate::base::cores::{self, HEAVY_BYTES};
 use crate::base::time;
-use crate::journal::{Event, InboxMessage, Reader};
+use crate::journal::{Event, InboxMessage, Reader, Seq};
 use crate::model::{Error, ErrorKind, Format, Progress, Result, Status};
 use crate::replay::snapshots;
 use crate::runtime::{Initiator, Lease, Runtime, Within};
@@ -73,6 +73,8 @@ pub(crate) struct Driver {
     progress: watch::Sender<Progress>,
     /// The execution's format as of the last commit.
     stored_format: Format,
+    /// The journal's length at this driver's start, or at its last snapshot.
+    snapshot_at: Seq,
     /// `None` with no sink to hear.
     announcer: Option<Announcer>,
     memory: Share,
@@ -92,6 +94,7 @@ impl Driver {
         let (runtime, (previous, reader)) = (Arc::new(Runtime { within, ..runtime.with_retries() }), previous.unzip());
         let mut driver = Self {
             stored_format: state.format,
+            snapshot_at: state.length,
             announcer: (!runtime.process.sinks.is_empty()).then(|| Announcer::new(&state)),
             pending: PendingCommit::new(state.length),
             in_flight: InFlightCalls::new(runtime.clone(), reader),
@@ -228,7 +231,7 @@ impl Driver {
             let needs = Box::pin(self.runtime.store.entry(&state.origin.id)).await?.needs;
             commit.needs = needs.map(|needs| state.format.replace_in(needs));
         }
-        let (began, from) = (Instant::now(), commit.from);
+        let began = Instant::now();
         self.lease.commit(commit).await.map_err(|fault| self.fault(fault))?;
         self.runtime.count_commit(began.elapsed(), &entries);
         self.progress.send_replace(state.progress());
@@ -241,7 +244,8 @@ impl Driver {
         {
             progress.cancel();
         }
-        if snapshots::is_due(from, state) {
+        if snapshots::is_due(self.snapshot_at, state) {
+            self.snapshot_at = state.length;
             // Without it a read only takes longer, so it is not worth another try.
             let _ = Box::pin(snapshots::write(&self.runtime.store.with_retry(None), state)).await;
         }
