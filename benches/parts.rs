@@ -7,7 +7,7 @@ mod workloads;
 use std::time::{Duration, Instant};
 
 use arcrun_components::{Settings, add_wasm};
-use arcrun_core::internal::Templates;
+use arcrun_core::internal::{Json, Templates};
 use arcrun_core::store::MemoryStore;
 use arcrun_core::{Engine, Run};
 use arcrun_store::{Durability, RedisStore, SqliteStore};
@@ -27,7 +27,7 @@ fn language(criterion: &mut Criterion, runtime: &Runtime) {
         &json!({"to": "{{order.customer.name | upper}}", "text": "{{order.lines.length}} lines, {{order.total}}"}),
     )
     .unwrap();
-    let values = json!({"order": {"customer": {"name": "Ada"}, "lines": [1, 2, 3], "total": 12.5}});
+    let values = Json::of(&json!({"order": {"customer": {"name": "Ada"}, "lines": [1, 2, 3], "total": 12.5}}));
     criterion.bench_function("templates/render", |b| b.iter(|| templates.render(&values).unwrap()));
 }
 

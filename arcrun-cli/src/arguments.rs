@@ -145,7 +145,7 @@ pub enum Command {
         #[command(flatten)]
         paging: Paging,
     },
-    /// Remove old finished executions and expired cached results
+    /// Remove old finished executions, expired cached results, and the files that only they held
     Prune {
         /// How long ago they must have finished, such as 30d
         #[arg(long, value_name = "DURATION", value_parser = parse_duration, required_unless_present = "id")]
@@ -212,6 +212,9 @@ pub enum Command {
     /// Set, list and delete the secrets behind {{credential.NAME}}
     #[command(subcommand)]
     Credential(CredentialCommand),
+    /// Store and read the bytes behind file values
+    #[command(subcommand)]
+    File(FileCommand),
     /// Search the blocks that workflows have stored
     Search {
         /// What to look for, in plain language
@@ -266,6 +269,9 @@ pub struct Target {
     /// The input: JSON, @FILE, or - for stdin [default: {}]
     #[arg(long, value_name = "JSON", allow_negative_numbers = true)]
     pub input: Option<String>,
+    /// Store a file, and put its file value in the input under KEY; may be repeated
+    #[arg(long, value_name = "KEY=PATH", value_parser = parse_file)]
+    pub file: Vec<(String, PathBuf)>,
     /// Stand in for a webhook's header; may be repeated
     #[arg(long, value_name = "NAME: VALUE", value_parser = parse_header)]
     pub header: Vec<(String, String)>,
@@ -373,6 +379,20 @@ pub enum CredentialCommand {
     },
 }
 
+#[derive(Subcommand)]
+pub enum FileCommand {
+    /// Store a file, and print its file value
+    Put {
+        /// The file
+        path: PathBuf,
+    },
+    /// Write a stored file's bytes to stdout
+    Get {
+        /// The `$file` of its file value
+        sha256: String,
+    },
+}
+
 #[derive(Args)]
 pub struct WorkerArguments {
     /// Run at most this many executions at once
@@ -451,6 +471,12 @@ pub enum Format {
 pub fn parse_network(text: &str) -> Result<IpNet, String> {
     let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
     network.map_err(|_| format!("`{text}` is not an address or a range; write it like 10.0.0.0/8"))
+}
+
+fn parse_file(text: &str) -> Result<(String, PathBuf), String> {
+    let (key, path) =
+        text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("write it like report=./report.pdf")?;
+    Ok((key.into(), path.into()))
 }
 
 fn parse_header(text: &str) -> Result<(String, String), String> {

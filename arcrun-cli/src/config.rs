@@ -41,6 +41,8 @@ pub struct Config {
     pub queue_limit: Option<u64>,
     #[serde(deserialize_with = "size")]
     pub memory_budget: Option<usize>,
+    #[serde(deserialize_with = "size")]
+    pub file_limit: Option<usize>,
     pub http: arcrun_http::Limits,
     /// What a relative path in `store` starts from.
     #[serde(skip)]

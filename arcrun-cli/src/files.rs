@@ -1,11 +1,11 @@
 //! The user's input: files, stdin and JSON on the command line.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use arcrun_core::internal::{IfGiven, Json, VALUE_BYTES, WORKFLOW_BYTES};
-use arcrun_core::{Error, ErrorKind, Result, Run, Workflow};
+use arcrun_core::internal::{IfGiven, Json, Kind, VALUE_BYTES, WORKFLOW_BYTES};
+use arcrun_core::{Engine, Error, ErrorKind, FileValue, Result, Run, Workflow};
 
 use crate::arguments::Target;
 
@@ -42,11 +42,36 @@ pub fn workflow(argument: &str) -> Result<(Workflow, Option<SourceFile>)> {
 }
 
 /// The request for a target's workflow, input and headers, with the workflow's file if it is one.
-pub fn run_request(target: Target) -> Result<(Run, Option<SourceFile>)> {
+pub async fn run_request(target: Target, engine: &Engine) -> Result<(Run, Option<SourceFile>)> {
     let (workflow, file) = workflow(&target.workflow)?;
-    let input = target.input.map(|input| json("--input", &input)).transpose()?;
+    let mut input = target.input.map(|input| json("--input", &input)).transpose()?;
+    for (key, path) in &target.file {
+        let others = input.unwrap_or_else(|| Json::of(&serde_json::Map::new()));
+        if others.kind() != Kind::Mapping || others.get(key).is_some() {
+            let message = format!("`--file` cannot add `{key}`, since the input has it already or is no object");
+            return Err(Error::new(ErrorKind::Invalid, message, "give each file a key of its own in an object"));
+        }
+        input = Some(others.with(key, Json::of(&store(path, engine).await?)));
+    }
     let run = target.header.iter().fold(Run::new(workflow), |run, (name, value)| run.header(name, value));
     Ok((run.if_given(input, Run::json_input), file))
+}
+
+/// Copies a file into the store.
+pub async fn store(path: &Path, engine: &Engine) -> Result<FileValue> {
+    let unreadable = |error| unreadable(&path.display().to_string(), &error);
+    let mut source = BufReader::with_capacity(1 << 18, File::open(path).map_err(unreadable)?);
+    engine.files().check_size(source.get_ref().metadata().map_err(unreadable)?.len())?;
+    let mut file = engine.files().create(mime_guess::from_path(path).first_or_octet_stream().essence_str());
+    while let length @ 1.. = source.fill_buf().map_err(unreadable)?.len() {
+        file.write(source.buffer()).await?;
+        source.consume(length);
+    }
+    Ok(file.finish().await?.named(path.file_name().map(|name| name.to_string_lossy().into())))
+}
+
+fn unreadable(name: &str, error: &io::Error) -> Error {
+    Error::new(ErrorKind::NotFound, format!("cannot read `{name}`: {error}"), "check the path and its permissions")
 }
 
 /// The value of a flag that takes JSON, `@FILE` or `-`.
@@ -75,19 +100,15 @@ pub fn bytes(path: &Path) -> Result<Vec<u8>> {
 
 fn read_bytes(name: &str, source: io::Result<impl Read>, most_bytes: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    if let Err(error) = source.and_then(|source| source.take(most_bytes as u64 + 1).read_to_end(&mut bytes)) {
-        return Err(Error::new(
-            ErrorKind::NotFound,
-            format!("cannot read `{name}`: {error}"),
-            "check the path and its permissions",
-        ));
-    }
+    source
+        .and_then(|source| source.take(most_bytes as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| unreadable(name, &error))?;
     if bytes.len() > most_bytes {
         let message = format!("`{name}` is past the limit of {} MiB", most_bytes >> 20);
         return Err(Error::new(
             ErrorKind::LimitExceeded,
             message,
-            "keep large data in files of its own, and read them in steps",
+            "give large data with `--file KEY=PATH`, or read it in a step",
         ));
     }
     Ok(bytes)

@@ -93,6 +93,7 @@ fn configured(mut builder: EngineBuilder, config: &Config) -> Result<Engine> {
         .if_given(config.allow_components.as_ref(), EngineBuilder::allow_components)
         .if_given(config.public_url.as_ref(), EngineBuilder::public_url)
         .if_given(config.memory_budget, EngineBuilder::memory_budget)
+        .if_given(config.file_limit, |builder, bytes| builder.file_limit(bytes as u64))
         .if_given(config.telemetry, EngineBuilder::telemetry)
         .build()
 }

@@ -16,6 +16,8 @@ pub fn builder(settings: Settings) -> EngineBuilder {
     let builder = crate::services::install(builder.components(crate::http_request::components(&shared)), &shared);
     #[cfg(feature = "js")]
     let builder = builder.component(crate::code::component(&shared));
+    #[cfg(feature = "formats")]
+    let builder = builder.components(crate::formats::components(&shared));
     #[cfg(feature = "documents")]
     let builder = builder.components(crate::documents::components(&shared));
     #[cfg(feature = "mcp")]

@@ -11,7 +11,9 @@ pub fn serve_as_helper() -> io::Result<()> {
     isolation::serve(&[
         #[cfg(feature = "js")]
         JobKind::of::<crate::code::Script>(),
+        #[cfg(feature = "formats")]
+        JobKind::of::<crate::formats::DataJob>(),
         #[cfg(feature = "documents")]
-        JobKind::of::<crate::documents::ParseJob>(),
+        JobKind::of::<crate::documents::DocumentJob>(),
     ])
 }

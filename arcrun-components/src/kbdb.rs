@@ -1,17 +1,22 @@
 //! The components that keep knowledge in the engine's store: `kbdb_*` and `draft_skill`.
 
-use arcrun_core::internal::{as_text, parse_json};
+use std::collections::BTreeMap;
+
+use arcrun_core::internal::{Json, parse_json};
 use arcrun_core::{
-    Component, Contract, DocumentChange, DocumentFilter, Error, ErrorKind, Page, Skill, StepContext, StepError,
-    component_fn,
+    Component, Contract, DocumentChange, DocumentFilter, Page, Skill, StepContext, StepError, component_fn,
 };
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
+use crate::file_values::text_of;
 use crate::logic::parse_moment;
 use crate::parameters::{Count, Text};
-use crate::support::{Components, contract, refuse};
+use crate::support::{Components, contract, engine_failure, refuse};
+
+/// The type of the blocks that are ingested, by default.
+const CHUNK: &str = "chunk";
 
 type StepResult = Result<Value, StepError>;
 
@@ -21,6 +26,7 @@ pub(crate) fn components() -> Components {
         boxed(contract!("kbdb_patch_block"), patch),
         boxed(contract!("kbdb_delete"), delete),
         boxed(contract!("kbdb_ingest"), ingest),
+        boxed(contract!("kbdb_sources"), sources),
         boxed(contract!("kbdb_get"), get),
         boxed(contract!("kbdb_search"), search),
         boxed(contract!("draft_skill"), draft_skill),
@@ -37,20 +43,11 @@ fn boxed<P: DeserializeOwned + 'static, Call: Future<Output = StepResult> + Send
     }))
 }
 
-fn failed(error: Error) -> StepError {
-    let message = format!("{}; {}", error.message(), error.next_actions()[0]);
-    match error.kind() {
-        ErrorKind::StoreUnavailable => StepError::new(message).outcome_unknown(),
-        ErrorKind::ModelUnavailable => StepError::new(message),
-        _ => refuse(message),
-    }
-}
-
 /// Text may come as any JSON, and the tags and the metadata as JSON text.
 fn change(mut parts: Map<String, Value>) -> Result<DocumentChange, StepError> {
     for (key, value) in parts.iter_mut().filter(|(_, value)| !value.is_null()) {
         match (key.as_str(), &*value) {
-            ("content" | "page_name", _) => *value = as_text(value).into(),
+            ("content" | "page_name", _) => *value = text_of(key, &Json::of(value))?.into(),
             ("tags_json" | "metadata_json", Value::String(text)) => {
                 *value = parse_json(text).map_err(|problem| {
                     refuse(format!("`{key}` is not JSON: {problem}; write it as a list or a mapping"))
@@ -66,7 +63,9 @@ fn change(mut parts: Map<String, Value>) -> Result<DocumentChange, StepError> {
 }
 
 async fn create(parts: Map<String, Value>, step: StepContext) -> StepResult {
-    Ok(json!({"id": step.documents().create(&step.idempotency_key(), change(parts)?).await.map_err(failed)?.id}))
+    Ok(
+        json!({"id": step.documents().create(&step.idempotency_key(), change(parts)?).await.map_err(engine_failure)?.id}),
+    )
 }
 
 #[derive(Deserialize)]
@@ -77,11 +76,11 @@ struct Addressed {
 }
 
 async fn patch(Addressed { id, parts }: Addressed, step: StepContext) -> StepResult {
-    Ok(json!(step.documents().patch(&id.0, change(parts)?).await.map_err(failed)?))
+    Ok(json!(step.documents().patch(&id.0, change(parts)?).await.map_err(engine_failure)?))
 }
 
 async fn delete(Addressed { id, .. }: Addressed, step: StepContext) -> StepResult {
-    Ok(json!({"id": id.0, "deleted": step.documents().delete(&id.0).await.map_err(failed)?}))
+    Ok(json!({"id": id.0, "deleted": step.documents().delete(&id.0).await.map_err(engine_failure)?}))
 }
 
 #[derive(Deserialize)]
@@ -90,9 +89,13 @@ struct Ingest {
     chunks: Vec<Value>,
     #[serde(rename = "type")]
     document_type: Option<String>,
+    version: Option<Text>,
 }
 
-async fn ingest(Ingest { source: Text(source), chunks, document_type }: Ingest, step: StepContext) -> StepResult {
+async fn ingest(
+    Ingest { source: Text(source), chunks, document_type, version }: Ingest,
+    step: StepContext,
+) -> StepResult {
     let as_change = |(index, chunk): (usize, Value)| {
         let mut metadata =
             if let Value::Object(keys) = chunk { keys } else { Map::from_iter([("text".into(), chunk)]) };
@@ -105,8 +108,27 @@ async fn ingest(Ingest { source: Text(source), chunks, document_type }: Ingest, 
     };
     let chunks = chunks.into_iter().enumerate().map(as_change).collect::<Result<Vec<_>, _>>()?;
     let count = chunks.len();
-    step.documents().ingest(document_type.as_deref().unwrap_or("chunk"), &source, chunks).await.map_err(failed)?;
+    let (documents, document_type) = (step.documents(), document_type.as_deref().unwrap_or(CHUNK));
+    // A crash in between must leave a source that is known, and that fits no version.
+    let unfinished = version.as_ref().map(|_| "");
+    documents.set_source_version(document_type, &source, unfinished).await.map_err(engine_failure)?;
+    documents.ingest(document_type, &source, chunks).await.map_err(engine_failure)?;
+    if let Some(Text(version)) = version {
+        let version = Some(&*version).filter(|version| !version.is_empty());
+        documents.set_source_version(document_type, &source, version).await.map_err(engine_failure)?;
+    }
     Ok(json!({"count": count}))
+}
+
+#[derive(Deserialize)]
+struct Sources {
+    #[serde(rename = "type")]
+    document_type: Option<String>,
+}
+
+async fn sources(Sources { document_type }: Sources, step: StepContext) -> StepResult {
+    let versions = step.documents().source_versions(document_type.as_deref().unwrap_or(CHUNK)).await;
+    Ok(json!({"versions": BTreeMap::from_iter(versions.map_err(engine_failure)?)}))
 }
 
 #[derive(Deserialize)]
@@ -122,7 +144,7 @@ struct Get {
 async fn get(Get { id, created_after, limit, cursor, mut filter }: Get, step: StepContext) -> StepResult {
     step.refuse_if_left_out("id")?;
     if let Some(Text(id)) = id {
-        let blocks = Vec::from_iter(step.documents().get(&id).await.map_err(failed)?);
+        let blocks = Vec::from_iter(step.documents().get(&id).await.map_err(engine_failure)?);
         return Ok(json!({"blocks": blocks, "count": blocks.len()}));
     }
     filter.created_after =
@@ -130,7 +152,7 @@ async fn get(Get { id, created_after, limit, cursor, mut filter }: Get, step: St
     let page = cursor
         .into_iter()
         .fold(Page::new().limit(limit.map_or(100, |limit| limit.0)), |page, cursor| page.cursor(cursor.0));
-    let listing = step.documents().list(&filter, page).await.map_err(failed)?;
+    let listing = step.documents().list(&filter, page).await.map_err(engine_failure)?;
     let mut data = json!({"blocks": listing.rows, "count": listing.rows.len()});
     listing.next_cursor.into_iter().for_each(|cursor| data["next_cursor"] = cursor.into());
     Ok(data)
@@ -145,7 +167,8 @@ struct Search {
 }
 
 async fn search(Search { query, limit, filter }: Search, step: StepContext) -> StepResult {
-    let found = step.documents().search(&query.0, &filter, limit.map_or(10, |limit| limit.0)).await.map_err(failed)?;
+    let found =
+        step.documents().search(&query.0, &filter, limit.map_or(10, |limit| limit.0)).await.map_err(engine_failure)?;
     Ok(json!(found))
 }
 
@@ -157,5 +180,5 @@ struct Draft {
 }
 
 async fn draft_skill(Draft { slug, when_to_use, content }: Draft, step: StepContext) -> StepResult {
-    Ok(json!({"slug": step.draft_skill(Skill::new(&slug, when_to_use, content)).await.map_err(failed)?.slug}))
+    Ok(json!({"slug": step.draft_skill(Skill::new(&slug, when_to_use, content)).await.map_err(engine_failure)?.slug}))
 }

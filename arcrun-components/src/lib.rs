@@ -14,6 +14,7 @@
 //! | `http` | yes | `http_request`, URL components, recipes, `claude_api` and `llm` |
 //! | `js` | yes | `code` |
 //! | `wasm` | yes | components that are WASM modules |
+//! | `formats` | yes | `parse_data` and `format_data` |
 //! | `documents` | yes | `parse_document` and `chunk_text` |
 //! | `mcp` | yes | `mcp_tool` |
 //! | `embeddings` | no | search by meaning, with a model that runs locally |
@@ -27,14 +28,18 @@ mod code;
 mod documents;
 #[cfg(feature = "embeddings")]
 mod embeddings;
+mod encodings;
+mod file_values;
 mod files;
+#[cfg(feature = "formats")]
+mod formats;
 #[cfg(feature = "http")]
 mod http;
 #[cfg(feature = "http")]
 mod http_request;
-#[cfg(any(feature = "js", feature = "documents"))]
+#[cfg(any(feature = "js", feature = "formats"))]
 mod isolation;
-#[cfg(any(feature = "js", feature = "documents"))]
+#[cfg(any(feature = "js", feature = "formats"))]
 mod jobs;
 mod kbdb;
 mod logic;
@@ -54,7 +59,7 @@ pub use builder::builder;
 #[cfg(feature = "embeddings")]
 pub use embeddings::LocalEmbedder;
 pub use ipnet::IpNet;
-#[cfg(any(feature = "js", feature = "documents"))]
+#[cfg(any(feature = "js", feature = "formats"))]
 pub use jobs::serve_as_helper;
 #[cfg(feature = "http")]
 pub use services::{RECIPE_TAG, add_recipe};

@@ -58,7 +58,7 @@ pub struct McpServer {
     pub command: Option<PathBuf>,
     /// Its arguments.
     pub args: Vec<String>,
-    /// What to add to its environment.
+    /// What to add to its environment. Here and in `headers`, `{{credential.NAME}}` stands for a credential.
     pub env: BTreeMap<String, String>,
     /// Its working folder.
     pub cwd: Option<PathBuf>,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 #[cfg(feature = "http")]
 use crate::http::Client;
-#[cfg(any(feature = "js", feature = "documents"))]
+#[cfg(any(feature = "js", feature = "formats"))]
 use crate::isolation::Isolation;
 use crate::settings::Settings;
 
@@ -12,7 +12,7 @@ pub(crate) struct Shared {
     pub settings: Arc<Settings>,
     #[cfg(feature = "http")]
     pub client: Client,
-    #[cfg(any(feature = "js", feature = "documents"))]
+    #[cfg(any(feature = "js", feature = "formats"))]
     pub isolation: Isolation,
 }
 
@@ -22,7 +22,7 @@ impl Shared {
         Self {
             #[cfg(feature = "http")]
             client: Client::new(settings.clone()),
-            #[cfg(any(feature = "js", feature = "documents"))]
+            #[cfg(any(feature = "js", feature = "formats"))]
             isolation: Isolation::new(settings.helper.clone()),
             settings,
         }

@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
-use arcrun_core::internal::{Json, UnparsedComponent};
-use arcrun_core::{Component, Contract, Output, StepContext, StepError, output_fn};
+use arcrun_core::internal::{Json, Path, UnparsedComponent, VALUE_BYTES};
+use arcrun_core::{Component, Contract, Error, ErrorKind, Output, StepContext, StepError, output_fn};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+
+/// The warning for an integer that has lost digits.
+pub(crate) const NUMBER_ROUNDED: &str = "number_rounded";
 
 pub(crate) type Components = Vec<Box<dyn Component>>;
 
@@ -59,6 +62,30 @@ where
 /// A failure that another attempt would only repeat.
 pub(crate) fn refuse(message: impl Into<String>) -> StepError {
     StepError::new(message).permanent()
+}
+
+/// An error of the engine as a step's failure.
+pub(crate) fn engine_failure(error: Error) -> StepError {
+    let message = format!("{}; {}", error.message(), error.next_actions()[0]);
+    match error.kind() {
+        ErrorKind::StoreUnavailable => StepError::new(message).outcome_unknown(),
+        ErrorKind::ModelUnavailable => StepError::new(message),
+        _ => refuse(message),
+    }
+}
+
+/// Refuses a result while it is being built, since small parameters can ask for a huge one.
+pub(crate) fn check_result_size(bytes: usize) -> Result<(), StepError> {
+    if bytes > VALUE_BYTES {
+        let limit = VALUE_BYTES >> 20;
+        return Err(refuse(format!("the result would be past the limit of {limit} MiB for one value; work on less")));
+    }
+    Ok(())
+}
+
+/// The value at a path such as `errors.0.message`, or `null`.
+pub(crate) fn at(value: &Json, path: &str) -> Json {
+    Path::parse(path).ok().and_then(|path| path.read(value)).unwrap_or_default()
 }
 
 /// Runs work that would hold up other tasks on a thread that may block.

@@ -2,21 +2,31 @@
 
 use std::time::{Duration, SystemTime};
 
-use arcrun_core::internal::parse_duration;
-use arcrun_core::{Output, StepContext, StepError, component_fn, output_fn};
+use arcrun_core::internal::{Json, UnparsedComponent, parse_duration};
+use arcrun_core::{Output, StepContext, StepError, component_fn};
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::logic::parse_moment;
-use crate::parameters::Count;
+use crate::parameters::{AnyMapping, Count};
 use crate::support::{Components, contract, refuse};
 
 pub(crate) fn components() -> Components {
     vec![
-        Box::new(output_fn(contract!("wait"), |parameters, step| async move { wait(parameters, step.started_at()) })),
+        Box::new(UnparsedComponent::new(
+            contract!("wait"),
+            |name| name == "context",
+            |length, parameters: Json, step| async move {
+                wait(length, &parameters.get_or_null("context"), step.started_at())
+            },
+        )),
         Box::new(component_fn(contract!("cron"), cron)),
-        Box::new(output_fn(contract!("user_fill_up"), |question, _| async { Ok(Output::ask(question)) })),
+        Box::new(UnparsedComponent::new(
+            contract!("user_fill_up"),
+            |_| false,
+            |question, _, _| async { Ok(Output::ask(question)) },
+        )),
     ]
 }
 
@@ -31,10 +41,11 @@ struct Wait {
     ms: Option<Count>,
     duration: Option<String>,
     until: Option<String>,
-    context: Option<Map<String, Value>>,
+    #[serde(rename = "context")]
+    _context: Option<AnyMapping>,
 }
 
-fn wait(wait: Wait, now: SystemTime) -> Result<Output, StepError> {
+fn wait(wait: Wait, context: &Json, now: SystemTime) -> Result<Output, StepError> {
     let length = match (wait.ms, wait.duration, wait.until) {
         (Some(ms), None, None) => Duration::from_millis(ms.0 as u64),
         (None, Some(duration), None) => parse_duration(&duration).map_err(refuse)?,
@@ -47,9 +58,8 @@ fn wait(wait: Wait, now: SystemTime) -> Result<Output, StepError> {
             ));
         }
     };
-    let mut data = wait.context.unwrap_or_default();
-    data.insert("waited_ms".into(), (length.as_millis() as u64).into());
-    Ok(Output::data_at(
+    let data = context.with("waited_ms", Json::of(&(length.as_millis() as u64)));
+    Ok(Output::json_data_at(
         now.checked_add(length).ok_or_else(|| refuse("the wait ends past the last date there is; shorten it"))?,
         data,
     ))

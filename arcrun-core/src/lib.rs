@@ -44,6 +44,7 @@ mod documents;
 mod dry_run;
 mod engine;
 mod expr;
+mod files;
 mod journal;
 mod model;
 mod plan;
@@ -74,9 +75,10 @@ pub use documents::{
 };
 pub use dry_run::{Preview, PreviewStep, Prospect, TestResult};
 pub use engine::{Engine, EngineBuilder};
+pub use files::{FileReader, FileWriter, Files};
 pub use model::{
-    AnswerBy, Author, Diagnostic, Error, ErrorKind, ErrorMark, Failure, ItemCounts, Listing, NextAction, Page,
-    PauseKind, Progress, Result, Severity, Skill, SkillSource, Status, StepError, Warning,
+    AnswerBy, Author, Diagnostic, Error, ErrorKind, ErrorMark, Failure, FileValue, ItemCounts, Listing, NextAction,
+    Page, PauseKind, Progress, Result, Severity, Skill, SkillSource, Status, StepError, Warning,
 };
 pub use plan::Plan;
 pub use report::{
@@ -94,13 +96,13 @@ pub mod internal {
     pub use crate::base::limits::{VALUE_BYTES, WORKFLOW_BYTES};
     pub use crate::base::options::IfGiven;
     pub use crate::base::schema::{Schema, as_typed};
-    pub use crate::base::text::{cut, suggest};
-    pub use crate::base::time::{deserialize_duration, parse_duration};
+    pub use crate::base::text::{cut, header_text, suggest};
+    pub use crate::base::time::{deserialize_duration, instant, parse_duration};
     pub use crate::component::UnparsedComponent;
     pub use crate::credentials::host_fits;
     pub use crate::documents::rank;
     pub use crate::expr::{Comparison, Condition, Path, Templates, encode_component};
     pub use crate::report::{Reply, Report};
     pub use crate::store::block_kinds::DEFAULT_NAMESPACE;
-    pub use crate::yaml::{checked_yaml, from_yaml};
+    pub use crate::yaml::{checked_yaml, from_yaml, yaml_value};
 }

@@ -93,6 +93,8 @@ pub(crate) struct Node {
     pub action: Action,
     pub parameters: Templated,
     pub policy: Policy,
+    /// The keys of its output that a condition reads, or a template with no default.
+    pub needed_keys: Arc<BTreeSet<String>>,
     pub incoming: Vec<EdgeId>,
     pub outgoing: Vec<EdgeId>,
     pub scope: ScopeId,
@@ -203,6 +205,7 @@ pub(crate) struct Policy {
     pub max_failures: Option<usize>,
     pub collect: bool,
     pub max_iterations: usize,
+    pub interval: Option<Duration>,
 }
 
 #[derive(Debug, Clone)]
@@ -229,6 +232,7 @@ impl Default for Policy {
             max_failures: None,
             collect: true,
             max_iterations: 1_000,
+            interval: None,
         }
     }
 }

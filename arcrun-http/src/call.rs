@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use arcrun_core::internal::{HEAVY_BYTES, IfGiven, Json, Kind, in_place};
 use arcrun_core::{Engine, Error, ErrorKind, Page, Result};
-use axum::body::Bytes;
+use axum::body::{Body, Bytes};
 use axum::extract::{FromRequestParts, RawPathParams};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::Map;
 
@@ -38,6 +39,8 @@ pub(crate) struct Call {
     pub execution_id: Option<String>,
     pub head: Head,
     pub body: Bytes,
+    /// For a route that streams, the body that has not been read.
+    pub unread: Mutex<Body>,
     pub permit: MemoryPermit,
 }
 
@@ -127,10 +130,6 @@ impl Call {
         Ok(self.has_type("x-www-form-urlencoded") && !self.text()?.trim_start().starts_with(['{', '[']))
     }
 
-    pub fn form(&self) -> Result<Vec<(String, String)>> {
-        self.text().map(form)
-    }
-
     /// No body counts as `{}`.
     pub fn json(&self) -> Result<Json> {
         if self.has_type("multipart/") {
@@ -176,4 +175,10 @@ impl Call {
 
 fn form(text: &str) -> Vec<(String, String)> {
     url::form_urlencoded::parse(text.as_bytes()).into_owned().collect()
+}
+
+/// Refuses a form in another encoding, whose letters would be replaced.
+pub(crate) fn strict_form(text: &str) -> Result<Vec<(String, String)>> {
+    let decoded = percent_encoding::percent_decode_str(text).decode_utf8();
+    decoded.map(|_| form(text)).map_err(|_| invalid("the form or the query is not UTF-8", "percent-encode it as UTF-8"))
 }

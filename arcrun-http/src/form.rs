@@ -1,34 +1,30 @@
 //! Forms and queries as the input of a workflow.
 
-use arcrun_core::internal::as_typed;
-use serde_json::{Map, Value, json};
+use std::collections::HashMap;
+
+use arcrun_core::internal::{Json, Kind, as_typed};
+use serde_json::Value;
 
 /// A form has only text. Each value gets the type that the schema names, and a name that comes twice makes a list.
-pub(crate) fn typed(pairs: Vec<(String, String)>, schema: &Value) -> Value {
-    let mut lists = Map::new();
-    for (name, mut text) in pairs {
+pub(crate) fn typed(pairs: Vec<(String, String)>, schema: &Value) -> Json {
+    let (mut names, mut lists) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+    for (name, text) in &pairs {
         // A browser sends a field that was left blank as nothing, and a ticked box as `on`.
-        match (schema["properties"][&name]["type"].as_str(), text.as_str()) {
+        let text = match (schema["properties"][name]["type"].as_str(), text.as_str()) {
             (Some("integer" | "number" | "boolean"), "") => continue,
-            (Some("boolean"), "on") => text = "true".into(),
-            _ => {}
-        }
-        lists
-            .entry(name)
-            .or_insert_with(|| json!([]))
-            .as_array_mut()
-            .into_iter()
-            .for_each(|list| list.push(text.as_str().into()));
+            (Some("boolean"), "on") => "true",
+            (_, text) => text,
+        };
+        names.extend((!lists.contains_key(name)).then_some(name));
+        lists.entry(name).or_default().push(Json::of(text));
     }
-    let convert = |(name, list): (String, Value)| {
-        let (property, texts) = (&schema["properties"][&name], list.as_array().map_or(&[][..], Vec::as_slice));
-        let value = match texts {
-            [text] => {
-                Some(as_typed(text.clone(), property)).filter(|value| value.is_array() || property["type"] != "array")
-            }
+    Json::mapping(names.into_iter().map(|name| {
+        let (property, texts) = (&schema["properties"][name], &lists[name]);
+        let value = match &texts[..] {
+            [text] => Some(as_typed(text.clone(), property))
+                .filter(|value| value.kind() == Kind::List || property["type"] != "array"),
             _ => None,
         };
-        (name, value.unwrap_or_else(|| texts.iter().map(|text| as_typed(text.clone(), &property["items"])).collect()))
-    };
-    lists.into_iter().map(convert).collect()
+        (name, value.unwrap_or_else(|| Json::list(texts.iter().map(|text| as_typed(text.clone(), &property["items"])))))
+    }))
 }

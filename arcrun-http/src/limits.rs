@@ -19,6 +19,8 @@ use crate::respond::Refusal;
 /// The memory that one caller's open requests may take, in KiB. Each counts as its body, and a floor besides.
 const SHARE_KIB: usize = 128 * 1024;
 const FLOOR_KIB: usize = 128;
+/// A file goes through a chunk at a time.
+const STREAM_KIB: usize = 4 * 1024;
 const SHARES: usize = 4;
 /// A client that is cut off while it sends never sees the refusal, so up to this much is read and dropped.
 const DISCARDED_BYTES: usize = 64 << 20;
@@ -104,18 +106,33 @@ impl Limiter {
         })
     }
 
-    /// Reads the body of a request. `caller` must have been authenticated, so that strangers cannot grow the tables.
-    pub async fn admit(&self, caller: String, body: Body) -> Result<(Bytes, MemoryPermit), Refusal> {
+    /// `caller` must have been authenticated, so that strangers cannot grow the tables.
+    fn share_of(&self, caller: String) -> Result<Arc<Semaphore>, Error> {
         self.check_rate(&caller)?;
-        let share = self.shares.lock().entry(caller).or_insert_with(|| Semaphore::new(self.share_kib).into()).clone();
+        Ok(self.shares.lock().entry(caller).or_insert_with(|| Semaphore::new(self.share_kib).into()).clone())
+    }
+
+    /// Reads the body of a request.
+    pub async fn admit(&self, caller: String, body: Body) -> Result<(Bytes, MemoryPermit), Refusal> {
+        self.in_time(self.read(body, [&self.share_of(caller)?, &self.memory])).await?
+    }
+
+    /// For a request that streams a file, in or out.
+    pub fn admit_stream(&self, caller: String) -> Result<MemoryPermit, Refusal> {
+        let mut permit = MemoryPermit::default();
+        permit.take([&self.share_of(caller)?, &self.memory], STREAM_KIB).map(|()| permit)
+    }
+
+    /// Waits for a body, or for the next piece of a file.
+    pub async fn in_time<T>(&self, arrival: impl Future<Output = T>) -> Result<T, Refusal> {
         let timeout = Duration::from_millis(self.limits.body_timeout_ms);
-        tokio::time::timeout(timeout, self.read(body, [&share, &self.memory])).await.map_err(|_| {
+        tokio::time::timeout(timeout, arrival).await.map_err(|_| {
             let message = format!("the body did not arrive within {timeout:?}");
             Refusal::with_status(
                 StatusCode::REQUEST_TIMEOUT,
                 Error::new(ErrorKind::LimitExceeded, message, "send the whole body at once"),
             )
-        })?
+        })
     }
 
     /// Adds the memory of a body that has to be parsed whole.
@@ -166,8 +183,12 @@ impl Limiter {
 
     fn too_large(&self) -> Error {
         let message = format!("the body is past the limit of {} bytes", self.limits.body_bytes);
-        Error::new(ErrorKind::LimitExceeded, message, "send a URL to the data, and fetch it in a step")
-            .or("or ask the operator to raise `http.body_bytes`")
+        Error::new(
+            ErrorKind::LimitExceeded,
+            message,
+            "upload the data with POST /files and send its file value, or send a URL to it",
+        )
+        .or("or ask the operator to raise `http.body_bytes`")
     }
 }
 

@@ -12,6 +12,7 @@ parameters:
   workflow: {name: workflow, in: query, description: Only executions of this workflow., schema: {type: string}}
   version: {name: version, in: query, description: An earlier version., schema: {type: integer, minimum: 1}}
   path: {name: path, in: query, description: "One step whole, such as `post[3]`.", schema: {type: string}}
+  file_name: {name: name, in: query, description: What the file is called., schema: {type: string}}
   token: {name: token, in: query, description: "The token of a `callback_url`, in place of a key.", schema: {type: string}}
   idempotency_key: {name: Idempotency-Key, in: header, description: A repeat gives the execution that this key started., schema: {type: string, minLength: 1, maxLength: 256}}
   last_event_id: {name: Last-Event-ID, in: header, description: Resume after this event., schema: {type: string, pattern: "^[0-9]{0,18}$"}}
@@ -79,6 +80,10 @@ requestBodies:
             yaml: {type: [string, "null"], description: The fixed workflow.}
             dry_run: {type: boolean}
             new_keys: {type: boolean, description: "Gives each step a new idempotency key, which can repeat an effect. Not for an agent's key."}
+  File:
+    description: The file's bytes. The request's `Content-Type` becomes its media type.
+    content:
+      application/octet-stream: {schema: {type: string, format: binary}}
   JsonRpc:
     required: true
     content:
@@ -149,6 +154,10 @@ responses:
     description: Events named `log`, `progress` and at last `end`, each with JSON as its data.
     content:
       text/event-stream: {}
+  File:
+    description: The file's bytes, under the media type that it was first stored with.
+    content:
+      "*/*": {}
   Metrics:
     description: Prometheus's text format.
     content:

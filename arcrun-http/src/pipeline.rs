@@ -58,12 +58,13 @@ async fn handle(app: Arc<App>, route: &Route, request: Request) -> Outcome {
     if route.parameters.contains(&"cursor") {
         head.check_query(route.parameters)?;
     }
-    let (body, permit) = match rate_key {
-        Some(caller) => app.limiter.admit(caller, body).await?,
+    let ((body, permit), unread) = match rate_key {
+        Some(caller) if route.streams => ((Default::default(), app.limiter.admit_stream(caller)?), body),
+        Some(caller) => (app.limiter.admit(caller, body).await?, Default::default()),
         // An open route reads no body, and is answered however busy the server is.
         None => Default::default(),
     };
-    (route.handler)(Call { app, engine, execution_id, head, body, permit }).await
+    (route.handler)(Call { app, engine, execution_id, head, body, unread: unread.into(), permit }).await
 }
 
 fn wrong_method(routes: &[Route]) -> Response {

@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 
 use crate::access::Access;
 use crate::call::Call;
-use crate::handlers::{events, executions, mcp, service, triggers, workflows};
+use crate::handlers::{events, executions, files, mcp, service, triggers, workflows};
 use crate::respond::Outcome;
 
 pub(crate) struct Route {
@@ -20,6 +20,8 @@ pub(crate) struct Route {
     pub parameters: &'static [&'static str],
     pub body: Option<&'static str>,
     pub answer: &'static str,
+    /// Whether its handler reads or writes a file of any size, a chunk at a time.
+    pub streams: bool,
     pub handler: Box<dyn Fn(Call) -> BoxFuture<'static, Outcome> + Send + Sync>,
 }
 
@@ -72,6 +74,11 @@ pub(crate) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| vec![
         .parameters(WAITING).body("Retry"),
     route("POST /executions/{id}/cancel", executions::cancel, "Stop it and its children"),
 
+    route("POST /files", files::upload, "Store the body as a file, and give its file value")
+        .streaming().parameters(&["file_name"]).body("File"),
+    route("GET /files/{sha256}", files::download, "A file's bytes, as an attachment")
+        .streaming().parameters(&["file_name"]).answer("File"),
+
     route("POST /mcp", mcp::relay, "The MCP server, with an agent's trust").body("JsonRpc").answer("JsonRpc"),
     route("GET /my-telemetry", service::telemetry, "This key's telemetry, newest first").parameters(PAGED),
     route("GET /metrics", service::metrics, "This namespace's metrics, for Prometheus").answer("Metrics"),
@@ -95,6 +102,7 @@ fn route<F: Future<Output = Outcome> + Send + 'static>(
         parameters: &[],
         body: None,
         answer: "Reply",
+        streams: false,
         handler,
     }
 }
@@ -110,6 +118,10 @@ impl Route {
 
     fn body(self, body: &'static str) -> Self {
         Self { body: Some(body), ..self }
+    }
+
+    fn streaming(self) -> Self {
+        Self { streams: true, ..self }
     }
 
     fn answer(self, answer: &'static str) -> Self {

@@ -3,7 +3,7 @@
 use arcrun_core::internal::{IfGiven, Json, Kind, Reply, cut};
 use arcrun_core::{Error, ErrorKind, Listing, NextAction, Page, Result};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 /// 16 KB, less room for the protocol's own frame.
 const REPLY_BYTES: usize = 15_500;
@@ -83,9 +83,9 @@ fn no_cursor() -> Error {
 }
 
 /// Cuts the texts and lists of a reply ever shorter until it fits, and then says `how_to_read_on`.
-pub(crate) fn fit(whole: &Json, how_to_read_on: &str) -> Value {
+pub(crate) fn fit(whole: &Json, how_to_read_on: &str) -> Json {
     if size_of_text(whole) <= REPLY_BYTES {
-        return whole.to_value();
+        return whole.clone();
     }
     let (body, advice) = if whole.get("data").is_some() { ("data", "hints") } else { ("detail", "next_actions") };
     let mut envelope = Preview { chars: 400, items: 6, depth: 2 }.of(whole).to_value();
@@ -93,12 +93,12 @@ pub(crate) fn fit(whole: &Json, how_to_read_on: &str) -> Value {
         advice.push(format!("long texts and lists in this reply are cut; {how_to_read_on}").into());
     }
     envelope["truncated"] = true.into();
-    let mut longer = whole.get_or_null(body);
+    let (mut envelope, mut longer) = (Json::of(&envelope), whole.get_or_null(body));
     for preview in Preview::ever_shorter() {
         longer = preview.of(&longer);
         if size_of_text(&longer) <= REPLY_BYTES {
-            envelope[body] = longer.to_value();
-            if size(&envelope) <= REPLY_BYTES {
+            envelope = envelope.with(body, longer.clone());
+            if size_of_text(&envelope) <= REPLY_BYTES {
                 break;
             }
         }
@@ -146,6 +146,8 @@ impl Preview {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::Value;
+
     use super::*;
 
     fn awkward_values() -> Vec<Value> {
@@ -162,7 +164,7 @@ mod tests {
     fn any_reply_is_made_to_fit_and_keeps_its_id() {
         for output in awkward_values() {
             let reply = Reply::new(json!({"execution_id": "e".repeat(256), "output": output}));
-            let fitted = fit(&reply.into_json(ToString::to_string), "read on");
+            let fitted = fit(&reply.into_json(ToString::to_string), "read on").to_value();
             assert!(json!(fitted.to_string()).to_string().len() < 16_000);
             assert_eq!(
                 (&fitted["truncated"], fitted["data"]["execution_id"].as_str().unwrap().len()),

@@ -7,9 +7,9 @@ use arcrun_core::{Engine, Error, ErrorKind, Result, Skill, SkillSource};
 use include_dir::{Dir, include_dir};
 use serde::{Deserialize, Serialize};
 
-pub(crate) const ONBOARDING: &str = include_str!("../content/AGENTS.md");
-static SKILL_FOLDERS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/content/skills");
-static EXAMPLE_FOLDERS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/content/examples");
+pub(crate) const ONBOARDING: &str = include_str!(concat!("../", env!("ARCRUN_CONTENT"), "/AGENTS.md"));
+static SKILL_FOLDERS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/$ARCRUN_CONTENT/skills");
+static EXAMPLE_FOLDERS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/$ARCRUN_CONTENT/examples");
 
 static BUILT_IN_SKILLS: LazyLock<Vec<Skill>> = LazyLock::new(|| SKILL_FOLDERS.dirs().filter_map(read_skill).collect());
 static EXAMPLES: LazyLock<Vec<Example>> = LazyLock::new(|| EXAMPLE_FOLDERS.dirs().filter_map(read_example).collect());

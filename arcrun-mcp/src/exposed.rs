@@ -1,6 +1,6 @@
 //! Workflows with `expose: true`, each as a tool of its own.
 
-use arcrun_core::internal::as_typed;
+use arcrun_core::internal::{Json, as_typed};
 use arcrun_core::{Engine, Page, Result, WorkflowRow};
 use rmcp::model::Tool;
 use serde_json::{Map, Value, json};
@@ -33,11 +33,12 @@ impl Exposed {
         Tool::new(self.tool_name(), description, self.schema()).with_annotations(Effect::Act.annotations())
     }
 
-    pub fn input(&self, arguments: Map<String, Value>) -> Value {
+    pub fn input(&self, arguments: &Json) -> Json {
         let schema = Value::from(self.schema());
-        let typed = |(name, value): (String, _)| (name.clone(), as_typed(value, &schema["properties"][name]));
-        let mut input: Value = arguments.into_iter().map(typed).collect();
-        if self.takes_an_object() { input } else { input["input"].take() }
+        let input = Json::mapping(
+            arguments.members().map(|(name, value)| (name.clone(), as_typed(value, &schema["properties"][&*name]))),
+        );
+        if self.takes_an_object() { input } else { input.get_or_null("input") }
     }
 
     fn takes_an_object(&self) -> bool {

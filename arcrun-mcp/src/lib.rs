@@ -15,6 +15,7 @@ mod arguments;
 mod bounds;
 mod catalog;
 mod content;
+mod digits;
 mod exposed;
 mod render;
 mod resources;
@@ -23,6 +24,8 @@ mod tools;
 mod wording;
 
 pub use content::{Example, add_built_in_skills, example, examples, search_examples};
+#[doc(hidden)]
+pub use digits::keeping_digits;
 pub use server::Server;
 #[doc(hidden)]
 pub use wording::ask_a_person;

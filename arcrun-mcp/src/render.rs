@@ -1,8 +1,8 @@
 //! A tool's reply as the agent gets it: within its bounds, and with a tool to call next.
 
 use arcrun_core::Error;
-use arcrun_core::internal::Reply;
-use serde_json::{Value, json};
+use arcrun_core::internal::{Json, Reply};
+use serde_json::json;
 
 use crate::bounds;
 use crate::catalog::{PREFIX, spec_of};
@@ -11,11 +11,11 @@ use crate::wording::{call, word};
 /// These give a document that was asked for by name, which comes whole.
 const UNBOUNDED: [&str; 4] = ["get_onboarding", "get_skill", "get_workflow", "get_component_contract"];
 
-pub(crate) fn render(tool: &str, mut reply: Reply) -> Value {
+pub(crate) fn render(tool: &str, mut reply: Reply) -> Json {
     reply.error = reply.error.map(with_a_tool_to_call);
     let name = spec_of(tool).map_or("", |spec| &spec.name);
     if reply.error.is_none() && UNBOUNDED.contains(&name) {
-        return reply.into_json(word).to_value();
+        return reply.into_json(word);
     }
     let id = reply.data.get("execution").unwrap_or_else(|| reply.data.clone()).get_or_null("execution_id");
     let how_to_read_on = match (id.as_str(), name) {

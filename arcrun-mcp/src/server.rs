@@ -11,7 +11,7 @@ use futures_util::FutureExt;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListResourcesResult,
     ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult,
-    ResourceContents, ServerCapabilities, ServerConfig, SubscriptionFilter,
+    ServerCapabilities, ServerConfig, SubscriptionFilter,
 };
 use rmcp::service::{RequestContext, ServerInitializeError, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -22,7 +22,7 @@ use crate::catalog::{CATALOG, ToolSpec};
 use crate::exposed::Exposed;
 use crate::render::render;
 use crate::tools::{self, Call};
-use crate::{content, resources, wording};
+use crate::{content, digits, resources, wording};
 
 const INSTRUCTIONS: &str = "arcrun runs durable YAML workflows: each finished step is saved, and a run survives crashes \
     and pauses. Call arcrun_get_onboarding first. Each reply says what to do next, in `hints` or `next_actions`.";
@@ -81,7 +81,7 @@ impl Server {
                 "let an MCP client start this program",
             )
         };
-        match Handler(self).serve((input, output)).await {
+        match Handler(self).serve((digits::in_lines(input), output)).await {
             Ok(running) => running.waiting().await.map(drop).map_err(|error| broken(error.to_string())),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(broken(error.to_string())),
@@ -143,7 +143,8 @@ impl ServerHandler for Handler {
             context: &context,
             arguments: Default::default(),
         };
-        let reply = catching_panics(call.dispatch(name, request.arguments.unwrap_or_default())).await;
+        let reply =
+            catching_panics(call.dispatch(name, &digits::restored(&request.arguments.unwrap_or_default()))).await;
         let error = reply.error.as_ref().map(Error::kind);
         engine.record_tool_call(&tools::name_for_telemetry(name), error, began.elapsed());
         let content = vec![ContentBlock::text(render(name, reply).to_string())];
@@ -163,9 +164,8 @@ impl ServerHandler for Handler {
         request: ReadResourceRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        let text = resources::read(&self.0.engine, &request.uri).await.map_err(protocol_error)?;
-        Ok(ReadResourceResult::new(vec![ResourceContents::text(text, request.uri).with_mime_type(resources::MARKDOWN)])
-            .into())
+        let contents = resources::read(&self.0.engine, &request.uri).await.map_err(protocol_error)?;
+        Ok(ReadResourceResult::new(vec![contents]).into())
     }
 
     fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
@@ -211,6 +211,6 @@ mod tests {
     #[test]
     fn a_panic_answers_internal_error() {
         let reply = catching_panics(async { panic!("on purpose") }).now_or_never().unwrap();
-        assert_eq!(render("arcrun_list_skills", reply)["error_code"], "internal_error");
+        assert_eq!(render("arcrun_list_skills", reply).to_value()["error_code"], "internal_error");
     }
 }

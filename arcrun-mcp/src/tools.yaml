@@ -159,6 +159,15 @@
   required: [execution_id]
   parameters:
     execution_id: *id
+- name: put_file
+  effect: write
+  description: Store a file, and get the file value for an input or an answer. Read any file as the resource `arcrun://files/SHA256`.
+  required: [media_type]
+  parameters:
+    media_type: {type: string, description: "Such as `text/csv`."}
+    name: {type: string, description: What the file is called.}
+    text: {type: string, description: Its content. Give this or `base64`.}
+    base64: {type: string, description: "Its bytes, in base64."}
 
 - name: publish_component
   effect: write

@@ -4,6 +4,7 @@
 
 mod bounds;
 mod costs;
+mod files;
 mod history;
 mod load;
 mod peers;
@@ -47,6 +48,7 @@ async fn main() -> Result<()> {
         ("json", load::json().boxed_local()),
         ("fair", load::fair().boxed_local()),
         ("soak", load::soak().boxed_local()),
+        ("file", files::file().boxed_local()),
     ];
     for (name, measure) in rows {
         let is_left_out = !flags.is_empty() && matches!(name, "fanout" | "many");

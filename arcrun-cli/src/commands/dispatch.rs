@@ -7,7 +7,9 @@ use arcrun_core::Retry;
 
 use super::context::{Cli, Outcome};
 use super::{catalog, content, servers};
-use crate::arguments::{AnyCommand, Command, ComponentCommand, CredentialCommand, Global, KeyCommand, RecipeCommand};
+use crate::arguments::{
+    AnyCommand, Command, ComponentCommand, CredentialCommand, FileCommand, Global, KeyCommand, RecipeCommand,
+};
 use crate::config::Config;
 use crate::output::Printer;
 use crate::wiring::{self, BuiltEngine, StoreUse};
@@ -30,6 +32,7 @@ async fn once(command: Command, config: &Config, printer: &Printer) -> Outcome {
         | Command::Push { .. }
         | Command::Component(ComponentCommand::Add { .. })
         | Command::Recipe(RecipeCommand::Add { .. })
+        | Command::File(FileCommand::Put { .. })
         | Command::Key(KeyCommand::Create { .. })
         | Command::Credential(CredentialCommand::Set { .. }) => StoreUse::Needed,
         _ => StoreUse::IfItExists,
@@ -82,6 +85,8 @@ async fn dispatch(cli: &Cli<'_>, command: Command) -> Outcome {
         Command::Credential(CredentialCommand::Set { name, host }) => cli.set_credential(name, host).await,
         Command::Credential(CredentialCommand::List) => cli.credentials().await,
         Command::Credential(CredentialCommand::Delete { name }) => cli.delete_credential(&name).await,
+        Command::File(FileCommand::Put { path }) => cli.put_file(&path).await,
+        Command::File(FileCommand::Get { sha256 }) => cli.get_file(&sha256).await,
         Command::Search { query, document_type, limit } => cli.search(&query, document_type, limit).await,
         Command::Examples { query } => Ok(content::examples(&query.join(" "))),
         Command::Init { example } => content::init(&example),

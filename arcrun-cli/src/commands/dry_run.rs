@@ -17,7 +17,7 @@ const TESTS_SUFFIX: &str = ".tests.yaml";
 
 impl Cli<'_> {
     pub(super) async fn preview(&self, target: Target) -> Outcome {
-        let (run, file) = files::run_request(target)?;
+        let (run, file) = files::run_request(target, &self.engine).await?;
         let preview = self.engine.preview(run).await.map_err(|error| Refusal::in_file(error, file.as_ref()))?;
         Ok(preview_response(json!(preview), &preview))
     }
@@ -58,6 +58,7 @@ impl Cli<'_> {
                             .flat_map(|problem| problem.lines())
                             .map(|line| format!("       {line}\n")),
                     );
+                    text.extend(result.warnings.iter().map(|warning| format!("       warning: {}\n", warning.message)));
                     failed += usize::from(!result.passed);
                     let mut row = json!(result);
                     row["file"] = tests.name.as_str().into();

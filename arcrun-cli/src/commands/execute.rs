@@ -33,7 +33,7 @@ impl Cli<'_> {
             )
             .into());
         }
-        let (mut run, file) = files::run_request(target)?;
+        let (mut run, file) = files::run_request(target, &self.engine).await?;
         run = run.unattended(unattended).step(step).detached(detach).once(once).if_given(id, Run::id);
         self.run_until_signal(run.if_given(idempotency_key, Run::idempotency_key).into(), file).await
     }

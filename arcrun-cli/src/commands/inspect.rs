@@ -115,7 +115,11 @@ impl Cli<'_> {
             counted(pruned.executions as usize, "execution"),
             counted(pruned.cached_results as usize, "cached result"),
         );
-        Ok(Response::new(pruned, format!("removed {executions} and {results}\n")))
+        let text = match pruned.files {
+            0 => format!("removed {executions} and {results}\n"),
+            files => format!("removed {executions}, {results} and {}\n", counted(files as usize, "file")),
+        };
+        Ok(Response::new(pruned, text))
     }
 }
 

@@ -12,6 +12,7 @@ mod keys;
 mod listing;
 mod search;
 mod servers;
+mod stored_files;
 mod workflows;
 
 pub use dispatch::run;

@@ -40,6 +40,7 @@ impl Printer {
         let (response, file) = outcome.map_or_else(Refusal::into_response, |response| (response, None));
         let exit_status = response.exit_status();
         let printed = match &response.body.error {
+            _ if response.is_written => Ok(()),
             _ if self.is_json => self.write_json(&response.body.into_json(|action| self.wording.of(action))),
             None => self.show(&response).inspect(|()| self.show_next(&response.body.hints)),
             Some(error) => self.show(&response).inspect(|()| self.show_error(error, file.as_ref())),

@@ -9,6 +9,7 @@ pub struct Response {
     pub(super) body: Reply,
     pub(super) text: String,
     pub(super) notes: Vec<String>,
+    pub(super) is_written: bool,
     exit_status: u8,
 }
 
@@ -16,6 +17,11 @@ impl Response {
     /// `data` is the result for `--json`, and `text` the same for a person.
     pub fn new(data: impl Serialize, text: impl Into<String>) -> Self {
         Self::of(Reply::new(data), text)
+    }
+
+    /// For a command that has written its result to stdout itself, which nothing may follow.
+    pub fn written() -> Self {
+        Self { is_written: true, ..Self::default() }
     }
 
     /// A page of rows, under the key `plural`.

@@ -39,7 +39,11 @@ impl Agent {
     }
 
     pub fn request(&mut self, method: &str, params: Value) -> Value {
-        writeln!(self.stdin, "{}", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})).unwrap();
+        self.send(&json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).to_string())
+    }
+
+    pub fn send(&mut self, request: &str) -> Value {
+        writeln!(self.stdin, "{request}").unwrap();
         loop {
             let line = self.stdout.next().unwrap().unwrap();
             let mut message: Value = line.parse().unwrap();

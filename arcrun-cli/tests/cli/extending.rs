@@ -125,6 +125,7 @@ fn what_ingest_docs_has_read_can_be_searched() {
         sandbox.json(&format!(r#"run '{}/examples/ingest-docs' --input '{{"dir": "docs"}}'"#, project().display()), 4);
     assert!(reply["data"]["failures"][0]["error"].as_str().unwrap().contains("broken.pdf"), "{reply}");
     for (query, page) in [("發酵", "docs/tea.md"), ("rinsing", "docs/deep/rice.md")] {
-        assert_eq!(sandbox.json(&format!("search {query}"), 0)["data"]["blocks"][0]["page_name"], page);
+        let source = json!(sandbox.path(page).canonicalize().unwrap());
+        assert_eq!(sandbox.json(&format!("search {query}"), 0)["data"]["blocks"][0]["page_name"], source);
     }
 }

@@ -7,6 +7,7 @@ mod agent;
 mod commands;
 mod content;
 mod coverage;
+mod data;
 mod extending;
 mod formats;
 mod http;

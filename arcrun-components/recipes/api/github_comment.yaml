@@ -11,7 +11,7 @@ input_schema:
   properties:
     repo: {description: "The repository, as `owner/name`."}
     issue: {description: "The number of the issue or pull request."}
-    body: {description: "The comment, in Markdown."}
+    body: {x-type: string, description: "The comment, in Markdown."}
 examples:
   - parameters: {repo: acme/shop, issue: 7, body: Thanks.}
     data: {body: Thanks.}

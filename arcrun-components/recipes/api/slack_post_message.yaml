@@ -8,9 +8,9 @@ input_schema:
   additionalProperties: false
   required: [channel, text]
   properties:
-    channel: {description: "The channel's id or name."}
-    text: {description: "The message."}
-    thread_ts: {description: "The `ts` of a message to answer in its thread."}
+    channel: {x-type: string, description: "The channel's id or name."}
+    text: {x-type: string, description: "The message."}
+    thread_ts: {x-type: string, x-decimals: 6, description: "The `ts` of a message to answer in its thread."}
     blocks: {description: "Block Kit blocks to show in place of the text."}
 examples:
   - parameters: {channel: C0123, text: Hello}

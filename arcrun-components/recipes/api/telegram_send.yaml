@@ -10,7 +10,7 @@ input_schema:
   required: [chat_id, text]
   properties:
     chat_id: {description: "The chat's id, or a channel's `@name`."}
-    text: {description: "The message."}
+    text: {x-type: string, description: "The message."}
     parse_mode: {description: "`HTML` or `MarkdownV2`; plain text by default."}
 examples:
   - parameters: {chat_id: 42, text: Hello}

@@ -6,13 +6,13 @@ endpoint: "/accounts/{{auth.cloudflare_account_id}}/ai/run/{{model | default('@c
 body_template:
   messages: [{role: user, content: "{{prompt}}"}]
   max_tokens: "{{max_tokens | default(2048)}}"
-response_map: {text_path: result.response}
+response_map: {text_path: [result.response, result.choices.0.message.content]}
 input_schema:
   type: object
   additionalProperties: false
   required: [prompt]
   properties:
-    prompt: {description: "The question."}
+    prompt: {x-type: string, description: "The question."}
     model: {description: "The model; by default Llama 3.3 70B."}
     max_tokens: {description: "The longest answer; 2048 by default."}
 examples:

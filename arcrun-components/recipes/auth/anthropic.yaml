@@ -2,6 +2,7 @@ service: anthropic
 display_name: Anthropic
 primitive: static_key
 base_url: https://api.anthropic.com/v1
+timeout: 10m
 required_secrets:
   - {key: anthropic_api_key, label: an API key, help_url: "https://platform.claude.com"}
 inject:

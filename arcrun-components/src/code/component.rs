@@ -5,14 +5,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use arcrun_core::internal::Json;
+use arcrun_core::internal::{Json, cut};
 use arcrun_core::{Component, StepContext, StepError};
 use serde::Deserialize;
 
 use super::limits::{AskedLimits, Limits};
 use super::sandbox::Script;
 use crate::shared::Shared;
-use crate::support::{contract, refuse, unparsed};
+use crate::support::{NUMBER_ROUNDED, contract, refuse, unparsed};
 
 /// How long past its deadline a script gets to stop by itself.
 const GRACE: Duration = Duration::from_millis(200);
@@ -22,6 +22,14 @@ struct Code {
     code: String,
     #[serde(default)]
     limits: AskedLimits,
+    integers: Option<Integers>,
+}
+
+#[derive(PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Integers {
+    Number,
+    BigInt,
 }
 
 pub(crate) fn component(shared: &Arc<Shared>) -> Box<dyn Component> {
@@ -35,13 +43,19 @@ pub(crate) fn component(shared: &Arc<Shared>) -> Box<dyn Component> {
 
 async fn call(
     shared: Arc<Shared>,
-    Code { code, limits }: Code,
+    Code { code, limits, integers }: Code,
     parameters: Json,
     step: StepContext,
 ) -> Result<Json, StepError> {
     let limits = Limits::new(limits, &shared.settings.ceilings)?;
     let input = parameters.get("input").filter(|input| !input.is_null());
-    let script = Script { code, input: input.map_or("{}".into(), |input| input.to_string()), limits };
+    let has_big_integers = integers == Some(Integers::BigInt);
+    if let Some(digits) = input.as_ref().filter(|_| !has_big_integers).and_then(Json::rounded_as_a_double) {
+        let message =
+            format!("JavaScript rounds the input's {}; if every digit counts, set `integers: bigint`", cut(digits, 50));
+        step.warn(NUMBER_ROUNDED, &message);
+    }
+    let script = Script { code, input: input.map_or("{}".into(), |input| input.to_string()), has_big_integers, limits };
     let text =
         shared.isolation.run(script, limits.time + GRACE, &step).await?.unwrap_or_else(|| Err(limits.out_of_time()))?;
 

@@ -1,6 +1,8 @@
 //! Runs one script, from JSON text to JSON text.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
+use std::rc::Rc;
 use std::time::Instant;
 
 use rquickjs::context::EvalOptions;
@@ -9,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::limits::Limits;
-use crate::isolation::{Job, JobError, JobResult, Note};
+use crate::isolation::{Job, JobError, JobResult, Remark, Remarks};
 
 /// The trace keeps no more, so no more are sent.
 const MOST_NOTES: usize = 100;
@@ -17,36 +19,23 @@ const MOST_NOTES: usize = 100;
 /// The name under which the user's source shows in stack traces.
 const FILE: &str = "<code>";
 
-/// Sets the globals, and gives the function that writes the result. Half an emoji, which is no UTF-8, is replaced.
-const PRELUDE: &str = r#"(input, sha256, note) => {
-    const { stringify } = JSON;
-    const show = (value) => {
-        try {
-            return typeof value === "object" && !(value instanceof Error) ? stringify(value) : String(value);
-        } catch {
-            return String(value);
-        }
-    };
-    const log = (...values) => note(values.map(show).join(" ").toWellFormed());
-    globalThis.input = input;
-    globalThis.sha256 = (text) => sha256(String(text).toWellFormed());
-    globalThis.console = { log, info: log, warn: log, error: log, debug: log };
-    return (result) => stringify(result, (_, value) => (typeof value === "string" ? value.toWellFormed() : value)) ?? "null";
-}"#;
+/// Whether the host's clocks differ from UTC, in winter, in summer, or long ago.
+const HAS_LOCAL_TIME: &str = "[0, 1.7e12, 1.72e12].some((time) => new Date(time).getTimezoneOffset())";
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Script {
     pub code: String,
     /// As JSON text.
     pub input: String,
+    pub has_big_integers: bool,
     pub limits: Limits,
 }
 
 impl Job for Script {
     const NAME: &str = "script";
 
-    fn run(self, note: Note) -> JobResult {
-        let Self { code, input, limits } = self;
+    fn run(self, remarks: Remarks) -> JobResult {
+        let limits = self.limits;
         let runtime = Runtime::new().map_err(|_| limits.out_of_memory())?;
         let context = Context::full(&runtime).map_err(|_| limits.out_of_memory())?;
         let deadline = Instant::now() + limits.time;
@@ -54,25 +43,45 @@ impl Job for Script {
         runtime.set_max_stack_size(limits.stack);
         runtime.set_interrupt_handler(Some(Box::new(move || Instant::now() > deadline)));
         let text = context.with(|ctx| {
-            evaluate(&ctx, &code, &input, note).catch(&ctx).map_err(|caught| match caught {
+            evaluate(&ctx, &self, remarks).catch(&ctx).map_err(|caught| match caught {
                 _ if Instant::now() > deadline => limits.out_of_time(),
-                caught => explain(caught, &code, &limits),
+                caught => explain(caught, &self.code, &limits),
             })
         })?;
         if text.len() > limits.output { Err(limits.too_much_output()) } else { Ok(text) }
     }
 }
 
-fn evaluate<'js>(ctx: &Ctx<'js>, code: &str, input: &str, note: Note) -> rquickjs::Result<String> {
-    let noted = Cell::new(0);
+/// Sets the globals, and gives the function that writes the result. Each part costs time, so only those in use are run.
+fn prepare<'js>(ctx: &Ctx<'js>, script: &Script, remarks: Remarks) -> rquickjs::Result<Function<'js>> {
+    let (remark, noted, warned) = (Rc::new(remarks), Cell::new(0), RefCell::new(HashSet::new()));
+    let for_warnings = remark.clone();
+    let warn = Function::new(ctx.clone(), move |code: String, message: String| {
+        if warned.borrow_mut().insert(code.clone()) {
+            for_warnings(Remark::warning(&code, message));
+        }
+    })?;
     let note = Function::new(ctx.clone(), move |line: String| {
         if noted.replace(noted.get() + 1) < MOST_NOTES {
-            note(line);
+            remark(Remark::Note(line));
         }
     })?;
     let sha256 = Function::new(ctx.clone(), |text: String| hex::encode(Sha256::digest(text)))?;
-    let to_json: Function = ctx.eval::<Function, _>(PRELUDE)?.call((ctx.json_parse(input)?, sha256, note))?;
+    if script.code.contains("Date") && ctx.eval(HAS_LOCAL_TIME)? {
+        ctx.eval::<Function, _>(include_str!("utc.js"))?.call::<_, ()>(())?;
+    }
+    if script.code.contains("ocale") {
+        ctx.eval::<Function, _>(include_str!("locales.js"))?.call::<_, ()>((warn.clone(),))?;
+    }
+    let input: Value = match script.has_big_integers {
+        true => ctx.eval::<Function, _>(include_str!("bigint.js"))?.call((&script.input,))?,
+        false => ctx.json_parse(&*script.input)?,
+    };
+    ctx.eval::<Function, _>(include_str!("prelude.js"))?.call((input, sha256, note, warn))
+}
 
+fn evaluate<'js>(ctx: &Ctx<'js>, script: &Script, remarks: Remarks) -> rquickjs::Result<String> {
+    let (to_json, code) = (prepare(ctx, script, remarks)?, &script.code);
     let mut options = EvalOptions::default();
     options.filename = Some(FILE.into());
     // The source starts on the first line, so that line numbers are the user's own.
@@ -98,7 +107,9 @@ fn explain(caught: CaughtError<'_>, code: &str, limits: &Limits) -> JobError {
                 place.split(|c: char| !c.is_ascii_digit()).next()?.parse::<usize>().ok()
             });
             let place = line.map(|line| format!(" (line {} of `code`)", line.min(code.lines().count().max(1))));
-            thrown(format!("{}{}", shown(exception.as_value()).unwrap_or("Error".into()), place.unwrap_or_default()))
+            let said = shown(exception.as_value()).unwrap_or("Error".into());
+            let fix = if said.contains("Intl") { "; for a time zone or a layout, use `date_ops`" } else { "" };
+            thrown(format!("{said}{}{fix}", place.unwrap_or_default()))
         }
         // With no memory left for an error, QuickJS throws `null`.
         CaughtError::Value(value) if value.is_null() && !code.contains("throw null") => limits.out_of_memory(),

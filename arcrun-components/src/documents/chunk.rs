@@ -1,11 +1,14 @@
 //! `chunk_text`.
 
+use std::ops::Range;
+
 use arcrun_core::internal::{Json, VALUE_BYTES};
 use arcrun_core::{StepContext, StepError};
 use serde::Deserialize;
 use serde_json::json;
 use text_splitter::{Characters, ChunkConfig, MarkdownSplitter};
 
+use super::markdown::is_only_headings;
 use crate::parameters::{Count, Text};
 use crate::support::refuse;
 
@@ -35,7 +38,7 @@ pub(super) fn chunk(
     in_windows(&MarkdownSplitter::new(config), &text, max_chars.saturating_mul(CHUNKS_IN_A_WINDOW), |chunk| {
         // Short chunks, or a wide overlap, make a result of many times the text.
         bytes += chunk.len() + r#"{"index":0,"text":""},"#.len();
-        chunks.push(chunk);
+        add(&mut chunks, chunk, &text, max_chars);
         match () {
             () if step.is_cancelled() => Err(refuse("the step was cancelled")),
             () if bytes > VALUE_BYTES => Err(refuse(format!(
@@ -45,23 +48,79 @@ pub(super) fn chunk(
             () => Ok(()),
         }
     })?;
-    let numbered = chunks.iter().enumerate().map(|(index, text)| Json::of(&json!({"index": index, "text": text})));
+    join_last_heading(&mut chunks, &text, max_chars);
+    let numbered =
+        chunks.iter().enumerate().map(|(index, chunk)| Json::of(&json!({"index": index, "text": text[chunk.clone()]})));
     Ok(Json::mapping([("chunks", Json::list(numbered)), ("count", Json::of(&chunks.len()))]))
 }
 
 /// The splitter's time grows with the square of its text, so it gets a window at a time.
-fn in_windows<'a>(
+fn in_windows(
     splitter: &MarkdownSplitter<Characters>,
-    mut text: &'a str,
+    text: &str,
     window_chars: usize,
-    mut take: impl FnMut(&'a str) -> Result<(), StepError>,
+    mut take: impl FnMut(Range<usize>) -> Result<(), StepError>,
 ) -> Result<(), StepError> {
-    while let Some((end, _)) = text.char_indices().nth(window_chars) {
-        let mut cut: Vec<_> = splitter.chunk_indices(&text[..end]).collect();
+    let mut start = 0;
+    while let Some((length, _)) = text[start..].char_indices().nth(window_chars) {
+        let mut cut: Vec<_> = pieces(splitter, text, start..start + length).collect();
         // The last chunk may end where the window does, so the next window starts with it.
-        let next = cut.pop_if(|(start, _)| *start > 0).map_or(end, |(start, _)| start);
-        cut.into_iter().try_for_each(|(_, chunk)| take(chunk))?;
-        text = &text[next..];
+        start = cut.pop_if(|last| last.start > start).map_or(start + length, |last| last.start);
+        cut.into_iter().try_for_each(&mut take)?;
     }
-    splitter.chunks(text).try_for_each(take)
+    pieces(splitter, text, start..text.len()).try_for_each(take)
+}
+
+fn pieces<'a>(
+    splitter: &'a MarkdownSplitter<Characters>,
+    text: &'a str,
+    part: Range<usize>,
+) -> impl Iterator<Item = Range<usize>> + 'a {
+    splitter.chunk_indices(&text[part.clone()]).map(move |(at, piece)| part.start + at..part.start + at + piece.len())
+}
+
+/// A heading alone would be found first by a search, and say nothing. So it takes as much of the next chunk as fits.
+fn add(chunks: &mut Vec<Range<usize>>, mut next: Range<usize>, text: &str, max_chars: usize) {
+    while let Some(heading) = chunks.last_mut().filter(|last| is_only_headings(&text[(*last).clone()])) {
+        let body = trimmed(text, heading.end.clamp(next.start, next.end)..next.end);
+        if body.is_empty() {
+            return;
+        }
+        let room = max_chars.saturating_sub(text[heading.start..body.start].chars().count());
+        let Some(first) = whole_pieces(text, body, room).first().cloned() else { break };
+        heading.end = first.end;
+        next = trimmed(text, first.end..next.end);
+    }
+    chunks.extend(Some(next).filter(|next| !next.is_empty()));
+}
+
+/// A heading that ends the text has nothing to take, so it joins the end of what is before it.
+fn join_last_heading(chunks: &mut Vec<Range<usize>>, text: &str, max_chars: usize) {
+    let [.., before, last] = &mut chunks[..] else { return };
+    if !is_only_headings(&text[last.clone()]) {
+        return;
+    }
+    let room = max_chars.saturating_sub(text[before.end.min(last.end)..last.end].chars().count());
+    let Some(end) = whole_pieces(text, before.clone(), room).pop() else { return };
+    let rest = trimmed(text, before.start..end.start);
+    if rest.is_empty() {
+        before.end = last.end;
+        chunks.pop();
+    } else if !is_only_headings(&text[rest.clone()]) {
+        (*before, last.start) = (rest, end.start);
+    }
+}
+
+/// A part in pieces of at most `room`. None, if that would cut a word in two.
+fn whole_pieces(text: &str, part: Range<usize>, room: usize) -> Vec<Range<usize>> {
+    let is_letter = |c: char| c.is_ascii_alphanumeric();
+    let cut: Vec<_> = if room == 0 { Vec::new() } else { pieces(&MarkdownSplitter::new(room), text, part).collect() };
+    let is_in_a_word = |at: usize| text[..at].ends_with(is_letter) && text[at..].starts_with(is_letter);
+    let cuts_a_word = cut.len() > 1 && (is_in_a_word(cut[0].end) || is_in_a_word(cut[cut.len() - 1].start));
+    if cuts_a_word { Vec::new() } else { cut }
+}
+
+fn trimmed(text: &str, part: Range<usize>) -> Range<usize> {
+    let start = part.end - text[part.clone()].trim_start().len();
+    start..start + text[part].trim().len()
 }

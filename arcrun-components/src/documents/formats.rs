@@ -1,74 +1,97 @@
-//! The text and the title of each format.
+//! The formats of documents, and the job that reads one.
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
-use pdf_extract::{Document, PlainTextOutput};
-use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
+use std::io::Cursor;
+
+use office_oxide::{Document, DocumentFormat};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::isolation::{Job, JobError, JobResult, Note};
+use super::{html, markdown, pdf};
+use crate::formats::{Content, check_archive, grid};
+use crate::isolation::{Job, JobError, JobResult, Remarks};
 
-/// A document whose parser is not to be trusted with the process.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Format {
+    /// Plain text too.
+    #[serde(alias = "text")]
+    Markdown,
+    Html,
+    Pdf,
+    Docx,
+    Csv,
+}
+
+impl Format {
+    pub fn of_media_type(media_type: &str) -> Option<Self> {
+        Some(match media_type.parse::<mime::Mime>().ok()?.essence_str() {
+            "text/html" | "application/xhtml+xml" => Self::Html,
+            "application/pdf" => Self::Pdf,
+            "application/vnd.openxmlformats-officedocument.wordprocessingml.document" => Self::Docx,
+            "text/csv" | "text/tab-separated-values" => Self::Csv,
+            "text/plain" | "text/markdown" => Self::Markdown,
+            _ => return None,
+        })
+    }
+
+    pub fn of_name(name: &str) -> Option<Self> {
+        Self::of_media_type(mime_guess::from_path(name).first_raw()?)
+    }
+
+    /// Servers often send these as bare bytes, under a name that says nothing.
+    pub fn of_content(content: &Content) -> Option<Self> {
+        match content {
+            _ if content.starts_with(b"%PDF-") => Some(Self::Pdf),
+            _ if content.starts_with(b"PK\x03\x04") => Some(Self::Docx),
+            Content::Text(text) if text.trim_start().starts_with('<') && text.trim_end().ends_with('>') => {
+                Some(Self::Html)
+            }
+            _ => None,
+        }
+    }
+}
+
+/// A document whose parser is not to be trusted with the process. It gives `{text, title}`, and `pages` for a PDF.
 #[derive(Serialize, Deserialize)]
-pub(crate) enum ParseJob {
-    Html(String),
-    /// In Base64.
-    Pdf(String),
+pub(crate) struct DocumentJob {
+    pub(super) content: Content,
+    pub(super) format: Format,
 }
 
-impl Job for ParseJob {
-    const NAME: &str = "parse";
+impl Job for DocumentJob {
+    const NAME: &str = "document";
 
-    fn run(self, note: Note) -> JobResult {
-        let parsed = match self {
-            Self::Html(text) => Ok(super::html::read(&text)),
-            Self::Pdf(encoded) => pdf(&BASE64_STANDARD.decode(encoded).unwrap_or_default(), &note),
-        };
-        parsed.map(|data| data.to_string()).map_err(|error| JobError::permanent(error.to_string()))
+    fn run(self, remark: Remarks) -> JobResult {
+        self.read(&remark).map(|data| data.to_string()).map_err(JobError::permanent)
     }
 }
 
-type Parsed = Result<Value, Box<dyn std::error::Error>>;
-
-/// The title of Markdown or text is its first top-level heading outside code.
-pub(super) fn plain(text: String) -> Value {
-    let text = text.replace("\r\n", "\n");
-    let is_title = |event: &Event<'_>| matches!(event, Event::Start(Tag::Heading { level: HeadingLevel::H1, .. }));
-    let mut events = Parser::new_ext(&text, Options::ENABLE_YAML_STYLE_METADATA_BLOCKS);
-    let title: Option<String> = events.find(is_title).map(|_| {
-        let inside = events.take_while(|event| !matches!(event, Event::End(TagEnd::Heading(_))));
-        inside
-            .filter_map(|event| match event {
-                Event::Text(words) | Event::Code(words) => Some(words.into_string()),
-                Event::SoftBreak => Some(" ".into()),
-                _ => None,
-            })
-            .collect()
-    });
-    json!({"text": text, "title": title})
+impl DocumentJob {
+    fn read(self, remark: &Remarks) -> Result<Value, String> {
+        match self.format {
+            Format::Markdown => plain(self.content),
+            Format::Html => html::read(self.content),
+            Format::Pdf => pdf::read(self.content.into_bytes()?, remark),
+            Format::Docx => docx(self.content.into_bytes()?),
+            Format::Csv => Ok(json!({"text": markdown::table(&grid(&self.content.into_text()?)?)?})),
+        }
+    }
 }
 
-fn pdf(bytes: &[u8], note: &Note) -> Parsed {
-    let mut document =
-        Document::load_mem(bytes).map_err(|error| format!("it is not a PDF, or is damaged ({error})"))?;
-    if document.is_encrypted() {
-        document.decrypt("").map_err(|_| "the PDF needs a password")?;
-    }
-    let read = |page: u32| {
-        let mut text = String::new();
-        let read = pdf_extract::output_doc_page(&document, &mut PlainTextOutput::new(&mut text), page);
-        read.map(|()| text.trim().to_owned()).map_err(|error| format!("page {page} of the PDF is damaged ({error})"))
+pub(super) fn plain(content: Content) -> Result<Value, String> {
+    let text =
+        content.into_text().map_err(|problem| format!("{problem}; the other formats are CSV, DOCX, HTML or PDF"))?;
+    Ok(markdown::read(&text))
+}
+
+fn docx(bytes: Vec<u8>) -> Result<Value, String> {
+    check_archive(&bytes, "DOCX")?;
+    let damaged = |cause: &dyn std::fmt::Display| {
+        format!("it is no DOCX file, or is damaged ({cause}); save it anew as DOCX, or read a sheet with `parse_data`")
     };
-    let pages = document.get_pages().into_keys().map(read).collect::<Result<Vec<_>, _>>()?;
-    if pages.is_empty() {
-        return Err("the PDF has no page that can be read".into());
+    let document = Document::from_reader(Cursor::new(bytes), DocumentFormat::Docx).map_err(|error| damaged(&error))?;
+    match document.damage().into_iter().find(|damage| damage.is_loss()) {
+        Some(loss) => Err(damaged(&loss.detail)),
+        None => Ok(markdown::read(document.to_markdown().trim())),
     }
-    let text = pages.join("\n\n");
-    if text.trim().is_empty() {
-        note("the PDF holds no text; if it is a scan, run OCR on it first".into());
-    }
-    let info =
-        document.trailer.get_deref(b"Info", &document).and_then(|info| info.as_dict()?.get_deref(b"Title", &document));
-    let title = info.and_then(pdf_extract::decode_text_string).ok().filter(|title| !title.trim().is_empty());
-    Ok(json!({"text": text.trim(), "title": title, "pages": pages.len()}))
 }

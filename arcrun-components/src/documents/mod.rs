@@ -3,16 +3,19 @@
 mod chunk;
 mod formats;
 mod html;
+mod markdown;
 mod parse;
+mod pdf;
 
 use std::sync::Arc;
 
 use crate::shared::Shared;
-use crate::support::{Components, blocking, contract, unparsed, with_state};
-pub(crate) use formats::ParseJob;
-pub(crate) use parse::parse;
+use crate::support::{Components, blocking, contract, unparsed};
+pub(crate) use formats::DocumentJob;
+pub(crate) use parse::text_of_html;
 
 pub(crate) fn components(shared: &Arc<Shared>) -> Components {
+    let shared = shared.clone();
     vec![
         unparsed(
             contract!("chunk_text"),
@@ -21,6 +24,10 @@ pub(crate) fn components(shared: &Arc<Shared>) -> Components {
                 blocking(move || step.refuse_credentials().and_then(|()| chunk::chunk(chunking, &step)))
             },
         ),
-        with_state(contract!("parse_document"), shared, parse::parse_document),
+        unparsed(
+            contract!("parse_document"),
+            |name| name == "from",
+            move |source, parameters, step| parse::parse_document(shared.clone(), source, parameters, step),
+        ),
     ]
 }

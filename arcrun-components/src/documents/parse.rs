@@ -1,95 +1,77 @@
-//! `parse_document`: reads a file or a URL, and chooses its parser.
+//! `parse_document`: reads a file, a URL or a value, and chooses its parser.
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
-use arcrun_core::internal::parse_json;
-use arcrun_core::{StepContext, StepError};
-use base64::prelude::{BASE64_STANDARD, Engine as _};
+use arcrun_core::internal::Json;
+use arcrun_core::{FileValue, StepContext, StepError};
 use reqwest::Method;
+use reqwest::header::CONTENT_TYPE;
 use serde::Deserialize;
-use serde_json::Value;
 
-use super::formats::{self, ParseJob};
+use super::formats::{self, DocumentJob, Format};
 use crate::files;
+use crate::formats::{Content, run_parser};
 use crate::http::{Request, parse_url};
 use crate::shared::Shared;
 use crate::support::refuse;
-
-const PARSE_LIMIT: Duration = Duration::from_secs(30);
 
 #[derive(Deserialize)]
 pub(super) struct Source {
     path: Option<String>,
     url: Option<String>,
+    format: Option<Format>,
+    encoding: Option<String>,
 }
 
-fn plain(name: &str, text: Result<String, StepError>) -> Result<Value, StepError> {
-    let unknown = || refuse(format!("`{name}` is not UTF-8 text, Markdown, HTML or PDF; save it as one of those"));
-    text.ok().filter(|text| !text.contains('\0')).map(formats::plain).ok_or_else(unknown)
-}
-
-pub(super) async fn parse_document(shared: Arc<Shared>, source: Source, step: StepContext) -> Result<Value, StepError> {
-    let (name, mut data) = match source {
-        Source { path: Some(name), url: None } => {
-            let bytes = files::read_for_step(&shared, &name, &step).await?;
-            let extension = Path::new(&name).extension().unwrap_or_default().to_string_lossy().to_lowercase();
-            let data = match extension.as_str() {
-                "pdf" => parse(&shared, &name, ParseJob::Pdf(BASE64_STANDARD.encode(bytes)), &step).await?,
-                "html" | "htm" | "xhtml" => {
-                    parse(&shared, &name, ParseJob::Html(files::decode(&name, &bytes)?), &step).await?
-                }
-                _ => plain(&name, files::decode(&name, &bytes))?,
-            };
-            (name, data)
+pub(super) async fn parse_document(
+    shared: Arc<Shared>,
+    Source { path, url, format, encoding }: Source,
+    parameters: Json,
+    step: StepContext,
+) -> Result<Json, StepError> {
+    let (name, content, labelled) = match (path, url, parameters.get("from").filter(|from| !from.is_null())) {
+        (Some(path), None, None) => {
+            let content = Content::of_bytes(&files::read_for_step(&shared, &path, &step).await?, encoding, None);
+            (Some(path), content, None)
         }
-        Source { path: None, url: Some(url) } => {
+        (None, Some(url), None) => {
             let reply = shared.client.send(Request::new(Method::GET, parse_url(&url)?), &step).await?;
             reply.failure().map_or(Ok(()), Err)?;
-            let name = reply.url.path().to_owned();
-            // Without a charset it must be UTF-8, so that no other encoding is misread in silence.
-            let has_charset = reply.media_type().is_some_and(|kind| kind.get_param(mime::CHARSET).is_some());
-            let text = || if has_charset { Ok(reply.text()) } else { files::decode(&name, &reply.body) };
-            let data = match reply.media_type().as_ref().map(mime::Mime::essence_str) {
-                // Servers often send a PDF as bare bytes.
-                kind if kind == Some("application/pdf") || reply.body.starts_with(b"%PDF-") => {
-                    parse(&shared, &name, ParseJob::Pdf(BASE64_STANDARD.encode(&reply.body)), &step).await?
-                }
-                Some("text/html" | "application/xhtml+xml") => {
-                    parse(&shared, &name, ParseJob::Html(text()?), &step).await?
-                }
-                _ => plain(&name, text())?,
-            };
-            (name, data)
+            let content = Content::of_bytes(&reply.body, encoding, reply.charset());
+            (Some(reply.url.path().into()), content, reply.header(CONTENT_TYPE).and_then(Format::of_media_type))
+        }
+        (None, None, Some(from)) => {
+            let (name, media_type) = FileValue::of(&from).map(|file| (file.name, file.media_type)).unwrap_or_default();
+            (name, Content::of(&from, encoding, &step).await?, Format::of_media_type(&media_type))
         }
         _ => {
             return Err(refuse(
-                "`parse_document` needs exactly one of `path` and `url`; write one, and check that it has a value",
+                "`parse_document` needs exactly one of `path`, `url` and `from`; write one, and check that it has a value",
             ));
         }
     };
-    if data["title"].is_null() {
-        data["title"] = Path::new(&name).file_stem().unwrap_or_default().to_string_lossy().into();
-    }
-    Ok(data)
+    let format =
+        format.or_else(|| Format::of_content(&content)).or(labelled).or_else(|| Format::of_name(name.as_ref()?));
+    let shown = name.as_deref().unwrap_or("from");
+    let data = match format.unwrap_or(Format::Markdown) {
+        // Its parser is safe, and most documents are of this kind.
+        Format::Markdown => Json::of(
+            &formats::plain(content).map_err(|problem| refuse(format!("`{shown}` cannot be parsed: {problem}")))?,
+        ),
+        format => run_parser(&shared, shown, DocumentJob { content, format }, &step).await?,
+    };
+    let stem =
+        || Json::of(&Path::new(name.as_deref().unwrap_or_default()).file_stem().unwrap_or_default().to_string_lossy());
+    Ok(if data.get_or_null("title").is_null() { data.with("title", stem()) } else { data })
 }
 
-/// Gives `{text, title}`, and `pages` for a PDF.
-pub(crate) async fn parse(
+pub(crate) async fn text_of_html(
     shared: &Shared,
     name: &str,
-    document: ParseJob,
+    html: String,
     step: &StepContext,
-) -> Result<Value, StepError> {
-    let cannot = |cause: &str| {
-        refuse(format!("`{name}` cannot be parsed: {cause}; open it in a viewer and save it anew, or leave it out"))
-    };
-    match shared.isolation.run(document, step.timeout().unwrap_or(PARSE_LIMIT), step).await? {
-        Some(Ok(json)) => parse_json(&json).map_err(|problem| cannot(&problem)),
-        Some(Err(failure)) => Err(cannot(&failure.message)),
-        None => Err(refuse(format!(
-            "`{name}` was not parsed in time; if it is only large, give the node a longer `policy.timeout`"
-        ))),
-    }
+) -> Result<Json, StepError> {
+    let job = DocumentJob { content: Content::Text(html), format: Format::Html };
+    Ok(run_parser(shared, name, job, step).await?.get_or_null("text"))
 }

@@ -1,5 +1,6 @@
 //! `list_files`, `read_file` and `write_file`.
 
+mod changes;
 mod errors;
 mod list;
 mod path_sandbox;
@@ -12,13 +13,13 @@ use crate::shared::Shared;
 use crate::support::{Components, blocking, contract, unparsed, with_state};
 use path_sandbox::PathSandbox;
 #[cfg(feature = "documents")]
-pub(crate) use read::{decode, read_for_step};
+pub(crate) use read::read_for_step;
 
 pub(crate) fn components(shared: &Arc<Shared>) -> Components {
     let settings = shared.settings.clone();
     vec![
         with_state(contract!("list_files"), shared, |shared, listing, step| {
-            blocking(move || list::list_files(listing, &PathSandbox::new(&shared.settings, step.folder())))
+            blocking(move || list::list_files(listing, &PathSandbox::new(&shared.settings, step.folder()), &step))
         }),
         with_state(contract!("read_file"), shared, read::read_file),
         unparsed(

@@ -3,22 +3,22 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use arcrun_core::internal::{VALUE_BYTES, host_fits};
+use arcrun_core::internal::host_fits;
 use arcrun_core::{StepContext, StepError};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::{self, HeaderValue};
 use reqwest::{Method, Response, StatusCode};
 use tokio::time::Instant;
-use url::{Host, Url};
+use url::Host;
 
+use super::receive::receive;
 use super::reply::Reply;
-use super::request::{Request, host_and_port, host_of};
-use crate::addresses::{self, Forbidden};
+use super::request::{Request, host_and_port, host_of, not_completed};
+use super::time_limit::{Progress, TimeLimit};
+use crate::addresses;
 use crate::settings::Settings;
-use crate::support::{growth_as_json, refuse};
+use crate::support::refuse;
 
-/// As bytes, as text and as JSON, and then in an output that holds two of those.
-const COPIES_OF_A_REPLY: usize = 6;
 const MOST_REDIRECTS: usize = 10;
 /// How long a request is repeated while the service says that the first under its key is in progress.
 const IN_PROGRESS_TIMEOUT: Duration = Duration::from_secs(60);
@@ -75,9 +75,10 @@ impl Client {
     }
 
     async fn exchange(&self, mut request: Request, step: &StepContext) -> Result<Reply, StepError> {
-        let mut time = TimeLimit::of(&request, step);
+        let mut time = TimeLimit::new(request.timeout, host_of(&request.url), step);
+        let progress = time.progress.clone();
         for _ in 0..=MOST_REDIRECTS {
-            let response = time.run(self.send_once(&request)).await?;
+            let response = time.run(self.send_once(&request, &progress, step)).await?;
             let location = response
                 .headers()
                 .get(header::LOCATION)
@@ -88,15 +89,18 @@ impl Client {
             }
             match location.and_then(|location| request.url.join(&String::from_utf8_lossy(location.as_bytes())).ok()) {
                 Some(url) => request.redirect(response.status(), url, step)?,
-                None => {
-                    return read(response, request.line(), &mut time, step).await.map_err(StepError::outcome_unknown);
-                }
+                None => return receive(response, &request, &mut time, step).await.map_err(StepError::outcome_unknown),
             }
         }
         Err(refuse(format!("{} redirects more than {MOST_REDIRECTS} times; check the URL", host_of(&request.url))))
     }
 
-    async fn send_once(&self, request: &Request) -> Result<Response, StepError> {
+    async fn send_once(
+        &self,
+        request: &Request,
+        progress: &Progress,
+        step: &StepContext,
+    ) -> Result<Response, StepError> {
         let (host, port) = host_and_port(&request.url);
         if request
             .only_to
@@ -118,12 +122,17 @@ impl Client {
         address
             .map_or(Ok(()), |address| addresses::check(&self.settings, address))
             .map_err(|forbidden| refuse(forbidden.to_string()))?;
-        let mut builder =
-            self.pool()?.request(request.method.clone(), request.url.clone()).headers(request.headers.clone());
+        let (mut builder, mut headers) =
+            (self.pool()?.request(request.method.clone(), request.url.clone()), request.headers.clone());
         if let Some(body) = &request.body {
-            builder = builder.body(body.clone());
+            let (body, length) = body.open(progress, step).await?;
+            // A stream would go without one, which many services refuse.
+            if body.as_bytes().is_none() {
+                headers.insert(header::CONTENT_LENGTH, length.into());
+            }
+            builder = builder.body(body);
         }
-        builder.send().await.map_err(|error| failed(&request.url, &error))
+        builder.headers(headers).send().await.map_err(|error| not_completed(&request.url, &error))
     }
 
     fn pool(&self) -> Result<&reqwest::Client, StepError> {
@@ -155,67 +164,4 @@ impl Resolve for GuardedResolver {
         let settings = self.0.clone();
         Box::pin(async move { Ok(Box::new(addresses::resolve(&settings, name.as_str()).await?.into_iter()) as Addrs) })
     }
-}
-
-/// The time that is left for a request whose step has no `policy.timeout`. A wait for memory takes none of it.
-struct TimeLimit {
-    left: Option<Duration>,
-    whole: Duration,
-    host: String,
-}
-
-impl TimeLimit {
-    fn of(request: &Request, step: &StepContext) -> Self {
-        Self {
-            left: step.timeout().is_none().then_some(request.timeout),
-            whole: request.timeout,
-            host: host_of(&request.url),
-        }
-    }
-
-    async fn run<T>(&mut self, work: impl Future<Output = Result<T, StepError>>) -> Result<T, StepError> {
-        let (Some(left), began) = (&mut self.left, Instant::now()) else { return work.await };
-        let done = tokio::time::timeout(*left, work).await.ok().filter(|_| !left.is_zero());
-        *left = left.saturating_sub(began.elapsed());
-        done.unwrap_or_else(|| {
-            let (host, whole) = (&self.host, self.whole);
-            Err(StepError::new(format!("{host} gave no whole reply in {whole:?}; set `policy.timeout` to wait longer"))
-                .outcome_unknown())
-        })
-    }
-}
-
-async fn read(
-    mut response: Response,
-    request_line: String,
-    time: &mut TimeLimit,
-    step: &StepContext,
-) -> Result<Reply, StepError> {
-    let (url, mut bytes) = (response.url().clone(), Vec::new());
-    while let Some(chunk) = time.run(async { response.chunk().await.map_err(|error| failed(&url, &error)) }).await? {
-        if bytes.len() + chunk.len() > VALUE_BYTES {
-            return Err(refuse(format!(
-                "the reply of {} is past the limit of {} MiB; ask for less at a time",
-                host_of(&url),
-                VALUE_BYTES >> 20
-            )));
-        }
-        step.reserve(COPIES_OF_A_REPLY * (chunk.len() + growth_as_json(&chunk))).await?;
-        bytes.extend_from_slice(&chunk);
-    }
-    let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
-    Ok(Reply { request_line, url, status, headers, body: bytes, is_in_progress: false })
-}
-
-fn failed(url: &Url, error: &reqwest::Error) -> StepError {
-    let outermost: &(dyn std::error::Error + 'static) = error;
-    let cause = std::iter::successors(Some(outermost), |error| error.source()).last().unwrap_or(outermost);
-    if let Some(forbidden) = cause.downcast_ref::<Forbidden>() {
-        return refuse(format!("{}: {forbidden}", host_of(url)));
-    }
-    let failure = StepError::new(format!(
-        "the request to {} failed: {cause}; check the URL and the service, then retry",
-        host_of(url)
-    ));
-    if error.is_connect() { failure } else { failure.outcome_unknown() }
 }

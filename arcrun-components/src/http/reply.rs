@@ -2,13 +2,17 @@
 
 use std::time::Duration;
 
-use arcrun_core::StepError;
-use arcrun_core::internal::{as_text, parse_json};
-use encoding_rs::{Encoding, UTF_8};
+use arcrun_core::internal::{Json, Kind};
+use arcrun_core::{FileValue, StepContext, StepError};
+use encoding_rs::{Decoder, Encoding, UTF_8};
 use reqwest::StatusCode;
 use reqwest::header::{self, HeaderMap};
-use serde_json::Value;
 use url::Url;
+
+use super::headers;
+use super::request::Request;
+use crate::encodings::{self, LOSSY_TEXT};
+use crate::support::at;
 
 /// A longer reply is not searched for a message.
 const LONGEST_ERROR_BODY: usize = 1 << 20;
@@ -17,16 +21,32 @@ pub(crate) struct Reply {
     /// The method and the address that it answers.
     pub request_line: String,
     /// Where it came from, after any redirects.
-    #[cfg_attr(not(feature = "documents"), expect(dead_code, reason = "only documents are named by it"))]
     pub url: Url,
     pub status: StatusCode,
     pub headers: HeaderMap,
+    /// Empty if it went into `file`.
     pub body: Vec<u8>,
+    pub file: Option<FileValue>,
     /// It is no refusal: an earlier request under the same idempotency key has not ended.
     pub is_in_progress: bool,
+    answers_a_write: bool,
 }
 
 impl Reply {
+    pub(super) fn new(request: &Request, status: StatusCode, headers: HeaderMap) -> Self {
+        let (request_line, url, answers_a_write) = (request.line(), request.url.clone(), request.writes());
+        Self {
+            request_line,
+            url,
+            status,
+            headers,
+            body: Vec::new(),
+            file: None,
+            is_in_progress: false,
+            answers_a_write,
+        }
+    }
+
     pub fn header(&self, name: impl header::AsHeaderName) -> Option<&str> {
         self.headers.get(name)?.to_str().ok().map(str::trim)
     }
@@ -35,8 +55,72 @@ impl Reply {
         self.header(header::CONTENT_TYPE)?.parse().ok()
     }
 
-    pub fn text(&self) -> String {
-        decode(&self.body, self.media_type())
+    /// `headers`, `links` and `cookies`.
+    pub fn header_values(&self) -> [(&'static str, Json); 3] {
+        [
+            ("headers", headers::all(&self.headers)),
+            ("links", headers::links(&self.headers, &self.url)),
+            ("cookies", headers::cookies(&self.headers)),
+        ]
+    }
+
+    /// The charset that it names. Some servers add one to every type, which for these would pass any bytes as text.
+    pub fn charset(&self) -> Option<&'static Encoding> {
+        let kind = self.media_type()?;
+        let is_binary = matches!(kind.type_().as_str(), "image" | "audio" | "video" | "font")
+            && kind.suffix().is_none()
+            || matches!(kind.subtype().as_str(), "pdf" | "zip" | "gzip" | "octet-stream")
+            || kind.subtype().as_str().starts_with("vnd.openxmlformats");
+        encodings::of_media_type(&kind).filter(|_| !is_binary)
+    }
+
+    /// A decoder that takes the body if it is text. `None` for `text/*`, which always counts as that.
+    pub(super) fn text_check(&self) -> Option<Decoder> {
+        let encoding = self.charset().unwrap_or(UTF_8);
+        match self.media_type() {
+            Some(kind) if kind.type_() == mime::TEXT => None,
+            // Other bytes may begin like a byte order mark by chance.
+            _ if self.is_of(mime::JSON) || self.is_of(mime::XML) || encoding != UTF_8 => Some(encoding.new_decoder()),
+            _ => Some(encoding.new_decoder_without_bom_handling()),
+        }
+    }
+
+    fn is_of(&self, syntax: mime::Name<'_>) -> bool {
+        self.media_type().is_some_and(|kind| kind.subtype() == syntax || kind.suffix() == Some(syntax))
+    }
+
+    /// The body as text, with a warning if a byte had to be replaced.
+    pub fn text(&self, step: &StepContext) -> String {
+        let (text, encoding, is_lossy) = self.charset().unwrap_or(UTF_8).decode(&self.body);
+        if is_lossy {
+            let fix = "take it with `as: file`, and name its `encoding` to what reads it";
+            step.warn(LOSSY_TEXT, &format!("the reply is not {}, so some of it was replaced; {fix}", encoding.name()));
+        }
+        text.into()
+    }
+
+    /// The JSON in the reply's `text`. If the reply only claims to have some, that warns, or fails if it `is_needed`.
+    pub fn json(&self, text: &str, is_needed: bool, step: &StepContext) -> Result<Option<Json>, StepError> {
+        let problem = match Json::parse(text) {
+            Ok(json) => return Ok(Some(json)),
+            Err(_) if !self.is_of(mime::JSON) => return Ok(None),
+            Err(_) if self.file.is_some() => "it is not text in its charset".into(),
+            Err(_) if text.trim().is_empty() => return Ok(None),
+            Err(problem) => problem,
+        };
+        let message = format!("the reply claims to be JSON, and is not: {problem}");
+        step.warn("invalid_json", &message);
+        if !is_needed || self.status.as_u16() >= 400 {
+            return Ok(None);
+        }
+        let message =
+            format!("{message}; to go on without it, read it only with a `default`, or parse its text in `code`");
+        // A write that was accepted must not be sent again.
+        Err(if self.answers_a_write {
+            self.unusable(message)
+        } else {
+            StepError::new(message).with_detail(&self.request_line)
+        })
     }
 
     /// The failure that the status stands for, if it stands for one.
@@ -58,8 +142,9 @@ impl Reply {
 
     /// A failure whose detail is the request, and the service's own message.
     pub fn error(&self, message: impl Into<String>) -> StepError {
-        let text = if self.body.len() > LONGEST_ERROR_BODY { String::new() } else { self.text() };
-        let said = parse_json(&text).ok().as_ref().and_then(reason).unwrap_or(text);
+        let body = if self.body.len() > LONGEST_ERROR_BODY { &[] } else { &self.body[..] };
+        let text = self.charset().unwrap_or(UTF_8).decode(body).0;
+        let said = Json::parse(&text).ok().as_ref().and_then(reason).unwrap_or(text.into());
         let separator = if said.trim().is_empty() { "" } else { ": " };
         StepError::new(message).with_detail(format!("{}{separator}{}", self.request_line, said.trim()))
     }
@@ -77,23 +162,21 @@ impl Reply {
     }
 }
 
-/// The message in a JSON reply that tells of a failure.
-pub(crate) fn reason(data: &Value) -> Option<String> {
-    let places = ["/error/message", "/error", "/description", "/message", "/errors/0/message"];
-    let reason = places
-        .into_iter()
-        .filter_map(|place| data.pointer(place))
-        .find(|found| found.is_string() || found.is_object())?;
-    Some(
-        data["error_description"]
-            .as_str()
-            .into_iter()
-            .fold(as_text(reason).into(), |reason, more| format!("{reason}: {more}")),
-    )
+/// A reply's `error`, unless that only says that there is none.
+pub(crate) fn reported_error(data: &Json) -> Option<Json> {
+    data.get("error")
+        .filter(|error| !matches!(&**error.text(), b"null" | b"false" | b"0" | b"0.0" | b"\"\"" | b"[]" | b"{}"))
 }
 
-/// Text in the charset of its media type, or else in UTF-8.
-pub(crate) fn decode(bytes: &[u8], media_type: Option<mime::Mime>) -> String {
-    let encoding = media_type.and_then(|kind| Encoding::for_label(kind.get_param(mime::CHARSET)?.as_str().as_bytes()));
-    encoding.unwrap_or(UTF_8).decode(bytes).0.into()
+/// The message in a JSON reply that tells of a failure.
+pub(crate) fn reason(data: &Json) -> Option<String> {
+    let places = ["error.message", "error", "description", "message", "errors.0.message"];
+    let reason = places
+        .into_iter()
+        .map(|place| at(data, place))
+        .find(|found| matches!(found.kind(), Kind::Text | Kind::Mapping))?;
+    Some(match data.get_or_null("error_description").as_str() {
+        Some(more) => format!("{}: {more}", reason.as_text()),
+        None => reason.as_text().into(),
+    })
 }

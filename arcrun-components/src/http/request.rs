@@ -1,31 +1,49 @@
 //! A request, built so that a user's text stays text in every part of it.
 
-use std::borrow::Cow;
 use std::time::Duration;
 
-use arcrun_core::internal::{as_text, encode_component};
-use arcrun_core::{Credential, StepContext, StepError};
+use arcrun_core::internal::{Json, Kind};
+use arcrun_core::{Credential, FileValue, StepContext, StepError};
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, StatusCode};
-use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
 use url::Url;
 
+use super::body::{self, Body, encode_pairs, pairs};
+use crate::addresses::Forbidden;
+use crate::file_values::{As, text_of};
 use crate::support::refuse;
 
-type Object = Map<String, Value>;
+const FORM: &str = "application/x-www-form-urlencoded";
 
 #[derive(Clone)]
 pub(crate) struct Request {
     pub method: Method,
     pub url: Url,
     pub headers: HeaderMap,
-    pub body: Option<String>,
+    pub body: Option<Body>,
+    pub receive: Receive,
     /// How long it may take if the node has no `policy.timeout`.
     pub timeout: Duration,
     /// The hosts that it and its redirects are kept to.
     pub only_to: Option<Vec<String>>,
     /// Whether any header may be made of a secret, so that none follows a redirect to another origin.
     pub has_secret_headers: bool,
+}
+
+/// Where the body of a reply that is no failure goes.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Receive {
+    Bytes,
+    /// Into a file unless it is text.
+    TextOrFile,
+    File,
+}
+
+impl From<Option<As>> for Receive {
+    fn from(asked: Option<As>) -> Self {
+        asked.map_or(Self::TextOrFile, |As::File| Self::File)
+    }
 }
 
 pub(crate) fn parse_url(text: &str) -> Result<Url, StepError> {
@@ -57,20 +75,18 @@ pub(super) fn host_of(url: &Url) -> String {
     url[url::Position::BeforeHost..url::Position::AfterPort].into()
 }
 
-/// As in a query, or in the body of a form.
-pub(crate) fn encode_pairs(map: &Object) -> String {
-    pairs(map)
-        .map(|(key, value)| format!("{}={}", encode_component(key), encode_component(&value)))
-        .collect::<Vec<_>>()
-        .join("&")
-}
-
-/// A pair for each value that is not `null`, and for each item of a list.
-fn pairs(map: &Object) -> impl Iterator<Item = (&str, Cow<'_, str>)> {
-    map.iter().flat_map(|(key, value)| {
-        let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-        values.iter().filter(|value| !value.is_null()).map(move |value| (key.as_str(), as_text(value)))
-    })
+/// The failure of a request that got no whole reply.
+pub(super) fn not_completed(url: &Url, error: &reqwest::Error) -> StepError {
+    let outermost: &(dyn std::error::Error + 'static) = error;
+    let cause = std::iter::successors(Some(outermost), |error| error.source()).last().unwrap_or(outermost);
+    if let Some(forbidden) = cause.downcast_ref::<Forbidden>() {
+        return refuse(format!("{}: {forbidden}", host_of(url)));
+    }
+    let failure = StepError::new(format!(
+        "the request to {} failed: {cause}; check the URL and the service, then retry",
+        host_of(url)
+    ));
+    if error.is_connect() { failure } else { failure.outcome_unknown() }
 }
 
 impl Request {
@@ -80,6 +96,7 @@ impl Request {
             url,
             headers: HeaderMap::new(),
             body: None,
+            receive: Receive::Bytes,
             timeout: Duration::from_secs(30),
             only_to: None,
             has_secret_headers: false,
@@ -95,26 +112,27 @@ impl Request {
         format!("{} {}://{}{}", self.method, self.url.scheme(), host_of(&self.url), self.url.path())
     }
 
-    pub fn add_query(&mut self, query: Option<&Object>) {
-        let parts = [self.url.query().map(Into::into), query.map(encode_pairs)];
+    pub fn add_query(&mut self, query: &Json) -> Result<(), StepError> {
+        let parts = [self.url.query().map(Into::into), Some(encode_pairs(query)?)];
         let query = parts.into_iter().flatten().filter(|part: &String| !part.is_empty()).collect::<Vec<_>>().join("&");
         if !query.is_empty() {
             self.url.set_query(Some(&query));
         }
+        Ok(())
     }
 
     /// They replace any of the same names.
-    pub fn add_headers(&mut self, headers: Option<&Object>) -> Result<(), StepError> {
+    pub fn add_headers(&mut self, headers: &Json) -> Result<(), StepError> {
         let mut added = HeaderMap::new();
-        for (name, value) in headers.into_iter().flat_map(pairs) {
-            let header = HeaderName::try_from(name)
+        for (name, value) in pairs(headers) {
+            let header = HeaderName::try_from(&name)
                 .map_err(|_| refuse(format!("{name:?} cannot be a header's name; correct it")))?;
             let broken = |_| {
                 refuse(format!(
                     "the header `{name}` holds a line break or a control character; remove it, as with `| trim`"
                 ))
             };
-            added.append(header, HeaderValue::from_bytes(value.as_bytes()).map_err(broken)?);
+            added.append(header, HeaderValue::from_bytes(text_of(&name, &value)?.as_bytes()).map_err(broken)?);
         }
         self.headers.extend(added);
         Ok(())
@@ -129,9 +147,48 @@ impl Request {
         }
     }
 
-    pub fn set_json(&mut self, json: &impl std::fmt::Display) {
+    /// A file goes as its bytes, a mapping under the `Content-Type` of forms as a form, and all else as its text.
+    pub fn set_body(&mut self, value: &Json) -> Result<(), StepError> {
+        if let Some(file) = FileValue::of(value) {
+            self.headers.entry(header::CONTENT_TYPE).or_insert(body::content_type(&file)?);
+            self.body = Some(Body::file(file));
+        } else if value.kind() == Kind::Mapping && self.is_form() {
+            self.set_form(value)?;
+        } else {
+            self.body = Some(Body::bytes(value.as_text().into_owned()));
+        }
+        Ok(())
+    }
+
+    pub fn is_form(&self) -> bool {
+        self.media_type().is_some_and(|kind| kind.essence_str() == FORM)
+    }
+
+    fn media_type(&self) -> Option<mime::Mime> {
+        self.headers.get(header::CONTENT_TYPE)?.to_str().ok()?.trim().parse().ok()
+    }
+
+    pub fn set_json(&mut self, json: &Json) {
         self.headers.entry(header::CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
-        self.body = Some(json.to_string());
+        self.body = Some(Body::bytes(json.text().to_vec()));
+    }
+
+    pub fn set_form(&mut self, fields: &Json) -> Result<(), StepError> {
+        self.headers.entry(header::CONTENT_TYPE).or_insert(HeaderValue::from_static(FORM));
+        self.body = Some(Body::bytes(encode_pairs(fields)?));
+        Ok(())
+    }
+
+    pub fn set_multipart(&mut self, fields: &Json, step: &StepContext) -> Result<(), StepError> {
+        // A repeat under the same key must have the same bytes. No field can hold a hash of itself.
+        let boundary = hex::encode(
+            &Sha256::new().chain_update(step.idempotency_key()).chain_update(fields.text()).finalize()[..20],
+        );
+        let given = self.media_type().filter(|kind| kind.type_() == mime::MULTIPART);
+        let kind = given.as_ref().map_or("multipart/form-data", mime::Mime::essence_str);
+        self.headers.insert(header::CONTENT_TYPE, format!("{kind}; boundary={boundary}").try_into()?);
+        self.body = Some(Body::multipart(fields, &boundary)?);
+        Ok(())
     }
 
     pub(super) fn redirect(&mut self, status: StatusCode, url: Url, step: &StepContext) -> Result<(), StepError> {
@@ -146,8 +203,7 @@ impl Request {
             self.headers.remove(header::CONTENT_LENGTH);
         }
         if url.origin() != self.url.origin() {
-            if step.holds_credential(url.as_str())
-                || self.body.as_deref().is_some_and(|body| step.holds_credential(body))
+            if step.holds_credential(url.as_str()) || self.body.as_ref().is_some_and(|body| body.holds_credential(step))
             {
                 return Err(refuse(
                     "a redirect would take a credential to another host; call that URL itself if you trust it",

@@ -10,12 +10,12 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 
-use super::job::{Job, JobResult, Note, STACK_BYTES, run_catching_panics};
+use super::job::{Job, JobResult, Remark, Remarks, STACK_BYTES, run_catching_panics};
 
 #[derive(Serialize, Deserialize)]
 enum HelperMessage {
     Ready,
-    Note(String),
+    Remark(Remark),
     Done(JobResult),
 }
 
@@ -29,7 +29,7 @@ impl Helper {
     /// Returns once the process is ready, so that its start takes nothing of a job's time.
     pub async fn start(program: &[OsString]) -> io::Result<Self> {
         let mut command = Command::new(program.first().ok_or(io::ErrorKind::NotFound)?);
-        command.args(&program[1..]).env_clear().envs(std::env::var_os("TZ").map(|zone| ("TZ", zone)));
+        command.args(&program[1..]).env_clear().env("TZ", "UTC0");
         // In a group of its own, Ctrl-C does not reach it, and so fails no step.
         #[cfg(unix)]
         command.process_group(0);
@@ -49,7 +49,7 @@ impl Helper {
         loop {
             match self.receive().await? {
                 HelperMessage::Ready => {}
-                HelperMessage::Note(note) => step.note(&note),
+                HelperMessage::Remark(remark) => remark.add_to(step),
                 HelperMessage::Done(result) => return Ok(result),
             }
         }
@@ -61,7 +61,7 @@ impl Helper {
 }
 
 /// A job that has been read, whatever its type.
-type Task = Box<dyn FnOnce(Note) -> JobResult + Send>;
+type Task = Box<dyn FnOnce(Remarks) -> JobResult + Send>;
 
 /// A kind of job that a helper process can run.
 pub(crate) struct JobKind {
@@ -73,7 +73,7 @@ impl JobKind {
     pub fn of<J: Job>() -> Self {
         let read = |json: &str| {
             let job: J = serde_json::from_str(json)?;
-            Ok(Box::new(|note| run_catching_panics(job, note)) as Task)
+            Ok(Box::new(|remarks| run_catching_panics(job, remarks)) as Task)
         };
         Self { name: J::NAME, read }
     }
@@ -85,7 +85,7 @@ pub(crate) fn serve(kinds: &[JobKind]) -> io::Result<()> {
     let (tasks, queue) = std::sync::mpsc::channel::<Task>();
     std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
         queue.into_iter().try_for_each(|task| {
-            send(HelperMessage::Done(task(Box::new(move |note| drop(send(HelperMessage::Note(note)))))))
+            send(HelperMessage::Done(task(Box::new(move |remark| drop(send(HelperMessage::Remark(remark)))))))
         })
     })?;
     send(HelperMessage::Ready)?;

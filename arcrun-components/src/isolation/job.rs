@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use arcrun_core::StepError;
+use arcrun_core::{StepContext, StepError};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +16,7 @@ pub(crate) trait Job: Serialize + DeserializeOwned + Send + 'static {
     /// Tells a helper process which kind of job it got. One word, which no other kind has.
     const NAME: &str;
 
-    fn run(self, note: Note) -> JobResult;
+    fn run(self, remark: Remarks) -> JobResult;
 }
 
 /// JSON text, or why there is none.
@@ -28,8 +28,31 @@ pub(crate) struct JobError {
     pub is_permanent: bool,
 }
 
-/// Takes a line for the trace.
-pub(crate) type Note = Box<dyn Fn(String)>;
+/// What a job says beside its result.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Remark {
+    /// A line for the trace.
+    Note(String),
+    Warning {
+        code: String,
+        message: String,
+    },
+}
+
+pub(crate) type Remarks = Box<dyn Fn(Remark)>;
+
+impl Remark {
+    pub fn warning(code: &str, message: impl Into<String>) -> Self {
+        Self::Warning { code: code.into(), message: message.into() }
+    }
+
+    pub(super) fn add_to(self, step: &StepContext) {
+        match self {
+            Self::Note(line) => step.note(&line),
+            Self::Warning { code, message } => step.warn(&code, &message),
+        }
+    }
+}
 
 impl JobError {
     pub fn permanent(message: impl Into<String>) -> Self {
@@ -43,7 +66,7 @@ impl From<JobError> for StepError {
     }
 }
 
-pub(super) fn run_catching_panics(job: impl Job, note: Note) -> JobResult {
-    catch_unwind(AssertUnwindSafe(|| job.run(note)))
+pub(super) fn run_catching_panics(job: impl Job, remark: Remarks) -> JobResult {
+    catch_unwind(AssertUnwindSafe(|| job.run(remark)))
         .unwrap_or_else(|_| Err(JobError::permanent("its input is damaged in a way that cannot be read past")))
 }

@@ -10,5 +10,5 @@ mod pool;
 pub(crate) use helper::{JobKind, serve};
 #[cfg(feature = "js")]
 pub(crate) use job::STACK_BYTES;
-pub(crate) use job::{Job, JobError, JobResult, Note};
+pub(crate) use job::{Job, JobError, JobResult, Remark, Remarks};
 pub(crate) use pool::Isolation;

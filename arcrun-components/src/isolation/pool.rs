@@ -67,7 +67,7 @@ impl Isolation {
         let (permit, (finished, result)) =
             (self.threads.clone().try_acquire_owned().map_err(stuck)?, oneshot::channel());
         std::thread::Builder::new().name("arcrun-job".into()).stack_size(STACK_BYTES).spawn(move || {
-            let result = run_catching_panics(job, Box::new(move |line| step.note(&line)));
+            let result = run_catching_panics(job, Box::new(move |remark| remark.add_to(&step)));
             drop(permit);
             let _ = finished.send(result);
         })?;

@@ -1,10 +1,10 @@
 //! The components whose result steers the edges after them.
 
 use arcrun_core::StepError;
-use arcrun_core::internal::{Comparison, Condition, Json, as_text};
+use arcrun_core::internal::{Comparison, Condition, Json};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::result::Computed;
 use crate::parameters::{AnyList, Text};
@@ -28,22 +28,20 @@ pub(super) fn condition(text: &str) -> Result<Condition, StepError> {
 
 #[derive(Deserialize)]
 pub(super) struct Switch {
-    #[serde(default)]
-    value: Json,
     cases: Vec<Case>,
     default_branch: Option<Text>,
 }
 
 #[derive(Deserialize)]
 struct Case {
-    #[serde(default, rename = "match")]
-    matches: Json,
     branch: Text,
 }
 
-pub(super) fn switch(Switch { value, cases, default_branch }: Switch) -> Computed {
-    let is_exact = |case: &Case| case.matches.kind() == value.kind() && Comparison::Eq.holds(&case.matches, &value);
-    let branch = cases.into_iter().find(is_exact).map(|case| case.branch).or(default_branch);
+pub(super) fn switch(Switch { cases, default_branch }: Switch, parameters: Json) -> Computed {
+    let (value, written) = (parameters.get_or_null("value"), parameters.get_or_null("cases"));
+    let is_exact = |matches: Json| matches.kind() == value.kind() && Comparison::Eq.holds(&matches, &value);
+    let found = cases.into_iter().zip(written.items()).find(|(_, case)| is_exact(case.get_or_null("match")));
+    let branch = found.map(|(case, _)| case.branch).or(default_branch);
     Ok(Json::of(&json!({"branch": branch.map_or("default".into(), |branch| branch.0)})))
 }
 
@@ -55,19 +53,9 @@ pub(super) fn try_catch(_: IgnoredAny, parameters: Json) -> Computed {
     }))
 }
 
-#[derive(Deserialize)]
-pub(super) struct Fail {
-    #[serde(default)]
-    message: Value,
-}
-
-pub(super) fn fail(Fail { message }: Fail) -> Computed {
-    let is_blank = message.is_null() || message == "";
-    Err(refuse(if is_blank {
-        "the workflow reached `fail`, whose `message` is empty".into()
-    } else {
-        as_text(&message)
-    }))
+pub(super) fn fail(_: IgnoredAny, parameters: Json) -> Computed {
+    let message = parameters.get("message").filter(|message| !message.is_null() && message.as_text() != "");
+    Err(refuse(message.as_ref().map_or("the workflow reached `fail`, whose `message` is empty".into(), Json::as_text)))
 }
 
 #[derive(Deserialize)]

@@ -3,14 +3,15 @@
 use std::collections::HashMap;
 
 use arcrun_core::StepContext;
-use arcrun_core::internal::{Comparison, Json, Kind, Path};
+use arcrun_core::internal::{Comparison, Json, Kind};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::branching;
+use super::key::Key;
 use super::result::{Computed, items, unless_cancelled};
 use crate::parameters::AnyList;
-use crate::support::{blocking, refuse};
+use crate::support::{at, blocking, refuse};
 
 /// Items times the bytes of the condition. Work past this takes a core's turn, however small its parameters are.
 const LONG_WORK: usize = 1 << 20;
@@ -31,7 +32,8 @@ struct Test {
     key: Key,
     #[serde(default)]
     op: Operator,
-    #[serde(default)]
+    /// Taken from the parameters' text, which has every digit.
+    #[serde(skip)]
     value: Json,
 }
 
@@ -46,24 +48,6 @@ enum Operator {
     Lt,
     Lte,
     Contains,
-}
-
-/// A key of an item as it is written, or else a path into the item.
-#[derive(Deserialize)]
-#[serde(from = "String")]
-struct Key(String, Option<Path>);
-
-impl From<String> for Key {
-    fn from(key: String) -> Self {
-        let path = Path::parse(&key).ok();
-        Self(key, path)
-    }
-}
-
-impl Key {
-    fn read(&self, item: &Json) -> Option<Json> {
-        item.get(&self.0).or_else(|| self.1.as_ref()?.read(item))
-    }
 }
 
 impl Test {
@@ -89,19 +73,19 @@ impl Test {
 }
 
 pub(super) async fn filter(filter: Filter, parameters: Json, step: StepContext) -> Computed {
-    let list = parameters.get_or_null("items");
-    let count = list.items().count();
+    let count = parameters.get_or_null("items").items().count();
     if filter.group_by.is_some() {
         step.reserve(count * BYTES_PER_ITEM).await?;
     }
     if count.saturating_mul(parameters.get_or_null("condition").text().len()) < LONG_WORK {
-        return unless_cancelled(compute(filter, &list, &step), &step);
+        return unless_cancelled(compute(filter, &parameters, &step), &step);
     }
     step.take_core().await;
-    blocking(move || unless_cancelled(compute(filter, &list, &step), &step)).await
+    blocking(move || unless_cancelled(compute(filter, &parameters, &step), &step)).await
 }
 
-fn compute(Filter { condition, group_by, .. }: Filter, list: &Json, step: &StepContext) -> Computed {
+fn compute(Filter { condition, group_by, .. }: Filter, parameters: &Json, step: &StepContext) -> Computed {
+    let list = &parameters.get_or_null("items");
     let kept = match condition {
         Value::Null => list.clone(),
         Value::String(text) => {
@@ -111,6 +95,7 @@ fn compute(Filter { condition, group_by, .. }: Filter, list: &Json, step: &StepC
         other => {
             let test = Test::deserialize(other)
                 .map_err(|problem| refuse(format!("`condition` is not {{key, op, value}}: {problem}")))?;
+            let test = Test { value: at(parameters, "condition.value"), ..test };
             Json::list(items(list, step).filter(|item| test.passes(item)))
         }
     };

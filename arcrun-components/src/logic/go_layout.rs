@@ -28,15 +28,17 @@ const PARTS: [(&str, &str); 22] = [
     ("PM", "%p"),
 ];
 
-pub(super) fn format(moment: &ZonedDateTime, layout: &str) -> String {
-    let (mut text, mut rest) = (String::new(), layout);
+/// `None` if the layout has no part of the reference time.
+pub(super) fn format(moment: &ZonedDateTime, layout: &str) -> Option<String> {
+    let (mut text, mut rest, mut is_filled) = (String::new(), layout, false);
     while let Some(next) = rest.chars().next() {
         let part = zone(moment, rest).or_else(|| fraction(moment, rest)).or_else(|| field(moment, rest));
+        is_filled |= part.is_some();
         let (length, shown) = part.unwrap_or((next.len_utf8(), next.into()));
         text += &shown;
         rest = &rest[length..];
     }
-    text
+    is_filled.then_some(text)
 }
 
 /// The length of the part that a layout starts with, and what stands for it.
@@ -53,7 +55,16 @@ fn field(moment: &ZonedDateTime, layout: &str) -> Part {
 fn zone(moment: &ZonedDateTime, layout: &str) -> Part {
     let (is_utc, offset) = (moment.offset().is_zero(), |form| moment.strftime(form).to_string());
     if layout.starts_with("MST") {
-        return Some((3, if is_utc { "UTC".into() } else { offset("%z") }));
+        return Some((
+            3,
+            if moment.time_zone().iana_name().is_some() {
+                offset("%Z")
+            } else if is_utc {
+                "UTC".into()
+            } else {
+                offset("%z")
+            },
+        ));
     }
     let digits = layout.strip_prefix(['Z', '-'])?;
     let (part, form) =
@@ -93,10 +104,10 @@ mod tests {
             ("2006年1月2日 Month", "2026年5月4日 Month"),
             ("05.000 05.999999 2006.01.02", "09.120 09.12 2026.05.04"),
         ] {
-            assert_eq!(format(&moment, layout), text);
+            assert_eq!(format(&moment, layout).unwrap(), text);
         }
         assert_eq!(
-            format(&crate::logic::parse_moment("2026-05-04").unwrap(), "05.999Z07:00 -07:00 MST"),
+            format(&crate::logic::parse_moment("2026-05-04").unwrap(), "05.999Z07:00 -07:00 MST").unwrap(),
             "00Z +00:00 UTC"
         );
     }

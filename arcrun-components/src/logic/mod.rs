@@ -5,8 +5,10 @@ mod branching;
 mod dates;
 mod filter;
 mod go_layout;
+mod key;
 mod numbers;
 mod objects;
+mod patterns;
 mod result;
 mod strings;
 
@@ -25,24 +27,24 @@ pub(crate) fn components() -> Components {
         unparsed(contract!("validate_json"), |name| name == "json_string", objects::validate_json),
         on_text(contract!("comp_passthrough"), |_| true, |IgnoredAny, parameters| Ok(parameters)),
         on_text(contract!("if_control"), |name| name == "input", branching::if_control),
-        pure(contract!("switch"), branching::switch),
+        on_text(contract!("switch"), |name| name == "value", branching::switch),
         on_text(contract!("try_catch"), |_| true, branching::try_catch),
-        pure(contract!("fail"), branching::fail),
+        on_text(contract!("fail"), |_| true, branching::fail),
         on_text(contract!("foreach_control"), |name| name == "items", branching::foreach_control),
         unparsed(contract!("filter"), |name| name == "items", filter::filter),
         unparsed(contract!("array_ops"), |name| name == "input", arrays::array_ops),
         unparsed(contract!("string_ops"), |_| false, strings::string_ops),
-        pure(contract!("number_ops"), numbers::number_ops),
+        unparsed(
+            contract!("number_ops"),
+            |_| false,
+            |parameters, _, step| async move { numbers::number_ops(parameters, &step) },
+        ),
         unparsed(
             contract!("date_ops"),
             |_| false,
             |parameters, _, step| async move { dates::date_ops(parameters, step.started_at()) },
         ),
     ]
-}
-
-fn pure<P: DeserializeOwned + Send + 'static>(contract: Contract, compute: fn(P) -> Computed) -> Box<dyn Component> {
-    unparsed(contract, |_| false, move |parameters, _, _| async move { compute(parameters) })
 }
 
 fn on_text<P: DeserializeOwned + Send + 'static>(

@@ -2,6 +2,7 @@
 
 use std::cmp::{Ordering, max_by, min_by};
 
+use arcrun_core::StepContext;
 use arcrun_core::internal::{Json, Kind};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -9,7 +10,7 @@ use serde_json::Value;
 
 use super::result::{Computed, operation_result, required};
 use crate::parameters::Count;
-use crate::support::refuse;
+use crate::support::{NUMBER_ROUNDED, refuse};
 
 const MOST_DECIMALS: usize = 100;
 
@@ -44,7 +45,7 @@ struct Arguments {
     decimals: Option<Count>,
 }
 
-pub(super) fn number_ops(NumberOps { operation, input, args }: NumberOps) -> Computed {
+pub(super) fn number_ops(NumberOps { operation, input, args }: NumberOps, step: &StepContext) -> Computed {
     let value = || required(args.value, "args.value");
     let by_zero = || refuse("`args.value` is 0, and nothing can be divided by it; test for that first");
     let decimals = args.decimals.map(|decimals| decimals.0.min(MOST_DECIMALS));
@@ -63,13 +64,14 @@ pub(super) fn number_ops(NumberOps { operation, input, args }: NumberOps) -> Com
         Operation::Min => min_by(input, value()?, Number::order),
         Operation::Max => max_by(input, value()?, Number::order),
         Operation::Format => {
+            input.warn_if_rounded(step);
             return operation_result(
                 operation,
                 Json::of(&input.rounded(f64::round, decimals.unwrap_or(2)).formatted(decimals.unwrap_or(2))),
             );
         }
     };
-    operation_result(operation, result.into_json()?)
+    operation_result(operation, result.into_json(step)?)
 }
 
 /// A number, or text that holds one.
@@ -77,46 +79,58 @@ pub(super) fn number_ops(NumberOps { operation, input, args }: NumberOps) -> Com
 pub(super) enum Number {
     Whole(i128),
     Real(f64),
+    /// An integer that has lost digits, or what was computed from one.
+    Rounded(f64),
 }
 
 impl<'de> Deserialize<'de> for Number {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let value = Value::deserialize(deserializer)?;
-        let from_text = |text: &str| {
-            text.parse().map(Self::Whole).ok().or(text
-                .parse()
-                .ok()
-                .filter(|real: &f64| real.is_finite())
-                .map(Self::Real))
-        };
-        let number = value.as_number().map(Self::of).or_else(|| from_text(value.as_str()?.trim()));
-        number.ok_or_else(|| D::Error::custom(format!("expected a number, and got {value}")))
+        Self::read(&Json::of(&Value::deserialize(deserializer)?)).map_err(D::Error::custom)
     }
 }
 
 impl Number {
     pub fn read(value: &Json) -> Result<Self, String> {
-        match value.kind() {
-            kind @ (Kind::List | Kind::Mapping) => Err(format!("expected a number, and got {kind}")),
-            _ => Self::deserialize(value.to_value()).map_err(|problem| problem.to_string()),
-        }
-    }
-
-    fn of(number: &serde_json::Number) -> Self {
-        number.as_i128().map_or_else(|| Self::Real(number.as_f64().unwrap_or_default()), Self::Whole)
+        let text = match value.kind() {
+            kind @ (Kind::List | Kind::Mapping) => return Err(format!("expected a number, and got {kind}")),
+            _ => value.as_text(),
+        };
+        let real = || {
+            let real = text.trim().parse().ok().filter(|real: &f64| real.is_finite())?;
+            Some(if text.contains(['.', 'e', 'E']) { Self::Real(real) } else { Self::Rounded(real) })
+        };
+        text.trim()
+            .parse()
+            .map(Self::Whole)
+            .ok()
+            .or_else(real)
+            .ok_or_else(|| format!("expected a number, and got {value}"))
     }
 
     fn real(self) -> f64 {
         match self {
             Self::Whole(whole) => whole as f64,
-            Self::Real(real) => real,
+            Self::Real(real) | Self::Rounded(real) => real,
+        }
+    }
+
+    fn loses_digits_as_real(self) -> bool {
+        match self {
+            Self::Whole(whole) => self.real() as i128 != whole,
+            other => matches!(other, Self::Rounded(_)),
         }
     }
 
     /// Exact where both are whole and `whole` gives a result.
     fn combine(self, other: Self, whole: fn(i128, i128) -> Option<i128>, real: fn(f64, f64) -> f64) -> Self {
-        let exact = if let (Self::Whole(a), Self::Whole(b)) = (self, other) { whole(a, b) } else { None };
-        exact.map_or_else(|| Self::Real(real(self.real(), other.real())), Self::Whole)
+        let exact = if let (Self::Whole(a), Self::Whole(b)) = (self, other) { Some(whole(a, b)) } else { None };
+        let real = real(self.real(), other.real());
+        match exact {
+            Some(Some(whole)) => Self::Whole(whole),
+            Some(None) if real.abs() >= i128::MAX as f64 => Self::Rounded(real),
+            _ if self.loses_digits_as_real() || other.loses_digits_as_real() => Self::Rounded(real),
+            _ => Self::Real(real),
+        }
     }
 
     pub fn plus(self, other: Self) -> Self {
@@ -148,19 +162,28 @@ impl Number {
         match self {
             Self::Whole(whole) if decimals == 0 => whole.to_string(),
             Self::Whole(whole) => format!("{whole}.{}", "0".repeat(decimals)),
-            Self::Real(real) => format!("{real:.decimals$}"),
+            Self::Real(real) | Self::Rounded(real) => format!("{real:.decimals$}"),
         }
     }
 
-    pub fn into_json(self) -> Computed {
-        let whole = match self {
-            Self::Whole(whole) => Some(whole),
-            Self::Real(real) => (real.fract() == 0.0).then_some(real as i128),
+    fn warn_if_rounded(self, step: &StepContext) {
+        if let Self::Rounded(_) = self {
+            step.warn(
+                NUMBER_ROUNDED,
+                "a long integer had to be rounded; for exact arithmetic use `code` with `integers: bigint`",
+            );
+        }
+    }
+
+    pub fn into_json(self, step: &StepContext) -> Computed {
+        self.warn_if_rounded(step);
+        let Self::Whole(whole) = self else {
+            let whole = (self.real().fract() == 0.0).then_some(self.real() as i128);
+            let number =
+                whole.and_then(serde_json::Number::from_i128).or_else(|| serde_json::Number::from_f64(self.real()));
+            let too_large = || refuse("the result is too large for a JSON number; scale the values down");
+            return number.map(|number| Json::of(&number)).ok_or_else(too_large);
         };
-        let number =
-            whole.and_then(serde_json::Number::from_i128).or_else(|| serde_json::Number::from_f64(self.real()));
-        number
-            .map(|number| Json::of(&number))
-            .ok_or_else(|| refuse("the result is too large for a JSON number; scale the values down"))
+        Ok(Json::of(&whole))
     }
 }

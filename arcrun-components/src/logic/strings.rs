@@ -1,13 +1,15 @@
 //! `string_ops`. Places and lengths count characters.
 
-use arcrun_core::internal::{Json, VALUE_BYTES, as_text};
+use arcrun_core::internal::Json;
 use arcrun_core::{StepContext, StepError};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::patterns;
 use super::result::{Computed, operation_result, required};
+use crate::file_values::text_of;
 use crate::parameters::{Count, Text};
-use crate::support::refuse;
+use crate::support::{blocking, check_result_size, refuse};
 
 #[derive(Deserialize)]
 pub(super) struct StringOps {
@@ -32,6 +34,8 @@ enum Operation {
     StartsWith,
     EndsWith,
     Substring,
+    Match,
+    ReplacePattern,
 }
 
 #[derive(Default, Deserialize)]
@@ -46,6 +50,8 @@ struct Arguments {
     suffix: Option<Text>,
     start: Count,
     end: Count,
+    pattern: Option<Text>,
+    all: bool,
 }
 
 pub(super) async fn string_ops(
@@ -73,11 +79,21 @@ pub(super) async fn string_ops(
             let items = required(args.items.as_ref().or(input.as_ref().and_then(Value::as_array)), "args.items")?;
             let separator = args.sep.unwrap_or_default().0;
             make_room(items.len(), &separator, &step).await?;
-            items.iter().map(as_text).collect::<Vec<_>>().join(&separator).into()
+            let texts = items.iter().map(|item| text_of("join", &Json::of(item)).map(String::from));
+            texts.collect::<Result<Vec<_>, _>>()?.join(&separator).into()
         }
         Operation::Includes => text()?.contains(&required(args.substr, "args.substr")?.0).into(),
         Operation::StartsWith => text()?.starts_with(&required(args.prefix, "args.prefix")?.0).into(),
         Operation::EndsWith => text()?.ends_with(&required(args.suffix, "args.suffix")?.0).into(),
+        Operation::Match | Operation::ReplacePattern => {
+            let (text, Text(pattern)) = (text()?, required(args.pattern, "args.pattern")?);
+            step.take_core().await;
+            let found = blocking(move || match operation {
+                Operation::Match => patterns::find(&text, &pattern, args.all, &step),
+                _ => patterns::replace(&text, &pattern, &args.to.0, &step),
+            });
+            return operation_result(operation, found.await?);
+        }
         Operation::Substring => {
             let end = if args.end.0 == 0 { usize::MAX } else { args.end.0 };
             text()?.chars().take(end).skip(args.start.0).collect::<String>().into()
@@ -94,7 +110,7 @@ fn capitalize(text: &str) -> String {
 fn split(text: &str, separator: &str) -> Computed {
     let pieces = text.split(separator).count();
     // Each piece gains two quotes and a comma.
-    check_size((text.len() + pieces * 3).saturating_sub(pieces * separator.len()))?;
+    check_result_size((text.len() + pieces * 3).saturating_sub(pieces * separator.len()))?;
     Ok(match separator {
         "" => Json::list(text.chars().map(|piece| Json::of(&piece))),
         _ => Json::list(text.split(separator).map(Json::of)),
@@ -106,16 +122,6 @@ async fn make_room(times: usize, inserted: &str, step: &StepContext) -> Result<(
     /// As text, as JSON, and twice in the output.
     const COPIES: usize = 4;
     let bytes = times.saturating_mul(Json::of(inserted).text().len() - 2);
-    check_size(times.saturating_mul(inserted.len()))?;
+    check_result_size(times.saturating_mul(inserted.len()))?;
     step.reserve(bytes.saturating_mul(COPIES)).await
-}
-
-fn check_size(bytes: usize) -> Result<(), StepError> {
-    if bytes > VALUE_BYTES {
-        return Err(refuse(format!(
-            "the result would be past the limit of {} MiB for one value; work on less text",
-            VALUE_BYTES >> 20
-        )));
-    }
-    Ok(())
 }

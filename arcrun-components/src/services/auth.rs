@@ -1,9 +1,11 @@
 //! An auth recipe: how to sign in to a service.
 
-use arcrun_core::internal::Templates;
+use std::time::Duration;
+
+use arcrun_core::internal::{Templates, deserialize_duration};
 use arcrun_core::{Author, Contract, Definition, Effect, Example};
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use url::Url;
 
@@ -17,9 +19,18 @@ use crate::settings::Settings;
 pub(super) struct AuthRecipe {
     #[serde(skip)]
     pub author: Author,
+    /// Whether it is in the store, and not built in.
+    #[serde(skip)]
+    is_published: bool,
     pub service: String,
     pub primitive: Primitive,
     base_url: String,
+    /// Those of the service's other hosts, which a call reaches by its whole URL.
+    #[serde(default)]
+    other_base_urls: Vec<String>,
+    /// How long a call may take if its node has no `policy.timeout`.
+    #[serde(default, deserialize_with = "deserialize_duration")]
+    pub timeout: Option<Duration>,
     #[serde(default)]
     pub required_secrets: Vec<Secret>,
     #[serde(default)]
@@ -70,11 +81,30 @@ pub(super) struct TokenExchange {
     endpoint: String,
     #[serde(default)]
     pub scopes: Vec<String>,
+    grant_type: Option<Grant>,
+    #[serde(default)]
+    pub client_auth: ClientAuth,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Grant {
+    RefreshToken,
+    ClientCredentials,
+}
+
+/// Where the client's id and secret go.
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum ClientAuth {
+    #[default]
+    Body,
+    Basic,
 }
 
 impl AuthRecipe {
     pub fn of(definition: &Definition) -> arcrun_core::Result<Self> {
-        Ok(Self { author: definition.author, ..recipe::read(definition)? })
+        Ok(Self { author: definition.author, is_published: true, ..recipe::read(definition)? })
     }
 
     pub fn check(&self) -> Result<(), String> {
@@ -85,9 +115,15 @@ impl AuthRecipe {
         if self.primitive == Primitive::Oauth2 {
             Url::parse(&self.token_exchange.as_ref().ok_or("`oauth2` needs `token_exchange`")?.endpoint)
                 .map_err(|error| format!("`token_exchange.endpoint`: {error}"))?;
-            if !self.required_secrets.iter().any(|secret| secret.key.ends_with("refresh_token")) {
-                return Err("`oauth2` needs a secret whose key ends with `refresh_token`".into());
+            let needed = if self.grant() == Grant::RefreshToken { "refresh_token" } else { "client_secret" };
+            if !self.has_secret(needed) {
+                let named = self.token_exchange.as_ref().is_some_and(|exchange| exchange.grant_type.is_some());
+                let other = if named { "" } else { " or `refresh_token`" };
+                return Err(format!("`oauth2` needs a secret whose key ends with `{needed}`{other}"));
             }
+        }
+        for url in &self.other_base_urls {
+            Url::parse(url).map_err(|error| format!("`other_base_urls` has `{url}`: {error}"))?;
         }
         let Injection { header, query, body, path } = &self.inject;
         let is_known = |keys: &&[String]| match keys {
@@ -100,6 +136,22 @@ impl AuthRecipe {
             let fix = "it can read `secret.KEY` of `required_secrets`, and with `oauth2` `runtime.access_token`";
             Err(format!("`inject` reads `{}`; {fix}", keys.join(".")))
         })
+    }
+
+    fn has_secret(&self, ending: &str) -> bool {
+        self.required_secrets.iter().any(|secret| secret.key.ends_with(ending))
+    }
+
+    /// Unless the recipe names it, its secrets tell it.
+    pub fn grant(&self) -> Grant {
+        let named = self.token_exchange.as_ref().and_then(|exchange| exchange.grant_type);
+        named.unwrap_or(if self.has_secret("refresh_token") { Grant::RefreshToken } else { Grant::ClientCredentials })
+    }
+
+    /// Its other base URLs: first those that a call goes to, then those that stand for the one which the operator chose.
+    pub fn other_base_urls(&self, settings: &Settings) -> [&[String]; 2] {
+        let all = &self.other_base_urls[..];
+        if settings.services.contains_key(&self.service) { [&[], all] } else { [all, &[]] }
     }
 
     /// As the recipe has it, and as the operator has pointed it.
@@ -118,6 +170,7 @@ impl AuthRecipe {
         let urls = [self.base_urls(settings)[1]]
             .into_iter()
             .chain(self.token_url(settings))
+            .chain(self.other_base_urls(settings)[0].iter().map(String::as_str))
             .filter_map(|url| Url::parse(url).ok());
         let hosts = urls.map(|url| format!("{}:{}", host_and_port(&url).0, host_and_port(&url).1));
         hosts
@@ -138,11 +191,21 @@ impl AuthRecipe {
             "_query": {"type": "object", "description": "Pairs to add to the query."},
             "_headers": {"type": "object", "description": "Further headers."},
         });
-        let others = "Other parameters are the JSON body, or the query of a GET.";
+        let others = "Other parameters are the JSON body, or the query of a GET. A `body` that is a file, or a `multipart` \
+            that holds one, is uploaded. `as: file` takes the reply as a file.";
+        let schema = json!({"type": "object", "description": others, "properties": parameters});
+        let has_newer_oauth = |exchange: &TokenExchange| {
+            exchange.grant_type.is_some()
+                || exchange.client_auth != ClientAuth::Body
+                || self.grant() != Grant::RefreshToken
+        };
+        let is_newer = self.timeout.is_some()
+            || !self.other_base_urls.is_empty()
+            || self.token_exchange.iter().any(has_newer_oauth);
         Contract::new(&self.service, "1", Effect::Write)
             .with_description(self.description.clone().unwrap_or(about))
             .with_tags([RECIPE_TAG, "auth"])
-            .with_input_schema(json!({"type": "object", "description": others, "properties": parameters}))
+            .with_input_schema(recipe::of_the_second_format(schema, is_newer && self.is_published))
             .with_output_schema(outcome::schema())
             .with_examples(self.examples.clone())
             .checking_hosts(true)

@@ -1,5 +1,6 @@
 //! Outside services as data: auth recipes say how to sign in to one, and API recipes make a call into a component.
 
+mod answer;
 mod api;
 mod auth;
 mod built_in;

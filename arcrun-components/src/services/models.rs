@@ -3,18 +3,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use arcrun_core::internal::{Schema, as_text, parse_json};
-use arcrun_core::{Author, Output, Question, StepContext, StepError, output_fn};
+use arcrun_core::internal::{Json, UnparsedComponent};
+use arcrun_core::{Author, Output, Question, StepContext, StepError};
 use reqwest::Method;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
+use super::answer::{Answer, text_in};
 use super::outcome;
 use super::signing::Authenticator;
-use super::unsigned::Unsigned;
-use crate::http::parse_url;
+use super::unsigned::{Unsigned, without};
+use crate::file_values::text_of;
+use crate::http::{Receive, Reply, parse_url};
 use crate::parameters::Count;
-use crate::support::{Components, contract, refuse, with_state};
+use crate::support::{Components, at, contract, refuse, unparsed};
 
 const DEFAULT_MODEL: &str = "claude-sonnet-5-6";
 /// A model's thinking counts towards it too.
@@ -23,7 +26,8 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(Deserialize)]
 struct Ask {
-    prompt: Value,
+    #[serde(rename = "prompt")]
+    _prompt: IgnoredAny,
     system: Option<String>,
     model: Option<String>,
     max_tokens: Option<Count>,
@@ -41,45 +45,62 @@ enum Via {
 }
 
 pub(super) fn components(authenticator: &Arc<Authenticator>) -> Components {
-    let for_claude = authenticator.clone();
+    let (for_claude, for_llm, is_prompt) =
+        (authenticator.clone(), authenticator.clone(), |name: &str| name == "prompt");
     vec![
-        Box::new(output_fn(contract!("claude_api"), move |ask, step| claude(for_claude.clone(), ask, step))),
-        with_state(contract!("llm"), authenticator, llm),
+        Box::new(UnparsedComponent::new(contract!("claude_api"), is_prompt, move |ask, parameters: Json, step| {
+            claude(for_claude.clone(), ask, parameters.get_or_null("prompt"), step)
+        })),
+        unparsed(contract!("llm"), is_prompt, move |ask, parameters, step| {
+            llm(for_llm.clone(), ask, parameters.get_or_null("prompt"), step)
+        }),
     ]
 }
 
-async fn claude(authenticator: Arc<Authenticator>, ask: Ask, step: StepContext) -> Result<Output, StepError> {
+async fn claude(
+    authenticator: Arc<Authenticator>,
+    ask: Ask,
+    prompt: Json,
+    step: StepContext,
+) -> Result<Output, StepError> {
+    let prompt = text_of("prompt", &prompt)?;
     step.refuse_credentials()?;
     let is_left_to_the_agent = match &ask.via {
         Some(via) => *via == Via::Agent,
         None => step.started_by() == Author::Agent && step.sign_in_credential("anthropic_api_key").await?.is_none(),
     };
     if is_left_to_the_agent {
-        return Ok(Output::ask(ask.question()));
+        return Ok(Output::ask(ask.question(&prompt)));
     }
     let auth = authenticator.auth_recipe("anthropic", &step).await?;
-    let signed_in = authenticator.sign_in(&auth, &step).await?;
     let mut body = json!({
         "model": ask.model.as_deref().unwrap_or(DEFAULT_MODEL),
         "max_tokens": ask.max_tokens.map_or(DEFAULT_MAX_TOKENS, |most| most.0),
-        "messages": [{"role": "user", "content": as_text(&ask.prompt)}],
+        "messages": [{"role": "user", "content": prompt}],
     });
     ask.instructions().into_iter().for_each(|system| body["system"] = system.into());
-    let path = if signed_in.base_url.path().ends_with("/v1") { "/messages" } else { "/v1/messages" };
-    let (_, reply) = outcome::of(&signed_in.send(post(path, body)).await?, &step).await?;
+    let send = |body| async {
+        let signed_in = authenticator.sign_in(&auth, &step).await?;
+        let path = if signed_in.base_url.path().ends_with("/v1") { "/messages" } else { "/v1/messages" };
+        signed_in.send(post(path, body)).await
+    };
+    let form = ask.schema.as_ref().map(|schema| json!({"format": {"type": "json_schema", "schema": schema}}));
+    let reply = send_asking_for(("output_config", form), body, send, &step).await?;
 
-    // A reply may begin with the model's thinking.
-    let blocks =
-        reply["content"].as_array().ok_or_else(|| no_answer(&reply))?.iter().filter(|block| block["type"] == "text");
-    let text: String = blocks.filter_map(|block| block["text"].as_str()).collect();
-    ask.data(text, reply["usage"].clone(), reply["stop_reason"].as_str(), &step).map(Output::data)
+    let text = text_in(&reply.get("content").ok_or_else(|| no_answer(&reply))?);
+    let answer = Answer {
+        text,
+        usage: reply.get_or_null("usage"),
+        stop_reason: reply.get_or_null("stop_reason").as_text().into(),
+    };
+    answer.into_data(ask.schema.as_ref(), &step).await.map(Output::json_data)
 }
 
-async fn llm(authenticator: Arc<Authenticator>, ask: Ask, step: StepContext) -> Result<Value, StepError> {
+async fn llm(authenticator: Arc<Authenticator>, ask: Ask, prompt: Json, step: StepContext) -> Result<Json, StepError> {
+    let prompt = text_of("prompt", &prompt)?;
     step.refuse_if_left_out("base_url")?;
     let system = ask.instructions().map(|system| json!({"role": "system", "content": system}));
-    let messages: Vec<_> =
-        system.into_iter().chain([json!({"role": "user", "content": as_text(&ask.prompt)})]).collect();
+    let messages: Vec<_> = system.into_iter().chain([json!({"role": "user", "content": prompt})]).collect();
     let mut body = json!({"messages": messages});
     ask.model.iter().for_each(|model| body["model"] = model.as_str().into());
     // OpenAI has renamed the limit, and the servers that copy its API have not all followed.
@@ -90,37 +111,65 @@ async fn llm(authenticator: Arc<Authenticator>, ask: Ask, step: StepContext) -> 
     if step.holds_credential(&body.to_string()) {
         return Err(refuse("a model would not keep a credential secret; pass one only as `api_key`"));
     }
-    let mut call = post("/chat/completions", body);
-    call.headers = json!({"authorization": ask.api_key.as_ref().map(|key| format!("Bearer {key}"))});
-
-    let reply = match (ask.base_url.as_deref(), &ask.api_key) {
-        (_, None) if is_openai => {
-            authenticator.sign_in(&*authenticator.auth_recipe("openai", &step).await?, &step).await?.send(call).await?
+    let send = |body| async {
+        let mut call = post("/chat/completions", body);
+        call.headers = Json::of(&json!({"authorization": ask.api_key.as_ref().map(|key| format!("Bearer {key}"))}));
+        if is_openai && ask.api_key.is_none() {
+            return authenticator
+                .sign_in(&*authenticator.auth_recipe("openai", &step).await?, &step)
+                .await?
+                .send(call)
+                .await;
         }
-        (base_url, _) => {
-            let base_url =
-                base_url.unwrap_or(authenticator.built_in["openai"].base_urls(&authenticator.shared.settings)[1]);
-            let url = parse_url(&format!("{}{}", base_url.trim_end_matches('/'), call.path))?;
-            authenticator.shared.client.send(call.into_request(url, Default::default())?, &step).await?
-        }
+        let usual = authenticator.built_in["openai"].base_urls(&authenticator.shared.settings)[1];
+        let url =
+            parse_url(&format!("{}{}", ask.base_url.as_deref().unwrap_or(usual).trim_end_matches('/'), call.path))?;
+        authenticator.shared.client.send(call.into_request(url, Default::default(), &step)?, &step).await
     };
-    let (_, reply) = outcome::of(&reply, &step).await?;
-    let (choice, message) =
-        (&reply["choices"][0], reply["choices"][0].get("message").ok_or_else(|| no_answer(&reply))?);
-    let reason = if message["refusal"].is_string() { Some("refusal") } else { choice["finish_reason"].as_str() };
-    ask.data(message["content"].as_str().unwrap_or_default().into(), reply["usage"].clone(), reason, &step)
+    let form = ask
+        .schema
+        .as_ref()
+        .map(|schema| json!({"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}));
+    let reply = send_asking_for(("response_format", form), body, send, &step).await?;
+
+    let choice = at(&reply, "choices.0");
+    let message = choice.get("message").ok_or_else(|| no_answer(&reply))?;
+    let is_refused = message.get_or_null("refusal").as_str().is_some_and(|refusal| !refusal.is_empty());
+    let stop_reason = if is_refused { "refusal".into() } else { choice.get_or_null("finish_reason").as_text().into() };
+    let answer =
+        Answer { text: text_in(&message.get_or_null("content")), usage: reply.get_or_null("usage"), stop_reason };
+    answer.into_data(ask.schema.as_ref(), &step).await
 }
 
-fn post(path: &str, body: Value) -> Unsigned {
-    Unsigned { body, timeout: Some(DEFAULT_TIMEOUT), ..Unsigned::new(Method::POST, path) }
+/// Asks for the provider's own structured output under a key. Not every model and schema can have it, so if the service
+/// refuses that key, the request goes again without it.
+async fn send_asking_for<Sent: Future<Output = Result<Reply, StepError>>>(
+    (key, form): (&str, Option<Value>),
+    body: Value,
+    send: impl Fn(Json) -> Sent,
+    step: &StepContext,
+) -> Result<Json, StepError> {
+    let body = form.iter().fold(Json::of(&body), |body, form| body.with(key, Json::of(form)));
+    let mut reply = send(body.clone()).await?;
+    let is_about_it =
+        |said: String| [key, "schema", "format", "grammar", "structured"].iter().any(|word| said.contains(word));
+    if form.is_some() && matches!(reply.status.as_u16(), 400 | 422) && is_about_it(reply.text(step).to_lowercase()) {
+        step.note(&format!("the service refused `{key}`, so `schema` is given only in words"));
+        reply = send(without(&body, key)).await?;
+    }
+    outcome::of(&reply, step)
 }
 
-fn no_answer(reply: &Value) -> StepError {
-    refuse("the reply holds no message; check the service's base URL").with_data(reply.clone())
+fn post(path: &str, body: Json) -> Unsigned {
+    Unsigned { body, timeout: Some(DEFAULT_TIMEOUT), receive: Receive::Bytes, ..Unsigned::new(Method::POST, path) }
+}
+
+fn no_answer(reply: &Json) -> StepError {
+    refuse("the reply holds no message; check the service's base URL").json_beside("data", reply.clone())
 }
 
 impl Ask {
-    /// The schema is given in words, which every model and server takes, and the answer is checked here.
+    /// The schema is given in words too, which every model and server takes.
     fn instructions(&self) -> Option<String> {
         let form = self.schema.as_ref().map(|schema| {
             format!("Answer with one JSON value and nothing else. It must fit this JSON Schema: {schema}")
@@ -128,11 +177,8 @@ impl Ask {
         self.system.iter().cloned().chain(form).reduce(|system, form| format!("{system}\n\n{form}"))
     }
 
-    fn question(&self) -> Question {
-        let prompt = self
-            .system
-            .iter()
-            .fold(as_text(&self.prompt).into(), |prompt: String, system| format!("{system}\n\n{prompt}"));
+    fn question(&self, prompt: &str) -> Question {
+        let prompt = self.system.iter().fold(prompt.into(), |prompt: String, system| format!("{system}\n\n{prompt}"));
         let schema = match self.schema.clone() {
             Some(mut schema) => {
                 // With an id of its own, its `$ref`s still start from it.
@@ -145,45 +191,5 @@ impl Ask {
             None => json!({"type": "object", "required": ["text"], "properties": {"text": {"type": "string"}}}),
         };
         Question::new(prompt).schema(schema)
-    }
-
-    fn data(
-        &self,
-        text: String,
-        usage: Value,
-        stop_reason: Option<&str>,
-        step: &StepContext,
-    ) -> Result<Value, StepError> {
-        let mut data = json!({"text": text});
-        if !usage.is_null() {
-            data["usage"] = usage;
-        }
-        match stop_reason {
-            Some("refusal" | "content_filter") => {
-                return Err(refuse("the model declined to answer; change the prompt").with_data(data));
-            }
-            Some("max_tokens" | "length") if text.is_empty() || self.schema.is_some() => {
-                return Err(refuse("the answer was cut off; raise `max_tokens`").with_data(data));
-            }
-            Some("max_tokens" | "length") => step.note("the answer was cut off at `max_tokens`"),
-            _ => {}
-        }
-        let Some(schema) = &self.schema else { return Ok(data) };
-        let schema =
-            Schema::new(schema).map_err(|problem| refuse(format!("`schema` is not a JSON Schema: {problem}")))?;
-        let fenced = || parse_json(text.split("```").nth(1).unwrap_or_default().trim_start_matches("json"));
-        match parse_json(&text)
-            .or_else(|problem| fenced().or(Err(problem)))
-            .and_then(|json| schema.check(&json).map(|()| json))
-        {
-            Ok(json) => data["json"] = json,
-            Err(problem) => {
-                return Err(StepError::new(format!(
-                    "the answer is not JSON that fits `schema`: {problem}; `policy.retry` would ask again"
-                ))
-                .with_data(data));
-            }
-        }
-        Ok(data)
     }
 }

@@ -1,6 +1,6 @@
 //! What API recipes and auth recipes have in common.
 
-use arcrun_core::internal::Templates;
+use arcrun_core::internal::{Json, Templates};
 use arcrun_core::{Definition, Error, ErrorKind, Result, StepError};
 use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Deserializer};
@@ -30,9 +30,17 @@ impl<'de> Deserialize<'de> for Template {
 }
 
 impl Template {
-    pub fn render(&self, values: &Value) -> Result<Value, StepError> {
-        self.0.as_ref().map_or(Ok(Value::Null), |templates| templates.render(values).map_err(refuse))
+    pub fn render(&self, values: &Json) -> Result<Json, StepError> {
+        self.0.as_ref().map_or(Ok(Json::default()), |templates| templates.render(values).map_err(refuse))
     }
+}
+
+/// Marks a contract as one whose recipe the first release cannot read, so that none of its workers takes the work.
+pub(super) fn of_the_second_format(mut input_schema: Value, uses_it: bool) -> Value {
+    if let Some(schema) = input_schema.as_object_mut().filter(|_| uses_it) {
+        schema.insert("x-arcrun-format".into(), 2.into());
+    }
+    input_schema
 }
 
 pub(super) fn read<T: DeserializeOwned>(definition: &Definition) -> Result<T> {

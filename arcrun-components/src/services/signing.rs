@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arcrun_core::internal::{Templates, as_text};
+use arcrun_core::internal::{Json, Templates};
 use arcrun_core::{Author, Credential, StepContext, StepError};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use reqwest::StatusCode;
-use serde_json::{Map, Value, json};
+use serde_json::json;
 use url::Url;
 
 use super::auth::{AuthRecipe, Primitive};
@@ -16,7 +16,7 @@ use super::recipe::{AUTH_KIND, Template};
 use super::unsigned::{Unsigned, url_of};
 use crate::http::{Reply, check_hosts};
 use crate::shared::Shared;
-use crate::support::refuse;
+use crate::support::{at, refuse};
 
 pub(super) struct Authenticator {
     pub shared: Arc<Shared>,
@@ -32,7 +32,7 @@ pub(super) struct SignedIn<'a> {
     step: &'a StepContext,
     secrets: Vec<Credential>,
     /// `secret` and `runtime`, for the recipe's templates.
-    values: Value,
+    values: Json,
     pub base_url: Url,
 }
 
@@ -72,11 +72,11 @@ impl Authenticator {
                 found => secrets.extend(found),
             }
         }
-        let revealed: Map<_, _> = secrets.iter().map(|secret| (secret.name().into(), secret.expose().into())).collect();
-        let values = json!({"secret": revealed});
+        let revealed = Json::merged(secrets.iter().map(|secret| (secret.name(), Json::of(secret.expose()))));
+        let values = Json::mapping([("secret", revealed)]);
         let base_url =
             Templates::parse_url(recipe.base_urls(&self.shared.settings)[1]).and_then(|url| url.render(&values));
-        let base_url = url_of(&as_text(&base_url.map_err(refuse)?))?;
+        let base_url = url_of(&base_url.map_err(refuse)?.as_text())?;
         // Under OAuth the secrets themselves do not go there, but the token that is issued for them does.
         check_hosts(secrets.iter(), &base_url)?;
         let mut signed_in =
@@ -89,22 +89,23 @@ impl SignedIn<'_> {
     /// What an API recipe reads as `auth`: the secrets, the access token, and the names of `inject.path`.
     ///
     /// An agent's recipe could put them where the service publishes them, so it gets only those that a person has bound.
-    pub async fn auth_values(&self, reader: Author) -> Result<Value, StepError> {
+    pub async fn auth_values(&self, reader: Author) -> Result<Json, StepError> {
         for secret in self.secrets.iter().filter(|_| reader == Author::Agent) {
             self.step.credential(secret.name()).await?;
         }
         let parts = [
-            self.values["secret"].clone(),
-            self.values["runtime"].clone(),
+            self.values.get_or_null("secret"),
+            self.values.get_or_null("runtime"),
             self.recipe.inject.path.render(&self.values)?,
         ];
-        Ok(parts.iter().filter_map(Value::as_object).flat_map(Map::clone).collect::<Map<_, _>>().into())
+        Ok(Json::merged(parts.iter().flat_map(Json::members)))
     }
 
-    pub async fn send(mut self, call: Unsigned) -> Result<Reply, StepError> {
+    pub async fn send(mut self, mut call: Unsigned) -> Result<Reply, StepError> {
+        call.timeout = call.timeout.or(self.recipe.timeout);
         let reply = self.send_once(call.clone()).await?;
         // A token can be revoked before it expires.
-        let Some(refused) = self.values["runtime"]["access_token"]
+        let Some(refused) = at(&self.values, "runtime.access_token")
             .as_str()
             .map(String::from)
             .filter(|_| reply.status == StatusCode::UNAUTHORIZED)
@@ -119,14 +120,14 @@ impl SignedIn<'_> {
         if self.recipe.primitive == Primitive::Oauth2 {
             let token = self.tokens.access_token(self.shared, self.recipe, &self.secrets, refused, self.step).await?;
             self.step.mask(&format!("{}_access_token", self.recipe.service), &token);
-            self.values["runtime"] = json!({"access_token": token});
+            self.values = self.values.with("runtime", Json::of(&json!({"access_token": token})));
         }
         Ok(())
     }
 
     async fn send_once(&self, call: Unsigned) -> Result<Reply, StepError> {
         let (inject, url) = (&self.recipe.inject, self.url_for(&call)?);
-        check_hosts(call.credentials.iter(), &url)?;
+        check_hosts(call.credentials.iter().chain(&self.secrets), &url)?;
         let lacks_optional = self.secrets.len() < self.recipe.required_secrets.len();
         let render = |part: &Template| match &part.0 {
             Some(templates) if lacks_optional => {
@@ -134,32 +135,34 @@ impl SignedIn<'_> {
             }
             _ => part.render(&self.values),
         };
-        let mut headers = render(&inject.header)?;
-        for value in headers.as_object_mut().into_iter().flat_map(Map::values_mut) {
-            if let Some(pair) =
-                value.as_str().and_then(|text| text.strip_prefix("Basic ")).filter(|pair| pair.contains(':'))
-            {
+        let encode_basic = |value: Json| match value.as_text().strip_prefix("Basic ").filter(|pair| pair.contains(':'))
+        {
+            Some(pair) => {
                 let encoded = BASE64_STANDARD.encode(pair);
                 self.step.mask(&self.recipe.service, &encoded);
-                *value = format!("Basic {encoded}").into();
+                Json::of(&format!("Basic {encoded}"))
             }
-        }
-        let request = call.into_request(url, [headers, render(&inject.query)?, render(&inject.body)?])?;
+            None => value,
+        };
+        let headers = Json::mapping(render(&inject.header)?.members().map(|(name, value)| (name, encode_basic(value))));
+        let request = call.into_request(url, [headers, render(&inject.query)?, render(&inject.body)?], self.step)?;
         self.shared.client.send(request, self.step).await
     }
 
     fn url_for(&self, call: &Unsigned) -> Result<Url, StepError> {
         let [own_base, _] = self.recipe.base_urls(&self.shared.settings);
-        let path = call
-            .path
-            .strip_prefix(own_base)
-            .filter(|rest| rest.is_empty() || rest.starts_with(['/', '?']))
-            .unwrap_or(&call.path);
+        let [other_bases, redirected] = self.recipe.other_base_urls(&self.shared.settings);
+        let below = |base: &str| {
+            let rest = call.path.strip_prefix(base.trim_end_matches('/'));
+            rest.filter(|rest| rest.is_empty() || rest.starts_with(['/', '?']))
+        };
+        let path = below(own_base).or_else(|| redirected.iter().find_map(|base| below(base))).unwrap_or(&call.path);
         let url = if path.starts_with("http://") || path.starts_with("https://") {
             url_of(path)?
         } else {
             let prefix = self.recipe.inject.path.render(&self.values)?;
-            let parts = [prefix.as_str().filter(|_| !call.has_auth_in_path), Some(path)]
+            let prefix = prefix.as_str();
+            let parts = [prefix.as_deref().filter(|_| !call.has_auth_in_path), Some(path)]
                 .into_iter()
                 .flatten()
                 .filter(|part| !part.is_empty());
@@ -167,7 +170,8 @@ impl SignedIn<'_> {
                 parts.map(|part| if part.starts_with(['/', '?']) { part.into() } else { format!("/{part}") }).collect();
             url_of(&format!("{}{below}", self.base_url.as_str().trim_end_matches('/')))?
         };
-        if url.origin() != self.base_url.origin() {
+        let is_of = |base: &String| Url::parse(base).is_ok_and(|base| base.origin() == url.origin());
+        if url.origin() != self.base_url.origin() && !other_bases.iter().any(is_of) {
             return Err(refuse(format!(
                 "the secrets of `{}` go only to the host of its `base_url`, and this call is for another; correct one of the two",
                 self.recipe.service

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use arcrun_core::{Credential, StepError};
+use arcrun_core::internal::{Json, Kind};
+use arcrun_core::{Credential, FileValue, StepContext, StepError};
 use reqwest::Method;
-use serde_json::{Map, Value};
 use url::Url;
 
-use crate::http::{Request, encode_pairs};
+use crate::http::{Receive, Request};
 use crate::support::refuse;
 
 #[derive(Clone)]
@@ -16,9 +16,12 @@ pub(super) struct Unsigned {
     /// Below the service's base URL, or a whole URL.
     pub path: String,
     pub has_auth_in_path: bool,
-    pub query: Value,
-    pub headers: Value,
-    pub body: Value,
+    pub query: Json,
+    pub headers: Json,
+    pub body: Json,
+    /// Whether the body's members are the fields of a multipart form.
+    pub is_multipart: bool,
+    pub receive: Receive,
     /// The credentials that an API recipe's own templates put into the call.
     pub credentials: Vec<Credential>,
     pub timeout: Option<Duration>,
@@ -34,49 +37,80 @@ impl Unsigned {
             query,
             headers,
             body,
+            is_multipart: false,
+            receive: Receive::TextOrFile,
             credentials: Vec::new(),
             timeout: None,
         }
     }
 
     /// Makes the body of the parameters that do not start with `_`. A GET has them in its query, less those `used` elsewhere.
-    pub fn set_parameters(&mut self, mut parameters: Map<String, Value>, used: &[&str]) {
-        parameters.retain(|name, _| !name.starts_with('_'));
-        if matches!(self.method, Method::GET | Method::HEAD) {
-            parameters.retain(|name, _| !used.contains(&name.as_str()));
-            parameters.extend(self.query.as_object().cloned().unwrap_or_default());
-            self.query = parameters.into();
-        } else if !parameters.is_empty() || self.method != Method::DELETE {
-            self.body = parameters.into();
+    ///
+    /// So has a call that sends a file: a `body` that is one, or a `multipart` that holds one.
+    pub fn set_parameters(&mut self, parameters: &Json, used: &[&str]) {
+        let is_file = |value: &Json| FileValue::of(value).is_some();
+        let holds_files = |fields: &Json| {
+            fields.members().any(|(_, value)| is_file(&value) || value.items().any(|item| is_file(&item)))
+        };
+        let upload = match [parameters.get_or_null("body"), parameters.get_or_null("multipart")] {
+            [body, _] if is_file(&body) => Some(("body", body)),
+            [_, fields] if holds_files(&fields) => Some(("multipart", fields)),
+            _ => None,
+        };
+        let sent = parameters.members().filter(|(name, _)| !name.starts_with('_'));
+        if upload.is_some() || matches!(self.method, Method::GET | Method::HEAD) {
+            let (in_body, body) = upload.unwrap_or_default();
+            let unused = sent.filter(|(name, _)| !used.contains(&&**name) && name != in_body);
+            self.query = Json::merged(unused.chain(self.query.members()));
+            (self.body, self.is_multipart) = (body, in_body == "multipart");
+        } else {
+            self.body = Some(Json::mapping(sent))
+                .filter(|body| body.members().next().is_some() || self.method != Method::DELETE)
+                .unwrap_or_default();
         }
     }
 
-    pub fn into_request(mut self, url: Url, [headers, query, body]: [Value; 3]) -> Result<Request, StepError> {
+    /// Takes `as: file` out of the parameters, as meant for arcrun and not for the service.
+    pub fn take_as(&mut self, parameters: Json) -> Json {
+        if parameters.get_or_null("as").as_str().as_deref() != Some("file") {
+            return parameters;
+        }
+        self.receive = Receive::File;
+        without(&parameters, "as")
+    }
+
+    pub fn into_request(
+        self,
+        url: Url,
+        [headers, query, injected]: [Json; 3],
+        step: &StepContext,
+    ) -> Result<Request, StepError> {
         let mut request = Request::new(self.method, url);
-        request.has_secret_headers = true;
+        (request.has_secret_headers, request.receive) = (true, self.receive);
         request.timeout = self.timeout.unwrap_or(request.timeout);
-        request.add_query(self.query.as_object());
-        request.add_query(query.as_object());
-        request.add_headers(headers.as_object())?;
-        request.add_headers(self.headers.as_object())?;
-        if self.body.is_null() && !matches!(request.method, Method::GET | Method::HEAD) {
-            self.body = body.clone();
-        }
-        if let (Value::Object(own), Value::Object(injected)) = (&mut self.body, body) {
-            own.extend(injected);
-        }
-        let is_form = request
-            .headers
-            .get("content-type")
-            .is_some_and(|kind| kind.as_bytes().starts_with(b"application/x-www-form-urlencoded"));
-        match self.body {
-            Value::Null => {}
-            Value::String(text) => request.body = Some(text),
-            Value::Object(pairs) if is_form => request.body = Some(encode_pairs(&pairs)),
-            json => request.set_json(&json),
+        request.add_query(&self.query)?;
+        request.add_query(&query)?;
+        request.add_headers(&headers)?;
+        request.add_headers(&self.headers)?;
+        let is_file = FileValue::of(&self.body).is_some();
+        let body = match (self.body.kind(), injected.kind()) {
+            (Kind::Null, _) if request.writes() => injected,
+            (Kind::Mapping, Kind::Mapping) if !is_file => Json::merged(self.body.members().chain(injected.members())),
+            _ => self.body,
+        };
+        match body.kind() {
+            Kind::Null => {}
+            Kind::Mapping if self.is_multipart => request.set_multipart(&body, step)?,
+            Kind::Mapping if is_file || request.is_form() => request.set_body(&body)?,
+            Kind::Text => request.set_body(&body)?,
+            _ => request.set_json(&body),
         }
         Ok(request)
     }
+}
+
+pub(super) fn without(mapping: &Json, key: &str) -> Json {
+    Json::mapping(mapping.members().filter(|(name, _)| name != key))
 }
 
 /// The text is not shown in an error, since a recipe's filters can make a secret unrecognisable.

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use arcrun_core::internal::{Json, VALUE_BYTES};
 use arcrun_core::{Output, StepContext, StepError};
-use serde_json::Value;
 use wasmi::{
     Caller, CompilationMode, Config, ExternType, Linker, Module, ResumableCall, Store, StoreLimitsBuilder, Val, ValType,
 };
@@ -54,7 +53,7 @@ impl Program {
         Ok(Self { module, linker, shared, policy: policy.into() })
     }
 
-    pub fn run(&self, parameters: &Value, step: &StepContext) -> Result<Output, StepError> {
+    pub fn run(&self, parameters: &Json, step: &StepContext) -> Result<Output, StepError> {
         let limits = StoreLimitsBuilder::new()
             .memory_size(self.policy.memory)
             .memories(1)
@@ -64,7 +63,7 @@ impl Program {
             shared: self.shared.clone(),
             policy: self.policy.clone(),
             step: step.clone(),
-            stdin: std::io::Cursor::new(parameters.to_string().into()),
+            stdin: std::io::Cursor::new(parameters.text().to_vec()),
             stdout: Vec::new(),
             stderr: Vec::new(),
             deadline: Instant::now() + self.policy.time,
@@ -169,8 +168,10 @@ fn is_out_of_memory(error: &wasmi::Error) -> bool {
 }
 
 fn read_output(stdout: &[u8]) -> Result<Output, StepError> {
-    let text = String::from_utf8_lossy(stdout);
-    let reply = Json::parse(&text).map_err(|problem| {
+    let text = str::from_utf8(stdout).map_err(|problem| {
+        refuse(format!("the module's output is not UTF-8 ({problem}); have it write bytes in Base64"))
+    })?;
+    let reply = Json::parse(text).map_err(|problem| {
         refuse(format!(
             "the module's output is not JSON ({problem}); have it write one value to stdout. It wrote: {text}"
         ))

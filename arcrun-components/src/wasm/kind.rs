@@ -2,11 +2,9 @@
 
 use std::sync::Arc;
 
-use arcrun_core::internal::checked_yaml;
-use arcrun_core::{
-    Component, ComponentKind, Contract, Definition, Engine, Error, ErrorKind, Result, async_trait, output_fn,
-};
-use serde_json::Value;
+use arcrun_core::internal::{UnparsedComponent, checked_yaml};
+use arcrun_core::{Component, ComponentKind, Contract, Definition, Engine, Error, ErrorKind, Result, async_trait};
+use serde::de::IgnoredAny;
 
 use super::contract::ContractFile;
 use super::instance::Program;
@@ -43,9 +41,13 @@ impl ComponentKind for WasmKind {
             )
         };
         let program = Arc::new(compiled.map_err(refused)?);
-        Ok(Box::new(output_fn(self.contract(definition)?, move |parameters: Value, step| {
-            let program = program.clone();
-            blocking(move || program.run(&parameters, &step))
-        })))
+        Ok(Box::new(UnparsedComponent::new(
+            self.contract(definition)?,
+            |_| true,
+            move |IgnoredAny, parameters, step| {
+                let program = program.clone();
+                blocking(move || program.run(&parameters, &step))
+            },
+        )))
     }
 }

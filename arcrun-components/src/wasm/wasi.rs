@@ -9,6 +9,12 @@ use crate::support::refuse;
 const SUCCESS: i32 = 0;
 const BAD_DESCRIPTOR: i32 = 8;
 const INVALID: i32 = 28;
+const NOT_SUPPORTED: i32 = 52;
+/// The rest of preview 1. Some compilers import all of it, whatever the program calls.
+const ABSENT: &str = "fd_advise fd_allocate fd_datasync fd_fdstat_set_rights fd_filestat_get fd_filestat_set_size \
+    fd_filestat_set_times fd_pread fd_pwrite fd_readdir fd_renumber fd_sync fd_tell path_create_directory path_filestat_get \
+    path_filestat_set_times path_link path_open path_readlink path_remove_directory path_rename path_symlink \
+    path_unlink_file proc_raise sock_accept sock_recv sock_send sock_shutdown";
 /// As on Linux. It bounds the work of one call, during which no clock is looked at.
 const MOST_BUFFERS: u32 = 1024;
 const STDERR_BYTES: usize = 64 << 10;
@@ -74,6 +80,7 @@ pub(super) fn function(name: &str) -> Option<HostFunction> {
             if arguments[0] <= 2 { memory.write(arguments[1], &[0; 24]) } else { Ok(BAD_DESCRIPTOR) }
         },
         "fd_prestat_get" | "fd_prestat_dir_name" | "fd_seek" => |_, _, _| Ok(BAD_DESCRIPTOR),
+        _ if ABSENT.split(' ').any(|absent| absent == name) => |_, _, _| Ok(NOT_SUPPORTED),
         _ => return None,
     })
 }

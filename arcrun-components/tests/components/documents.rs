@@ -64,15 +64,21 @@ async fn each_format_gives_its_text_and_title_from_a_file_or_a_url() {
 
 #[tokio::test]
 async fn a_corrupt_pdf_fails_its_own_step() {
-    let without_its_font = String::from_utf8(pdf()).unwrap().replace("/F 7 0 R", "/G 7 0 R");
-    for bytes in [&b""[..], b"%PDF-1.4 and nothing more", &pdf()[..300], without_its_font.as_bytes()] {
+    for bytes in [&b""[..], b"%PDF-1.4 and nothing more", &pdf()[..300]] {
         assert_fails(&parse_file("bad.pdf", bytes).await, "`bad.pdf` cannot be parsed");
     }
 }
 
 #[tokio::test]
+async fn a_pdf_with_pages_and_no_text_warns() {
+    let blank = String::from_utf8(pdf()).unwrap().replace("Green tea", "         ").replace("Black tea", "         ");
+    let step = parse_file("scan.pdf", blank.as_bytes()).await;
+    assert_eq!((&step["data"]["pages"], &step["warnings"]), (&json!(2), &json!(["no_text"])));
+}
+
+#[tokio::test]
 async fn an_unknown_format_is_refused_with_the_known_ones() {
-    assert_fails(&parse_file("x.docx", b"PK\x03\x04\0\0").await, "HTML or PDF");
+    assert_fails(&parse_file("x.png", b"\x89PNG\0\0").await, "HTML or PDF");
 }
 
 #[tokio::test]

@@ -8,12 +8,16 @@ mod contracts;
 mod documents;
 #[cfg(feature = "embeddings")]
 mod embeddings;
+mod exact;
 mod files;
+mod formats;
 mod http;
 mod mcp;
 mod mock_services;
 mod repeats;
+mod service_replies;
 mod services;
 mod support;
 mod tables;
+mod transfers;
 mod wasm;

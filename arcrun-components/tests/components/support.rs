@@ -35,12 +35,39 @@ pub fn one_node(node: &Value) -> Run {
     Run::new(json!({"name": "w", "flow": ["input >> PIPE >> it"], "config": {"it": node}}).to_string()).id("x")
 }
 
-/// The node's row in the trace, with `data` beside `output` for short.
+/// The node's row in the trace, with `data` beside `output` for short, and the codes of the run's `warnings`.
 pub async fn step_of(engine: &Engine, run: Run) -> Value {
-    engine.run(run).await.unwrap();
+    let execution = engine.run(run).await.unwrap();
     let mut step = json!(engine.step("x", "it").await.unwrap());
     step["data"] = step["output"]["data"].clone();
+    step["warnings"] =
+        execution.warnings.iter().map(|warning| &*warning.code).filter(|code| *code != "resume_degraded").collect();
     step
+}
+
+/// Stores bytes, and gives their file value.
+pub async fn file(engine: &Engine, media_type: &str, bytes: &[u8]) -> Value {
+    let mut writer = engine.files().create(media_type);
+    writer.write(bytes).await.unwrap();
+    json!(writer.finish().await.unwrap())
+}
+
+pub async fn bytes_of(engine: &Engine, file: &Value) -> Vec<u8> {
+    let (mut reader, mut bytes) =
+        (engine.files().open(file["$file"].as_str().expect("a file")).await.unwrap(), Vec::new());
+    while let Some(chunk) = reader.next_chunk().await.unwrap() {
+        bytes.extend(chunk);
+    }
+    bytes
+}
+
+pub fn zipped(entries: &[(&str, &str)]) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, text) in entries {
+        archive.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
+        std::io::Write::write_all(&mut archive, text.as_bytes()).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
 }
 
 pub async fn step_in(folder: &Path, settings: Settings, node: Value) -> Value {

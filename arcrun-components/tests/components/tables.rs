@@ -1,4 +1,5 @@
 //! The cases in `tests/components/*.yaml`: a node, and the `result` or `data` that it gives or words of its `error`.
+//! A case that succeeds has no warning but its `warning`.
 
 use arcrun_core::internal::from_yaml;
 use serde_json::{Map, Value, json};
@@ -11,6 +12,9 @@ async fn check(table: &str) {
             let [mut node, expected] = [case[0].clone(), case[1].clone()];
             node["component"] = component.clone().into();
             let step = step(node).await;
+            if expected.get("error").is_none() {
+                assert_eq!(step["warnings"], json!(Vec::from_iter(expected.get("warning"))), "{case}");
+            }
             match (expected.get("error"), expected.get("result")) {
                 (Some(words), _) => assert_fails(&step, words.as_str().unwrap()),
                 (_, Some(result)) => {
@@ -30,6 +34,33 @@ async fn logic() {
 #[tokio::test]
 async fn code() {
     check(include_str!("code.yaml")).await;
+}
+
+#[tokio::test]
+async fn data() {
+    check(include_str!("data.yaml")).await;
+}
+
+#[tokio::test]
+async fn no_chunk_is_a_heading_alone_and_no_word_is_lost() {
+    let mut rng = fastrand::Rng::with_seed(7);
+    for _ in 0..40 {
+        let mut section = |number: usize| {
+            let words = Vec::from_iter((0..rng.usize(3..60)).map(|word| format!("w{word}"))).join(" ");
+            format!(
+                "{}{words}.\n\n",
+                [format!("# A{number}\n\n"), format!("## B\n### C{number}\n\n"), "Set\n===\n".into()][number % 3]
+            )
+        };
+        let text = (0..6).map(&mut section).collect::<String>() + "# End";
+        let max_chars = rng.usize(40..120);
+        let step = step(json!({"component": "chunk_text", "text": text, "max_chars": max_chars})).await;
+        let chunks = Vec::from_iter(
+            step["data"]["chunks"].as_array().unwrap().iter().map(|chunk| chunk["text"].as_str().unwrap()),
+        );
+        assert!(chunks.iter().all(|chunk| chunk.contains('w') && chunk.len() <= max_chars), "{max_chars}: {chunks:?}");
+        assert!(chunks.iter().flat_map(|chunk| chunk.split_whitespace()).eq(text.split_whitespace()), "{chunks:?}");
+    }
 }
 
 #[tokio::test]

@@ -92,7 +92,7 @@ async fn what_a_module_may_not_have_is_refused_by_name_at_publishing() {
     let engine = engine(Settings::restricted());
     let others = r#"(import "wasi_snapshot_preview1" "path_open" (func)) (import "env" "system" (func))"#;
     for (module, contract, words) in [
-        (module(others, "", ""), json!({}), "`wasi_snapshot_preview1.path_open`, `env.system`"),
+        (module(others, "", ""), json!({}), "it imports `env.system`, and"),
         (module(HTTP, "", ""), json!({}), "capabilities"),
         (module(HTTP, "", ""), json!({"capabilities": {"http": ["h"]}, "effect": "pure"}), "not `pure`"),
         (module("", "", ""), json!({"constraints": {"memory_bytes": 1_u64 << 40}}), "ceiling"),
@@ -138,4 +138,16 @@ async fn the_host_call_reaches_only_the_contracts_hosts_and_never_overruns_the_b
         assert_fails(&fetch(&url, "", "1").await, "capabilities.http");
     }
     assert!(other.take().is_empty());
+}
+
+#[tokio::test]
+async fn a_call_for_files_is_told_that_there_are_none_and_bytes_are_not_replaced() {
+    let engine = engine(Settings::restricted());
+    let open = r#"(import "wasi_snapshot_preview1" "path_open" (func $open (param i32 i32 i32 i32 i32 i64 i64 i32 i32) (result i32)))"#;
+    let arguments = ["(i32.const 0) ".repeat(5), "(i64.const 0) ".repeat(2), "(i32.const 0) ".repeat(2)].concat();
+    add(&engine, module(open, "", &format!("(call $exit (call $open {arguments}))")), json!({})).await.unwrap();
+    assert_fails(&call(&engine).await, "status 52");
+    let start = "(i32.store8 (i32.const 101) (i32.const 255)) (call $say (i32.const 1) (i32.const 100) (i32.const 3))";
+    add(&engine, module("", "\"a\"", start), json!({})).await.unwrap();
+    assert_fails(&call(&engine).await, "not UTF-8");
 }

@@ -92,6 +92,12 @@ impl Schedule {
     }
 }
 
+/// Crons differ on what that means, most of all if one of the two fields starts with `*`.
+pub(crate) fn restricts_both_days(expression: &str) -> bool {
+    let is_restricted = |field: &&str| !matches!(*field, "*" | "?");
+    matches!(&expression.split_whitespace().collect::<Vec<_>>()[..], [_, _, day, _, weekday] if is_restricted(day) && is_restricted(weekday))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -75,11 +75,11 @@ pub(crate) fn with_defaults(schema: &Value, value: &Json) -> Json {
 }
 
 /// Reads text as JSON where the `type` of its schema asks for anything else. For forms, which have only text.
-pub fn as_typed(value: Value, schema: &Value) -> Value {
+pub fn as_typed(value: Json, schema: &Value) -> Json {
     let wants_other = match &schema["type"] {
         Value::String(kind) => kind != "string",
         Value::Array(kinds) => kinds.iter().all(|kind| kind != "string"),
-        _ => schema["enum"].as_array().is_some_and(|choices| !choices.contains(&value)),
+        _ => schema["enum"].as_array().is_some_and(|choices| choices.iter().all(|choice| Json::of(choice) != value)),
     };
-    value.as_str().filter(|_| wants_other).and_then(|text| crate::base::json::parse_json(text).ok()).unwrap_or(value)
+    value.as_str().filter(|_| wants_other).and_then(|text| Json::parse(&text).ok()).unwrap_or(value)
 }

@@ -70,3 +70,8 @@ pub(crate) fn is_name(text: &str) -> bool {
 pub(crate) fn variable_name(prefix: &str, name: &str) -> String {
     format!("{prefix}{}", name.to_uppercase().replace(['-', ' '], "_"))
 }
+
+/// HTTP gives the bytes of a header no encoding. Those that are no UTF-8 are read as Latin-1, which loses none.
+pub fn header_text(bytes: &[u8]) -> String {
+    str::from_utf8(bytes).map_or_else(|_| bytes.iter().map(|&byte| char::from(byte)).collect(), Into::into)
+}

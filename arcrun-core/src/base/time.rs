@@ -30,8 +30,17 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     }
 }
 
-/// For an optional field that is written as a duration.
-/// For `deserialize_with`.
+/// The instant that a text names, if the text is a time in RFC 3339 and nothing else.
+pub fn instant(text: &str) -> Option<Timestamp> {
+    let [_, _, _, _, b'-', _, _, b'-', _, _, b'T' | b't' | b' ', _, _, b':', _, _, b':', _, _, rest @ ..] =
+        text.as_bytes()
+    else {
+        return None;
+    };
+    matches!(rest, [.., b'Z' | b'z'] | [.., b'+' | b'-', _, _, b':', _, _]).then(|| text.parse().ok())?
+}
+
+/// For `deserialize_with`, on an optional field that is written as a duration.
 pub fn deserialize_duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
     parse_duration(&String::deserialize(deserializer)?).map(Some).map_err(serde::de::Error::custom)
 }

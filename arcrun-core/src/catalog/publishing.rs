@@ -4,7 +4,7 @@
 //! holds the latest.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::Catalog;
 use crate::base::{digest, json, limits, text};
@@ -53,7 +53,7 @@ impl Catalog<'_> {
         let text = String::from_utf8_lossy(&json::to_bytes(definition)).into_owned();
         for (kind, id) in [(COMPONENT_VERSION, contract.version()), (COMPONENT, contract.id())] {
             let mut block = Block::new(kind, id, &text);
-            block.metadata.insert("format".into(), contract.format([]).0.into());
+            block.metadata.insert("format".into(), contract.format(&Map::new()).0.into());
             self.store.put_block(block).await?;
         }
         self.local.stored_components.lock().insert(contract.version().into(), component.into());

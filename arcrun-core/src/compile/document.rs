@@ -68,7 +68,7 @@ pub(super) fn read<'a>(value: &'a Value, graph: &mut Graph, findings: &mut Findi
             );
         }
         (graph.run_key, graph.format) =
-            (Some(Templated { shape, roots: BTreeMap::new() }), graph.format.max(Format::KEY_TEMPLATES));
+            (Some(Templated { shape, roots: BTreeMap::new() }), graph.format.max(Format::SECOND));
     }
     if value["flow"].is_null() || flow.is_some_and(Vec::is_empty) {
         let fix = format!("write `{FLOW_EXAMPLE}`");

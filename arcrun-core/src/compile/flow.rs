@@ -108,6 +108,7 @@ fn node_named(name: &str, line: usize, graph: &mut Graph, findings: &mut Finding
         action: Action::Unknown,
         parameters: Templated { shape: Shape::Map(Vec::new()), roots: BTreeMap::new() },
         policy: Policy::default(),
+        needed_keys: Arc::default(),
         incoming: Vec::new(),
         outgoing: Vec::new(),
         scope: TOP,

@@ -8,6 +8,7 @@
 mod document;
 mod flow;
 mod lints;
+mod needed_keys;
 mod nodes;
 mod parameters;
 mod policy;
@@ -64,7 +65,9 @@ pub(crate) fn draft(source: &str, components: Components<'_>, unattended: bool) 
         references::resolve(&mut graph, &order, components, &mut findings);
         lints::warn_of_edges(&graph, components, &mut findings);
         results::mark_what_is_read(&mut graph);
+        needed_keys::mark(&mut graph);
         if let Components::Registered(_) = components {
+            yaml::warn_of_respelled_numbers(source, &mut findings);
             schedules::read(&mut graph, &mut findings);
         }
     }

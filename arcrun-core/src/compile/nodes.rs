@@ -9,6 +9,7 @@ use super::flow::place_of_node;
 use super::{Components, parameters, policy};
 use crate::base::text;
 use crate::component::{Binding, Contract};
+use crate::model::Format;
 use crate::plan::{Action, Graph, NodeId, Relation};
 use crate::yaml::{Findings, Place};
 
@@ -47,11 +48,14 @@ pub(super) fn configure(
 
         graph.nodes[id].action = action(graph, id, &site, components, findings);
         graph.nodes[id].policy = policy::read(graph, id, &site, findings);
+        if graph.nodes[id].policy.interval.is_some() {
+            graph.format = graph.format.max(Format::SECOND);
+        }
         graph.nodes[id].parameters.shape = parameters::read(&graph.nodes[id].action, &site, components, findings);
         if let Action::Call { written, .. } = &graph.nodes[id].action
             && let Some(contract) = components.contract(written)
         {
-            graph.format = graph.format.max(contract.format(site.entry.keys()));
+            graph.format = graph.format.max(contract.format(site.entry));
         }
         if unattended && graph.nodes[id].asks() {
             let message = format!("node `{name}` asks a question, and nobody can answer in an unattended run");

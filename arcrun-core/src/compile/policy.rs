@@ -10,8 +10,8 @@ use crate::base::{limits, text, time};
 use crate::plan::{Graph, NodeId, Policy, Relation};
 use crate::yaml::{Findings, Place};
 
-const KEYS: [&str; 8] =
-    ["retry", "timeout", "cache", "on_crash", "concurrency", "max_failures", "collect", "max_iterations"];
+const KEYS: [&str; 9] =
+    ["retry", "timeout", "cache", "on_crash", "concurrency", "max_failures", "collect", "max_iterations", "interval"];
 const RETRY_KEYS: [&str; 4] = ["attempts", "delay", "factor", "max_delay"];
 
 /// The fix for a policy key that was written as a parameter.
@@ -36,6 +36,7 @@ pub(super) fn read(graph: &Graph, id: NodeId, site: &Site<'_>, findings: &mut Fi
     keys.set(&mut policy.collect, "collect", "`true` or `false`", Value::as_bool);
     let rounds = |value: &Value| at_least(1)(value).filter(|rounds| *rounds <= limits::LOOP_ITEMS);
     keys.set(&mut policy.max_iterations, "max_iterations", "a whole number from 1 to the limit of 1000000", rounds);
+    policy.interval = keys.get("interval", DURATION, duration);
     keys.report_loop_keys_without_their_loop(graph, id);
 
     if let Some(written) = written.get("retry") {
@@ -103,6 +104,7 @@ impl Keys<'_> {
             ("max_failures", for_each, "`FOREACH`"),
             ("collect", for_each || repeat, "loop"),
             ("max_iterations", repeat, "`REPEAT`"),
+            ("interval", repeat, "`REPEAT`"),
         ] {
             if !fits && self.written.get(key).is_some() {
                 let message =

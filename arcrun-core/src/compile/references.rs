@@ -28,11 +28,16 @@ struct Reference {
     referrer: Referrer,
     path: Path,
     filtered: bool,
+    /// Whether it is the argument of `default`.
+    is_default: bool,
     place: Place,
 }
 
 pub(super) fn resolve(graph: &mut Graph, order: &[NodeId], components: Components<'_>, findings: &mut Findings) {
     let references = collect(graph);
+    if references.iter().any(|reference| reference.is_default) {
+        graph.format = graph.format.max(Format::SECOND);
+    }
     let input_node = graph.nodes.iter().position(|node| matches!(node.action, Action::Input) && &*node.name == "input");
     let input_node = input_node.or_else(|| graph.nodes.iter().position(|node| matches!(node.action, Action::Input)));
     let mut resolver = Resolver { graph, components, input_node, reached: HashSet::new() };
@@ -46,7 +51,7 @@ pub(super) fn resolve(graph: &mut Graph, order: &[NodeId], components: Component
             (Root::Credential, Some(name)) => _ = graph.credentials.insert(name.clone()),
             (Root::Vars, Some(name)) => _ = graph.open_names.insert(name.clone()),
             (Root::Execution, key) => graph.reads_headers |= key.is_none_or(|key| key == "headers"),
-            (Root::Step, _) => graph.format = graph.format.max(Format::KEY_TEMPLATES),
+            (Root::Step, _) => graph.format = graph.format.max(Format::SECOND),
             (Root::Open, _) => _ = graph.open_names.insert(path.root().into()),
             _ => {}
         }
@@ -71,10 +76,11 @@ fn collect(graph: &Graph) -> Vec<Reference> {
     let mut references = Vec::new();
     let mut add = |referrer, shape: &Shape, place: Place| {
         shape.each_placeholder(&place, &mut |placeholder, place| {
-            references.extend(placeholder.path().map(|path| Reference {
+            references.extend(placeholder.paths().map(|path| Reference {
                 referrer,
                 path: path.clone(),
                 filtered: placeholder.has_filters(),
+                is_default: placeholder.default_paths().any(|default| default == path),
                 place: place.clone(),
             }));
         });
@@ -90,6 +96,7 @@ fn collect(graph: &Graph) -> Vec<Reference> {
                 referrer: Referrer::List(id),
                 path: path.clone(),
                 filtered: false,
+                is_default: false,
                 place: place_of_line(edge.line),
             });
         }

@@ -18,7 +18,7 @@ pub(super) fn mark_what_is_read(graph: &mut Graph) {
     };
     for templated in graph.nodes.iter().map(|node| &node.parameters).chain(&graph.output) {
         templated.shape.each_placeholder(&Place::default(), &mut |placeholder, _| {
-            placeholder.path().into_iter().for_each(|path| read_path(&templated.roots, path));
+            placeholder.paths().for_each(|path| read_path(&templated.roots, path));
         });
     }
     for (id, edge) in graph.edges.iter().enumerate() {

@@ -1,7 +1,7 @@
 //! Reads the schedule of each `cron` node.
 
 use super::flow::place_of_node;
-use crate::base::cron::Schedule;
+use crate::base::cron::{self, Schedule};
 use crate::base::json::Json;
 use crate::base::schema;
 use crate::component::CRON;
@@ -21,6 +21,14 @@ pub(super) fn read(graph: &mut Graph, findings: &mut Findings) {
         }
         // The contract has reported one that is missing.
         let Some(expression) = parameters.literal_text("cron_expr") else { continue };
+        if cron::restricts_both_days(expression) {
+            let message = format!(
+                "`{name}` limits both the day of the month and the weekday, so it fires when either fits; \
+                 other crons may need both to fit"
+            );
+            let fix = "write `*` in one of the two fields, and test the other day in the workflow";
+            findings.warning("ambiguous_schedule", place("cron_expr"), message, fix);
+        }
         match Schedule::new(expression, |key| parameters.literal_text(key)) {
             Err(invalid) => {
                 let message = format!("the `{}` of node `{name}` {}", invalid.key, invalid.problem);

@@ -1,5 +1,6 @@
 //! What a component knows about the step that it runs for.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -17,7 +18,8 @@ use crate::base::time::{self, Millis};
 use crate::base::{limits, text};
 use crate::credentials::{Credential, Masks};
 use crate::documents::Documents;
-use crate::model::{Author, Result, Skill, StepError, StepPath, step_key};
+use crate::files::Files;
+use crate::model::{Author, Result, Skill, StepError, StepPath, Warning, step_key};
 
 /// The tree of so short a text is covered by what every call counts as.
 const UNCOUNTED_BYTES: usize = 256;
@@ -35,6 +37,7 @@ struct Inner {
     carried: Mutex<Vec<Credential>>,
     cancellation: CancellationToken,
     notes: Mutex<Vec<String>>,
+    warnings: Mutex<Vec<Warning>>,
     is_outcome_unknown: AtomicBool,
     core_turn: Mutex<Option<CoreTurn>>,
     holds_up_others: AtomicBool,
@@ -61,6 +64,7 @@ pub(crate) struct StepIdentity {
     pub trust: Author,
     /// The parameters that are written, and whose templates have no value.
     pub left_out: Vec<String>,
+    pub needed_keys: Arc<BTreeSet<String>>,
     /// Those of its execution, to which it adds its own.
     pub used_secrets: Arc<Mutex<Masks>>,
     /// Where the memory of its call is counted.
@@ -69,7 +73,7 @@ pub(crate) struct StepIdentity {
 
 impl StepContext {
     pub(crate) fn new(host: Arc<dyn StepHost>, identity: StepIdentity, cancellation: CancellationToken) -> Self {
-        let (masks, carried, notes, is_outcome_unknown, core_turn, holds_up_others) = Default::default();
+        let (masks, carried, notes, warnings, is_outcome_unknown, core_turn, holds_up_others) = Default::default();
         Self(Arc::new(Inner {
             host,
             trust: identity.trust.into(),
@@ -78,6 +82,7 @@ impl StepContext {
             carried,
             cancellation,
             notes,
+            warnings,
             is_outcome_unknown,
             core_turn,
             holds_up_others,
@@ -192,11 +197,16 @@ impl StepContext {
         done
     }
 
-    /// The tree of a value, once there is room for it and for a copy.
+    /// The tree of a value, once there is room for it and for a copy. It warns of an integer that the tree rounds.
     #[doc(hidden)]
     pub async fn parse(&self, value: &Json) -> Result<Value, StepError> {
         if value.text().len() > UNCOUNTED_BYTES {
             self.reserve(2 * value.parsed_size()).await?;
+        }
+        if let Some(digits) = value.rounded_in_a_tree() {
+            let (digits, component) = (text::cut(digits, 50), self.component());
+            let fix = "if every digit counts, pass it as text, with the filter `| json`";
+            self.warn(Warning::NUMBER_ROUNDED, &format!("`{component}` rounds {digits}, which is past 64 bits; {fix}"));
         }
         Ok(value.to_value())
     }
@@ -221,6 +231,23 @@ impl StepContext {
         if notes.len() < limits::NOTES {
             notes.push(text::cut(&self.masks().message(line), limits::MESSAGE_CHARS));
         }
+    }
+
+    /// Says that the step's result is not quite what was sent or meant. The execution lists it among its warnings.
+    #[doc(hidden)]
+    pub fn warn(&self, code: &str, message: &str) {
+        let mut warnings = self.0.warnings.lock();
+        if warnings.iter().all(|warning| warning.code != code) {
+            self.note(&format!("{code}: {message}"));
+            let message = text::cut(&self.masks().message(message), limits::MESSAGE_CHARS);
+            warnings.push(Warning::new(code, format!("`{}`: {message}", self.path())));
+        }
+    }
+
+    /// The keys of its output that the workflow cannot do without: a condition reads them, or a template with no default.
+    #[doc(hidden)]
+    pub fn needed_keys(&self) -> &BTreeSet<String> {
+        &self.0.identity.needed_keys
     }
 
     /// Whether `text` holds the value of a credential, and so must not follow a redirect to another host.
@@ -275,7 +302,22 @@ impl StepContext {
         self.entrust(credential).map(Some)
     }
 
-    async fn masked_credential(&self, name: &str) -> Result<Option<Credential>, StepError> {
+    /// The value that a service last gave in place of this credential's, or else its own.
+    #[doc(hidden)]
+    pub async fn latest_value(&self, credential: &Credential) -> Result<String> {
+        let latest = self.host().vault().latest(self.host().store().namespace(), credential).await;
+        latest.inspect(|value| self.mask(credential.name(), value))
+    }
+
+    /// Stores a value that a service gave in place of this credential's, such as a new refresh token.
+    #[doc(hidden)]
+    pub async fn rotate(&self, credential: &Credential, value: &str) -> Result<()> {
+        self.host().vault().rotate(self.host().store().namespace(), credential, value).await
+    }
+
+    /// A credential that the operator's own settings name, so it is given whoever wrote the workflow.
+    #[doc(hidden)]
+    pub async fn masked_credential(&self, name: &str) -> Result<Option<Credential>, StepError> {
         let found = self.host().vault().find(self.host().store(), name);
         Ok(found.await?.inspect(|credential| self.mask(name, credential.expose())))
     }
@@ -316,6 +358,11 @@ impl StepContext {
         self.host().documents()
     }
 
+    /// The files of the execution's namespace. A new file is refused if it holds a credential that the step has had so far.
+    pub fn files(&self) -> Files {
+        self.host().files().refusing(self.masks().clone())
+    }
+
     pub(crate) fn host(&self) -> &dyn StepHost {
         &*self.0.host
     }
@@ -330,6 +377,10 @@ impl StepContext {
 
     pub(crate) fn masks(&self) -> MutexGuard<'_, Masks> {
         self.0.masks.lock()
+    }
+
+    pub(crate) fn take_warnings(&self) -> Vec<Warning> {
+        std::mem::take(&mut self.0.warnings.lock())
     }
 
     pub(crate) fn take_notes(&self) -> Vec<String> {

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::QUESTION;
 use crate::base::schema::Schema;
 use crate::model::{AnswerBy, Author, Format, Result};
 
-/// In an input schema, or in one of its properties.
+/// In an input schema, or in a property at any depth: a format, or a mapping from values of the property to formats.
 pub(crate) const FORMAT_KEYWORD: &str = "x-arcrun-format";
 
 /// What calling a component can do to the world.
@@ -244,10 +244,8 @@ impl Contract {
     }
 
     /// The oldest format that can call it with these parameters. An older arcrun would ignore one that it does not know.
-    pub(crate) fn format<'a>(&self, parameters: impl IntoIterator<Item = &'a String>) -> Format {
-        let used = parameters.into_iter().map(|name| &self.input_schema["properties"][name]);
-        let declared = used.chain([&self.input_schema]).filter_map(|schema| schema.get(FORMAT_KEYWORD));
-        declared.filter_map(|format| Format::deserialize(format).ok()).max().unwrap_or_default()
+    pub(crate) fn format(&self, parameters: &Map<String, Value>) -> Format {
+        format_of(&self.input_schema, None, Some(parameters))
     }
 
     pub(crate) fn binding(&self) -> Binding {
@@ -265,6 +263,15 @@ impl Contract {
             store_abilities: self.store_abilities.clone(),
         }
     }
+}
+
+fn format_of(schema: &Value, text: Option<&str>, members: Option<&Map<String, Value>>) -> Format {
+    let declared = schema.get(FORMAT_KEYWORD).map(|format| text.and_then(|text| format.get(text)).unwrap_or(format));
+    let own = declared.and_then(|format| Format::deserialize(format).ok()).unwrap_or_default();
+    let inner = members.into_iter().flatten().filter_map(|(name, value)| {
+        Some(format_of(schema["properties"].get(name)?, value.as_str(), value.as_object()))
+    });
+    inner.fold(own, Format::max)
 }
 
 /// What an execution stores of a contract: enough to rebuild its plan where the component is not registered.

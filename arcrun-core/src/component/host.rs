@@ -6,6 +6,7 @@ use super::Definition;
 use crate::base::cores::CoreTurn;
 use crate::credentials::Vault;
 use crate::documents::Documents;
+use crate::files::Files;
 use crate::model::{Result, Skill};
 use crate::store::Store;
 
@@ -19,12 +20,14 @@ pub(crate) trait StepHost: Send + Sync {
 
     fn documents(&self) -> Documents;
 
+    fn files(&self) -> Files;
+
     fn callback_url(&self, execution_id: &str, incarnation: &str) -> Option<String>;
 
-    /// The latest definition that was published under an id.
     /// Waits for the right to keep a core busy.
     async fn core_turn(&self) -> CoreTurn;
 
+    /// The latest definition that was published under an id.
     async fn definition(&self, id: &str) -> Result<Option<Definition>>;
 
     async fn draft_skill(&self, skill: Skill, client: &str) -> Result<Skill>;

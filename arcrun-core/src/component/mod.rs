@@ -49,6 +49,12 @@ pub trait Component: Send + Sync + 'static {
     fn as_unparsed(&self) -> Option<&UnparsedComponent> {
         None
     }
+
+    /// The same component, if it only stands for one that is built at its first call.
+    #[doc(hidden)]
+    fn as_stored(&self) -> Option<&StoredComponent> {
+        None
+    }
 }
 
 #[async_trait]

@@ -66,9 +66,16 @@ impl Output {
     /// Adds a key beside `data`, to an output that is no pause.
     #[must_use]
     pub fn beside(self, key: &str, value: impl Into<Value>) -> Self {
+        self.json_beside(key, Json::of(&value.into()))
+    }
+
+    /// Like [`beside`](Self::beside), for a value that is not parsed.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn json_beside(self, key: &str, value: Json) -> Self {
         match &self.kind {
             OutputKind::Whole(output) if output.kind() == Kind::Mapping => {
-                OutputKind::Whole(output.with(key, Json::of(&value.into()))).into()
+                OutputKind::Whole(output.with(key, value)).into()
             }
             _ => self,
         }
@@ -86,8 +93,13 @@ impl Output {
 
     /// Succeeds with `data` at `deadline`. The deadline is stored, so no crash makes the wait start over.
     pub fn data_at(deadline: SystemTime, data: impl Into<Value>) -> Self {
-        let until = time::millis_of(deadline);
-        OutputKind::Later { until, data: Json::of(&data.into()) }.into()
+        Self::json_data_at(deadline, Json::of(&data.into()))
+    }
+
+    /// Like [`data_at`](Self::data_at), for a value that is not parsed.
+    #[doc(hidden)]
+    pub fn json_data_at(deadline: SystemTime, data: Json) -> Self {
+        OutputKind::Later { until: time::millis_of(deadline), data }.into()
     }
 }
 

@@ -41,20 +41,15 @@ pub struct Definition {
 }
 
 /// Fetches its attachment and is built at its first call, so that a workflow which does not use it pays nothing.
-pub(crate) struct StoredComponent {
-    pub contract: Contract,
-    pub definition: Definition,
-    pub kind: Arc<dyn ComponentKind>,
-    pub built: OnceCell<Box<dyn Component>>,
+pub struct StoredComponent {
+    pub(crate) contract: Contract,
+    pub(crate) definition: Definition,
+    pub(crate) kind: Arc<dyn ComponentKind>,
+    pub(crate) built: OnceCell<Box<dyn Component>>,
 }
 
-#[async_trait]
-impl Component for StoredComponent {
-    fn contract(&self) -> &Contract {
-        &self.contract
-    }
-
-    async fn call(&self, parameters: Value, step: StepContext) -> Result<Output, StepError> {
+impl StoredComponent {
+    pub(crate) async fn built(&self, step: &StepContext) -> Result<&dyn Component, StepError> {
         let build = async || -> Result<_, StepError> {
             let mut attachment = None;
             if let Some(hash) = &self.definition.attachment {
@@ -67,6 +62,27 @@ impl Component for StoredComponent {
             }
             Ok(self.kind.build(&self.definition, attachment).await?)
         };
-        self.built.get_or_try_init(build).await?.call(parameters, step.clone()).await
+        Ok(&**self.built.get_or_try_init(build).await?)
+    }
+}
+
+#[async_trait]
+impl Component for StoredComponent {
+    fn contract(&self) -> &Contract {
+        &self.contract
+    }
+
+    async fn call(&self, parameters: Value, step: StepContext) -> Result<Output, StepError> {
+        self.built(&step).await?.call(parameters, step.clone()).await
+    }
+
+    fn as_stored(&self) -> Option<&Self> {
+        Some(self)
+    }
+}
+
+impl std::fmt::Debug for StoredComponent {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("StoredComponent").field(&self.contract.id()).finish()
     }
 }

@@ -23,7 +23,7 @@ pub struct UnparsedComponent {
 
 impl UnparsedComponent {
     /// The closure gets all the parameters as text, beside a `P`. In that `P`, a list or a mapping whose name `stays_text`
-    /// is empty. So `P` still checks that it is there, and of the right type.
+    /// is empty. So `P` still checks that it is there, and of the right type. An integer past 64 bits is text in `P`.
     pub fn new<P, F, Call>(contract: Contract, stays_text: fn(&str) -> bool, call: F) -> Self
     where
         P: DeserializeOwned,
@@ -37,13 +37,14 @@ impl UnparsedComponent {
     /// The parameters as far as they are parsed.
     pub(crate) fn parsed_part(&self, parameters: &Json) -> Json {
         if !parameters.members().any(|(name, _)| (self.stays_text)(&name)) {
-            return parameters.clone();
+            return parameters.with_long_integers_as_text();
         }
         Json::mapping(parameters.members().map(|(name, value)| match value.kind() {
             Kind::List if (self.stays_text)(&name) => (name, Json::list([])),
             Kind::Mapping if (self.stays_text)(&name) => (name, Json::of(&serde_json::Map::new())),
             _ => (name, value),
         }))
+        .with_long_integers_as_text()
     }
 
     pub(crate) async fn call_with(&self, parsed: Value, text: Json, step: StepContext) -> Result<Output, StepError> {

@@ -44,6 +44,23 @@ impl Masks {
         })
     }
 
+    /// The most bytes that one echo can take, with each of its characters escaped. `None` with no credential.
+    pub fn longest_echo(&self) -> Option<usize> {
+        self.0.first().map(|longest| longest.text.len() * r"\\u0000".len())
+    }
+
+    /// The mask of a credential that these bytes hold. Escapes are looked for only in text, where they can be.
+    pub fn first_in(&self, bytes: &[u8]) -> Option<&str> {
+        // Up to three bytes at either end may be those of a character that was cut.
+        let text = bytes.utf8_chunks().take(4).map(|chunk| chunk.valid()).find(|text| text.len() + 6 >= bytes.len());
+        let text = text.filter(|text| echo::may_be_escaped(text));
+        let is_held = |form: &&Arc<Form>| {
+            memchr::memmem::find(bytes, form.text.as_bytes()).is_some()
+                || text.is_some_and(|text| echo::find(text, 0, &form.text, form.is_base64).is_some())
+        };
+        self.0.iter().find(is_held).map(|form| form.mask.as_str())
+    }
+
     /// Also masks parts of credentials, in any letter case: a message may quote a value that was cut or respelled.
     pub fn message(&self, message: &str) -> String {
         let plain = self.0.iter().filter(|form| !form.is_base64);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Credential, CredentialRow, Credentials};
-use crate::base::text;
+use crate::base::{digest, text};
 use crate::credentials::{VARIABLE_PREFIX, check_host_pattern};
 use crate::model::{Author, Error, ErrorKind, Result, StepError};
 use crate::store::{Store, StoreError};
@@ -85,6 +85,20 @@ impl Vault {
         Ok(value.map(|value| Credential::new(name, value).bound_to(hosts)))
     }
 
+    /// The value that a service last gave in place of a credential's, or else the credential's own.
+    pub async fn latest(&self, namespace: &str, credential: &Credential) -> Result<String> {
+        let stored = self.keeper.get(namespace, &name_of_latest(credential)).await?;
+        Ok(stored.map_or_else(|| credential.value.clone(), |stored| stored.value))
+    }
+
+    /// Stores a value that a service gave in place of a credential's.
+    pub async fn rotate(&self, namespace: &str, credential: &Credential, value: &str) -> Result<()> {
+        let name = name_of_latest(credential);
+        let stored = self.keeper.get(namespace, &name).await?;
+        let hosts = stored.map_or_else(|| credential.hosts.clone(), |stored| stored.hosts);
+        self.keeper.set(namespace, Credential::new(name, value).bound_to(hosts)).await
+    }
+
     pub fn bind_to_its_service(&self, credential: Credential) -> Credential {
         let hosts = self.service_hosts.get(&canonical(&credential.name)).filter(|_| credential.hosts.is_empty());
         credential.bound_to(hosts.into_iter().flatten())
@@ -102,6 +116,14 @@ impl Vault {
 
 fn variable(name: &str) -> String {
     text::variable_name(VARIABLE_PREFIX, name)
+}
+
+/// The environment cannot be changed, so what follows its value has a name of its own, which a new value leaves behind.
+fn name_of_latest(credential: &Credential) -> String {
+    match std::env::var(variable(&credential.name)).ok().filter(|value| !value.is_empty()) {
+        Some(value) => format!("{}_after_{}", canonical(&credential.name), &digest::hex(&value)[..8]),
+        None => canonical(&credential.name),
+    }
 }
 
 /// Names that share a variable are one credential, so that no spelling gets round a binding.

@@ -6,6 +6,7 @@ mod feedback;
 mod meaning;
 mod rank;
 mod search;
+mod sources;
 mod words;
 
 use std::sync::Arc;

@@ -21,6 +21,8 @@ pub(super) struct Expectation {
     /// The paths of the unhandled failures; none unless the test says so or expects the status `failed`.
     failures: Option<Vec<String>>,
     pauses: Option<Vec<String>>,
+    /// The codes of the warnings.
+    warnings: Option<Vec<String>>,
     /// What the workflow's own `idempotency_key` gives.
     idempotency_key: Option<String>,
     /// By path: parts of the step's row in the trace.
@@ -59,6 +61,10 @@ impl Expectation {
         }
         if let Some(expected) = &self.pauses {
             compare("pauses", &expected.clone().into(), Some(&pauses.into()), &mut found);
+        }
+        if let Some(expected) = &self.warnings {
+            let codes = execution.warnings.iter().map(|warning| warning.code.as_str()).collect();
+            compare("warnings", &expected.clone().into(), Some(&codes), &mut found);
         }
         if let Some(expected) = &self.output {
             compare("output", expected, Some(&execution.output), &mut found);

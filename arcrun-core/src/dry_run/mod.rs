@@ -93,8 +93,10 @@ async fn simulate(
         now: start,
     };
     while run.turn().await? {}
+    let mut report = reports.of_state(run.scheduler.state()).await?;
+    report.output = report.output.with_long_integers_as_text();
     Ok(DryRunResult {
-        execution: reports.complete(reports.of_state(run.scheduler.state()).await?).await?,
+        execution: reports.complete(report).await?,
         steps: run.tracer.into_rows().into_iter().map(|(_, row)| row).collect(),
         elapsed: run.now - start,
     })
@@ -132,8 +134,8 @@ impl<D: Stubs> DryRun<'_, D> {
     async fn call(&mut self, call: Box<Call>) -> Result<()> {
         let (state, step) = (self.scheduler.state(), call.step.clone());
         let (delay, outcome, notes) = if let (Some(reader), Some(seq)) = (&self.previous, call.attempt.reuses) {
-            let output = reader.output(seq).await.map_err(|fault| Error::in_execution(&state.origin.id, fault))?;
-            (0, StepResult::succeeded(output).into(), Vec::new())
+            let result = reader.result(seq).await.map_err(|fault| Error::in_execution(&state.origin.id, fault))?;
+            (0, StepResult::reused(result).into(), Vec::new())
         } else if let Some((delay, outcome)) =
             self.stubs.stub(&state.graph().nodes[step.node], &state.path(&step), &call)
         {

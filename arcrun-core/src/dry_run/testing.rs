@@ -14,7 +14,7 @@ use crate::base::time::{self, Millis};
 use crate::catalog::Workflow;
 use crate::component::{failure, reports_failure, success};
 use crate::journal::{Answer, InboxMessage};
-use crate::model::{Caller, Error, ErrorKind, Result, StepPath};
+use crate::model::{Caller, Error, ErrorKind, Result, StepPath, Warning};
 use crate::plan::{Node, Plan};
 use crate::runtime::{Run, Runtime, schema_violation};
 use crate::scheduler::{Call, Outcome, StepResult};
@@ -31,6 +31,9 @@ pub struct TestResult {
     pub passed: bool,
     /// Each way in which the run differed from the test.
     pub problems: Vec<String>,
+    /// The warnings of the run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Warning>,
 }
 
 #[derive(Deserialize)]
@@ -180,13 +183,14 @@ pub(crate) async fn test(
     let mut results = Vec::new();
     for test in tests {
         let name = test.name.clone();
-        let problems = problems_of(runtime, &plan, test, caller).await?;
-        results.push(TestResult { name, passed: problems.is_empty(), problems });
+        let (problems, warnings) = run_test(runtime, &plan, test, caller).await?;
+        results.push(TestResult { name, passed: problems.is_empty(), problems, warnings });
     }
     Ok(results)
 }
 
-async fn problems_of(runtime: &Runtime, plan: &Plan, test: Test, caller: &Caller) -> Result<Vec<String>> {
+/// Gives the problems, and the warnings of the run.
+async fn run_test(runtime: &Runtime, plan: &Plan, test: Test, caller: &Caller) -> Result<(Vec<String>, Vec<Warning>)> {
     let Test { input, now, headers, mocks, answers, expect, .. } = test;
     let nodes = mocks.0.keys().chain(answers.0.keys()).filter_map(|key| key.split('[').next());
     let strangers = nodes.filter(|node| !plan.0.by_name.contains_key(*node));
@@ -198,7 +202,7 @@ async fn problems_of(runtime: &Runtime, plan: &Plan, test: Test, caller: &Caller
     let state =
         match launch.first_state(now.map_or_else(time::now, |now| now.as_millisecond()), &runtime.process.budget) {
             Ok(state) => state,
-            Err(refused) => return Ok(vec![refused.message().into()]),
+            Err(refused) => return Ok((vec![refused.message().into()], Vec::new())),
         };
     match state.run_key() {
         Ok(key) => problems.extend(expect.key_difference(key)),
@@ -214,5 +218,7 @@ async fn problems_of(runtime: &Runtime, plan: &Plan, test: Test, caller: &Caller
         .map(|path| format!("the reply for `{path}` was never asked for; correct its item, or remove it"))
         .collect();
     // What follows from a missing mock would only hide it.
-    Ok(if scripted.problems.is_empty() { [expect.differences(&result), unasked].concat() } else { scripted.problems })
+    let problems =
+        if scripted.problems.is_empty() { [expect.differences(&result), unasked].concat() } else { scripted.problems };
+    Ok((problems, result.execution.warnings))
 }

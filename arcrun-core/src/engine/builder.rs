@@ -39,6 +39,7 @@ pub struct EngineBuilder {
     key_retention: Option<Duration>,
     public_url: Option<String>,
     memory_budget: Option<usize>,
+    file_limit: Option<u64>,
     without_telemetry: bool,
 }
 
@@ -141,6 +142,11 @@ impl EngineBuilder {
         Self { memory_budget: Some(bytes), ..self }
     }
 
+    /// Refuses to store a [file](crate::Files) of more than this many bytes; 2 GiB by default.
+    pub fn file_limit(self, bytes: u64) -> Self {
+        Self { file_limit: Some(bytes), ..self }
+    }
+
     /// Says where others reach the engine's HTTP routes. URL components are then sent a `callback_url`.
     pub fn public_url(self, url: impl AsRef<str>) -> Self {
         Self { public_url: Some(url.as_ref().trim_end_matches('/').into()), ..self }
@@ -194,6 +200,7 @@ impl EngineBuilder {
             sinks,
             public_url: self.public_url,
             require_resume: self.require_resume,
+            file_limit: self.file_limit.unwrap_or(crate::files::DEFAULT_LIMIT),
             has_store,
             budget: Budget::new(memory_budget),
             cores: Default::default(),

@@ -16,6 +16,7 @@ use std::sync::Arc;
 use crate::catalog::Catalog;
 use crate::component::StepHost;
 use crate::documents::Documents;
+use crate::files::Files;
 use crate::model::Caller;
 use crate::report::Reports;
 use crate::runtime::Runtime;
@@ -46,6 +47,11 @@ impl Engine {
     /// The documents of the engine's namespace, which workflows reach through the `kbdb_*` components.
     pub fn documents(&self) -> Documents {
         self.runtime.documents()
+    }
+
+    /// The files of the engine's namespace, whose [values](crate::FileValue) go in inputs and come in outputs.
+    pub fn files(&self) -> Files {
+        self.runtime.files()
     }
 
     fn catalog(&self) -> Catalog<'_> {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::Engine;
+use crate::base::time;
 use crate::documents::{Document, Feedback};
 use crate::model::{ErrorKind, Listing, Page, Result};
 use crate::runtime::{Statistics, Worker};
@@ -44,7 +45,8 @@ impl Engine {
         self.runtime.process.public_url.as_deref()
     }
 
-    /// Removes the executions that finished longer ago than this, and expired cached results. Their idempotency keys
+    /// Removes the executions that finished longer ago than this, expired cached results, and the [files](crate::Files) that
+    /// only they held. Their idempotency keys
     /// [stay used](crate::EngineBuilder::key_retention).
     ///
     /// A child stays as long as its parent does, since a retry of the parent needs it. The store gives the freed disk space back.
@@ -63,7 +65,8 @@ impl Engine {
     /// Like [`delete_execution`](Self::delete_execution), and counts what went and gives its disk space back.
     #[doc(hidden)]
     pub async fn prune_execution(&self, id: &str) -> Result<Pruned> {
-        let pruned = Pruned { executions: self.runtime.remove(id).await?, ..Pruned::default() };
+        let executions = self.runtime.remove(id).await?;
+        let pruned = Pruned { executions, files: self.files().sweep(time::now()).await?, ..Pruned::default() };
         retention::give_space_back(&self.runtime).await;
         Ok(pruned)
     }

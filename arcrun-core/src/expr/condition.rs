@@ -2,12 +2,10 @@
 
 use std::cmp::Ordering;
 
-use serde_json::{Number, Value};
-
 use super::path::{Absent, Found, Lookup, Path, walk_output};
 use super::scanner::Scanner;
-use crate::base::json::{Json, Kind};
-use crate::base::limits;
+use crate::base::json::{Json, Kind, order_of_integers};
+use crate::base::{limits, time};
 
 /// A parsed condition, such as `count >= 10 && kind != 'test'`.
 #[derive(Debug, Clone)]
@@ -144,13 +142,13 @@ fn operand(scanner: &mut Scanner<'_>, depth: usize) -> Parsed {
         let inner = any(scanner, depth + 1)?;
         scanner.expect(")").map(|()| inner)
     } else if let Some(value) = scanner.scalar()? {
-        Ok(Expression::Literal(Json::of(&value)))
+        Ok(Expression::Literal(value))
     } else {
         Path::scan(scanner, false).map(Expression::Path)
     }
 }
 
-/// How two values are compared. A numeric string compares with a number as a number.
+/// How two values are compared. A numeric string compares with a number as a number, and two times as instants.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Comparison {
@@ -184,21 +182,18 @@ impl Comparison {
 
     /// The order of two numbers, two texts, two booleans, or a number and a numeric text.
     fn order(left: &Json, right: &Json) -> Option<Ordering> {
-        let scalar = |json: &Json| (!matches!(json.kind(), Kind::List | Kind::Mapping)).then(|| json.to_value());
-        let numeric = |text: &str| {
-            let whole = text.trim().parse().ok().and_then(Number::from_i128);
-            whole.or_else(|| Number::from_f64(text.trim().parse().ok()?))
-        };
-        let by_size = |a: &Number, b: &Number| match (a.as_i128(), b.as_i128()) {
-            (Some(a), Some(b)) => Some(a.cmp(&b)),
-            _ => a.as_f64()?.partial_cmp(&b.as_f64()?),
-        };
-        match (&scalar(left)?, &scalar(right)?) {
-            (Value::Number(a), Value::Number(b)) => by_size(a, b),
-            (Value::Number(a), Value::String(b)) => by_size(a, &numeric(b)?),
-            (Value::String(a), Value::Number(b)) => by_size(&numeric(a)?, b),
-            (Value::String(a), Value::String(b)) => Some(a.cmp(b)),
-            (Value::Bool(a), Value::Bool(b)) => Some(a.cmp(b)),
+        match (left.kind(), right.kind()) {
+            (Kind::Text, Kind::Text) => {
+                let (left, right) = (left.as_text(), right.as_text());
+                let instants = time::instant(&left).and_then(|left| Some(left.cmp(&time::instant(&right)?)));
+                instants.or_else(|| Some(left.cmp(&right)))
+            }
+            (Kind::Number | Kind::Text, Kind::Number | Kind::Text) => {
+                let (left, right) = (left.as_text(), right.as_text());
+                let real = |text: &str| text.trim().parse().ok().filter(|real: &f64| real.is_finite());
+                order_of_integers(left.trim(), right.trim()).or_else(|| real(&left)?.partial_cmp(&real(&right)?))
+            }
+            (Kind::Boolean, Kind::Boolean) => Some(left.as_bool().cmp(&right.as_bool())),
             _ => None,
         }
     }
@@ -237,6 +232,14 @@ mod tests {
             "my-step.n == 1",
             "'a' < 'b'",
             "true || false && false",
+            "89000000000000000123 != 89000000000000000124",
+            "89000000000000000123 == '89000000000000000123'",
+            "-89000000000000000123 < -89000000000000000122",
+            "'-0' == 0 && '+007' == 7 && -1 < 0",
+            "'2026-01-01T10:00:00+09:00' < '2026-01-01T05:00:00Z'",
+            "'2026-01-01T05:00:00.5Z' > '2026-01-01T05:00:00Z'",
+            "'2026-01-01T14:00:00+09:00' == '2026-01-01T05:00:00.000Z'",
+            "'2026-01-01T10:00:00+09:00' > '2026-01-01T05:00'",
         ];
         let false_ones =
             ["state > 1", "state <= 1", "missing < 1", "missing >= null", "text == '10.0'", "zero == false"];

@@ -10,7 +10,7 @@ use super::url;
 use crate::base::json::{self, Json};
 use crate::base::limits;
 use crate::base::time::Millis;
-use crate::model::StepError;
+use crate::model::{FileValue, StepError};
 
 #[derive(Debug, Default)]
 pub(crate) struct Rendered {
@@ -193,7 +193,8 @@ impl<L: Lookup> Renderer<'_, L> {
         }
         match self.evaluate(placeholder) {
             Ok(value) => {
-                let text = value.as_text();
+                let text = FileValue::text_of(&value)
+                    .map_err(|problem| format!("`{}` stands within other text, and {problem}", placeholder.source))?;
                 self.out.has_blank_part |= value.is_null() || text.trim().is_empty();
                 Ok(Piece::Value(text.into()))
             }

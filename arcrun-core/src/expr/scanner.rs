@@ -1,7 +1,6 @@
 //! The tokens that paths, templates and conditions share.
 
-use serde_json::Value;
-
+use crate::base::json::Json;
 use crate::base::text;
 
 pub(super) struct Scanner<'a> {
@@ -64,13 +63,13 @@ impl<'a> Scanner<'a> {
     }
 
     /// Quoted text, a number, `true`, `false` or `null`, if one comes next.
-    pub fn scalar(&mut self) -> Result<Option<Value>, String> {
+    pub fn scalar(&mut self) -> Result<Option<Json>, String> {
         if let Some(text) = self.quoted()? {
-            return Ok(Some(text.into()));
+            return Ok(Some(Json::of(&text)));
         }
         let mut ahead = Self::new(self.rest.trim_start());
         let word = ahead.take_while(|c| text::is_name_char(c) || c == '.' || c == '+');
-        let value = serde_json::from_str(word).ok();
+        let value = Json::parse(word).ok();
         if value.is_some() {
             self.rest = ahead.rest;
         }

@@ -34,14 +34,14 @@ impl Templates {
     pub fn paths(&self) -> Vec<&[String]> {
         let mut paths = Vec::new();
         self.0.each_placeholder(&Place::default(), &mut |placeholder, _| {
-            paths.extend(placeholder.path().map(Path::keys))
+            paths.extend(placeholder.paths().map(Path::keys))
         });
         paths
     }
 
     /// Without the keys of a mapping that cannot be rendered with these values.
     #[must_use]
-    pub fn as_far_as_given(&self, values: &Value) -> Self {
+    pub fn as_far_as_given(&self, values: &Json) -> Self {
         let is_given =
             |(_, shape): &&(String, Shape)| render(shape, &Keys(values), time::now(), Default::default()).is_ok();
         match &self.0 {
@@ -51,16 +51,16 @@ impl Templates {
     }
 
     /// Fills in the placeholders by the rules of workflows.
-    pub fn render(&self, values: &Value) -> Result<Value, String> {
-        render(&self.0, &Keys(values), time::now(), Default::default()).map(|rendered| rendered.value.to_value())
+    pub fn render(&self, values: &Json) -> Result<Json, String> {
+        render(&self.0, &Keys(values), time::now(), Default::default()).map(|rendered| rendered.value)
     }
 }
 
-struct Keys<'a>(&'a Value);
+struct Keys<'a>(&'a Json);
 
 impl Lookup for Keys<'_> {
     fn lookup(&self, path: &Path) -> Found {
         let missing = || super::Absent::Missing { unread: path.rest().len(), instead: "is not given".into() };
-        walk(&Json::of(self.0.get(path.root()).ok_or_else(missing)?), path.rest())
+        walk(&self.0.get(path.root()).ok_or_else(missing)?, path.rest())
     }
 }

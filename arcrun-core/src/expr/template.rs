@@ -110,6 +110,19 @@ impl Placeholder {
         }
     }
 
+    /// Its own path, and those of its defaults.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.path().into_iter().chain(self.default_paths())
+    }
+
+    pub fn default_paths(&self) -> impl Iterator<Item = &Path> {
+        self.filters.iter().filter_map(|filter| if let Filter::DefaultFrom(path) = filter { Some(path) } else { None })
+    }
+
+    pub fn has_default(&self) -> bool {
+        self.filters.iter().any(|filter| matches!(filter, Filter::Default(_) | Filter::DefaultFrom(_)))
+    }
+
     pub fn has_filters(&self) -> bool {
         !self.filters.is_empty()
     }
@@ -120,7 +133,7 @@ impl Placeholder {
             Term::Text(text) => Ok(Json::of(text)),
             Term::Shifted(shift) => Ok(Json::of(&time::rfc3339(clock.saturating_add(*shift)))),
         };
-        self.filters.iter().fold(found, |found, filter| filter.apply(found))
+        self.filters.iter().fold(found, |found, filter| filter.apply(found, values))
     }
 }
 

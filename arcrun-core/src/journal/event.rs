@@ -57,6 +57,12 @@ pub(crate) enum Event {
         /// The step succeeded with work left undone, which a retry redoes.
         #[serde(default, skip_serializing_if = "is_default")]
         warning: Option<Warning>,
+        /// How the output differs from what was sent or meant.
+        #[serde(default, skip_serializing_if = "is_default")]
+        data_warnings: Vec<Warning>,
+        /// Whether the output holds a file value.
+        #[serde(default, skip_serializing_if = "is_default")]
+        has_files: bool,
         /// The id of a breakpoint that holds the edges back.
         #[serde(default, skip_serializing_if = "is_default")]
         breakpoint: Option<String>,
@@ -98,6 +104,8 @@ pub(crate) enum Event {
         #[serde(default, skip_serializing_if = "is_default")]
         warning: Option<Warning>,
     },
+    /// A `REPEAT` goes round again at `until`.
+    Rested { step: StepPath, until: Millis },
     /// A `REPEAT` goes round again.
     Repeated { step: StepPath },
     /// `edges` start with the one after the loop.
@@ -116,8 +124,9 @@ impl Event {
             #[cfg(test)]
             Self::Noted { notes, .. } if *notes == [NOTE_FROM_THE_FUTURE] => Format::NEXT,
             Self::Defined(defined) => defined.format,
-            Self::Began(_)
-            | Self::Started { .. }
+            Self::Began(began) => began.format(),
+            Self::Finished { has_files: true, .. } | Self::Rested { .. } => Format::SECOND,
+            Self::Started { .. }
             | Self::Finished { .. }
             | Self::Noted { .. }
             | Self::BackedOff { .. }
@@ -156,6 +165,9 @@ pub(crate) struct Began {
     /// Those of the webhook that started it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub headers: BTreeMap<String, String>,
+    /// Whether the input holds a file value.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_files: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -265,6 +277,11 @@ pub(crate) struct Ending {
 }
 
 impl Began {
+    /// The first release would send a file's value in place of its bytes.
+    pub fn format(&self) -> Format {
+        if self.has_files { Format::SECOND } else { Format::FIRST }
+    }
+
     /// The id of the block that remembers the execution `id` once that is removed, if it must never start again.
     pub fn tombstone_id(&self, id: &str) -> Option<String> {
         self.run_key.clone().or_else(|| self.scheduled_at.map(|_| digest::hex(&("tick", "", id))))

@@ -11,6 +11,7 @@ use super::writer::Payload;
 use super::{Began, Event, JournalEntry, Seq, codec};
 use crate::base::json::Json;
 use crate::base::time::Millis;
+use crate::model::Warning;
 use crate::store::{Entry, Range, Record, Store, StoreError, StoreResult};
 
 const FIRST_PAGE: usize = 256;
@@ -78,9 +79,11 @@ impl Reader {
         OptionFuture::from(record.map(|record| self.decode(seq, record, false))).await.transpose()
     }
 
-    /// The output of the step that record `seq` finished.
-    pub async fn output(&self, seq: Seq) -> StoreResult<Json> {
-        self.read(seq).await?.payload.ok_or_else(|| Self::damaged(seq))
+    /// The output of the step that record `seq` finished, with the warnings about it.
+    pub async fn result(&self, seq: Seq) -> StoreResult<(Json, Vec<Warning>)> {
+        let JournalEntry { event, payload, .. } = self.read(seq).await?;
+        let warnings = if let Event::Finished { data_warnings, .. } = event { data_warnings } else { Vec::new() };
+        Ok((payload.ok_or_else(|| Self::damaged(seq))?, warnings))
     }
 
     /// The error for a record that is missing, or makes no sense where it stands.

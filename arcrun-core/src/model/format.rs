@@ -15,10 +15,10 @@ const NEED_PREFIX: &str = "format ";
 
 impl Format {
     pub const FIRST: Self = Self(1);
-    /// Adds a workflow's `idempotency_key`, and `{{step.idempotency_key}}`.
-    pub const KEY_TEMPLATES: Self = Self(2);
+    /// Adds all that came after the first release, such as key templates and file values.
+    pub const SECOND: Self = Self(2);
     /// This arcrun reads every format up to this one.
-    pub const NEWEST: Self = Self::KEY_TEMPLATES;
+    pub const NEWEST: Self = Self::SECOND;
     /// The first that this arcrun cannot read.
     pub const NEXT: Self = Self(Self::NEWEST.0 + 1);
 

@@ -3,8 +3,10 @@
 use futures_util::future::BoxFuture;
 
 use super::{Execution, Pause, PendingWaits, Report, Reports};
+use crate::base::json::Json;
+use crate::base::text;
 use crate::journal::{Event, JournalEntry, Reader, Summary};
-use crate::model::{Error, ErrorKind, Listing, Page, Progress, Result, StepPath};
+use crate::model::{Error, ErrorKind, Listing, Page, Progress, Result, StepPath, Warning};
 use crate::replay;
 use crate::state::State;
 use crate::store::Store;
@@ -82,13 +84,24 @@ impl<'a> Reports<'a> {
 
     /// The execution as the library gives it: with all its pauses, and with its output parsed.
     pub async fn complete(self, report: Report) -> Result<Execution> {
-        let Report { execution, output } = self.with_all_pauses(report).await?;
+        let Report { mut execution, output } = self.with_all_pauses(report).await?;
+        execution.warnings.extend(rounding_of(&output));
         let output = self.budget.with_tree(&output, |tree| tree).map_err(|problem| {
             let message = format!("execution `{}` has succeeded, but its output {problem}", execution.execution_id);
             Error::new(ErrorKind::LimitExceeded, message, "raise `memory_budget`, and read its status again")
         })?;
         Ok(Execution { output, ..execution })
     }
+}
+
+/// The library gives the output as a `serde_json::Value`.
+fn rounding_of(output: &Json) -> Option<Warning> {
+    let digits = text::cut(output.rounded_in_a_tree()?, 50);
+    let fix = "to get every digit, make it text in the workflow's `output`, with the filter `| json`";
+    Some(Warning::new(
+        Warning::NUMBER_ROUNDED,
+        format!("the output's {digits} is past 64 bits, and was rounded; {fix}"),
+    ))
 }
 
 /// It reads the summary alone.

@@ -206,7 +206,7 @@ impl Tracer {
             Some(start) => (text::cut(&String::from_utf8_lossy(start), PREVIEW_CHARS).into(), true),
             None => {
                 self.room = self.room.saturating_sub(value.parsed_size());
-                (value.to_value(), false)
+                (value.with_long_integers_as_text().to_value(), false)
             }
         }
     }

@@ -8,6 +8,7 @@ use crate::catalog::routes;
 use crate::component::{Definition, StepHost};
 use crate::credentials::Vault;
 use crate::documents::Documents;
+use crate::files::Files;
 use crate::model::{Result, Skill, SkillSource};
 use crate::store::Store;
 
@@ -23,6 +24,10 @@ impl StepHost for Runtime {
 
     fn documents(&self) -> Documents {
         Documents::new(self.store.clone(), self.process.embedder.clone(), self.process.telemetry.clone())
+    }
+
+    fn files(&self) -> Files {
+        Runtime::files(self)
     }
 
     fn callback_url(&self, execution_id: &str, incarnation: &str) -> Option<String> {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Runtime;
-use crate::journal::{InboxMessage, Summary};
+use crate::journal::{Answer, InboxMessage, Summary};
 use crate::model::{Error, Result};
 use crate::store::Entry;
 
@@ -13,6 +13,11 @@ pub(crate) const POLL: Duration = Duration::from_millis(20);
 impl Runtime {
     /// Gives the stamp of the first message that was posted for the same purpose.
     pub(crate) async fn post(&self, entry: &Entry, message: InboxMessage) -> Result<String> {
+        if let InboxMessage::Answer { answer: Answer::Output(output), .. } | InboxMessage::Callback { output, .. } =
+            &message
+        {
+            self.hold_files(&entry.key.id, &entry.incarnation, &[output]).await?;
+        }
         let posted = async {
             let message = message.into_message(Summary::of(entry)?.generation());
             self.store.retrying(|| self.store.checkpoints().post(&entry.key, &entry.incarnation, message.clone())).await

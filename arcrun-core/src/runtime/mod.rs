@@ -56,10 +56,12 @@ use requests::RequestKind;
 
 use crate::base::budget::{Account, Budget};
 use crate::base::cores::{self, Cores};
+use crate::base::json::Json;
 use crate::base::shutdown::Shutdown;
 use crate::catalog::{Catalog, LocalCatalog};
 use crate::credentials::Vault;
 use crate::documents::Embedder;
+use crate::files::{Files, Holder};
 use crate::model::{Caller, Error, ErrorKind, Result, check_id};
 use crate::replay::KeptStates;
 use crate::report::{Reports, SinkQueue};
@@ -95,6 +97,7 @@ pub(crate) struct Process {
     pub sinks: Vec<SinkQueue>,
     pub public_url: Option<String>,
     pub require_resume: bool,
+    pub file_limit: u64,
     /// Whether its user chose a store, if only one in memory.
     pub has_store: bool,
 
@@ -119,6 +122,16 @@ impl Runtime {
 
     pub fn reports(&self) -> Reports<'_> {
         Reports { store: &self.store, kept: &self.process.kept, budget: &self.process.budget }
+    }
+
+    pub fn files(&self) -> Files {
+        Files::new(self.store.clone(), self.process.file_limit, self.process.tasks.clone())
+    }
+
+    /// Keeps the files in these values for as long as an execution is stored.
+    async fn hold_files(&self, id: &str, incarnation: &str, values: &[&Json]) -> Result<()> {
+        let (files, holder) = (self.files(), Holder::execution(id, incarnation));
+        Box::pin(files.hold(values, &holder)).await.map_err(|fault| Error::in_execution(id, fault))
     }
 
     pub fn in_namespace(&self, namespace: &str) -> Result<Self> {

@@ -81,6 +81,7 @@ impl Runtime {
                 client_info: caller.client_info.clone(),
                 scheduled_at: None,
                 headers,
+                has_files: false,
             },
             defined: Defined { step_mode: run.step, ..Defined::default() },
         })

@@ -18,7 +18,7 @@ use crate::base::time::{self, Millis};
 use crate::base::{digest, schema};
 use crate::catalog::Compiled;
 use crate::journal::{Began, Defined, Ending, Origin, Program, Reader, Writer};
-use crate::model::{Error, ErrorKind, NextAction, Progress, Result, Status};
+use crate::model::{Error, ErrorKind, FileValue, NextAction, Progress, Result, Status};
 use crate::plan::Graph;
 use crate::replay::{self, Purpose};
 use crate::scheduler::PreviousResults;
@@ -38,7 +38,8 @@ impl Launch {
     /// The state in which it starts, once its input is checked.
     pub fn first_state(self, clock: Millis, budget: &Budget) -> Result<State> {
         let input = checked_input(&self.compiled.plan.0, self.input.unwrap_or_else(|| Json::of(&Map::new())), budget)?;
-        let origin = Origin::new(&self.id, &digest::random_id(), clock, self.began, input);
+        let began = Began { has_files: FileValue::is_in(&input), ..self.began };
+        let origin = Origin::new(&self.id, &digest::random_id(), clock, began, input);
         Ok(State::new(origin.into(), self.compiled.into_program(self.defined).into(), vec![1]))
     }
 }
@@ -82,6 +83,9 @@ impl Runtime {
             self.check_room_in_queue(initiator).await?;
         }
         let (origin, mut writer) = (&state.origin, Writer::default());
+        if origin.began.has_files {
+            self.hold_files(&origin.id, &origin.incarnation, &[&origin.input]).await?;
+        }
         let records = [origin.to_entry(), state.program.to_entry(1, origin.clock)]
             .iter()
             .map(|entry| writer.encode(entry))

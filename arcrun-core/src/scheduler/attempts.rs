@@ -10,7 +10,7 @@ use crate::base::json::Json;
 use crate::base::{budget, limits, time};
 use crate::expr::{Absent, Rendered};
 use crate::journal::{Attempt, Child, EdgeState, Event};
-use crate::model::StepPath;
+use crate::model::{FileValue, StepPath};
 use crate::plan::{Action, Backoff, Node, Root};
 use crate::state::{StageOutput, State, StepId, StepState, View};
 
@@ -206,6 +206,8 @@ impl Scheduler {
             detail: result.detail,
             outcome_unknown: result.error.is_some().then_some(result.outcome_unknown),
             warning: result.warning,
+            data_warnings: result.data_warnings,
+            has_files: FileValue::is_in(&result.output),
             edges,
         };
         let is_the_input = matches!(node.action, Action::Input) && result.error.is_none();

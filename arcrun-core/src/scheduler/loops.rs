@@ -1,7 +1,7 @@
 //! Beginning, repeating and ending loops. Items open by themselves, as the state follows the loop's policy.
 
 use super::{Scheduler, edges};
-use crate::base::{limits, text};
+use crate::base::{limits, text, time};
 use crate::expr::{Absent, Condition, Path};
 use crate::journal::Event;
 use crate::model::Warning;
@@ -52,7 +52,13 @@ impl Scheduler {
         let edge = &graph.edges[running.edge];
         let mut error = match &edge.relation {
             Relation::Repeat { until, .. } => match goes_round_again(graph, running, until) {
-                Ok(true) => return self.record(Event::Repeated { step }, None),
+                Ok(true) => {
+                    let event = match graph.loop_policy(running.edge).interval {
+                        Some(interval) => Event::Rested { step, until: time::after(self.now, interval) },
+                        None => Event::Repeated { step },
+                    };
+                    return self.record(event, None);
+                }
                 ended => ended.err(),
             },
             _ => error.or_else(|| for_each_error(graph, running)),

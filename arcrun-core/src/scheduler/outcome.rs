@@ -29,6 +29,8 @@ pub(crate) struct StepResult {
     pub retry_after: Option<Duration>,
     /// For a success that left work undone.
     pub warning: Option<Warning>,
+    /// How the output differs from what was sent or meant. They stay with the output when a retry reuses it.
+    pub data_warnings: Vec<Warning>,
 }
 
 impl StepResult {
@@ -45,7 +47,13 @@ impl StepResult {
     }
 
     pub fn succeeded(output: Json) -> Self {
-        Self { output, error: None, detail: None, outcome_unknown: false, retry_after: None, warning: None }
+        let (error, detail, outcome_unknown, retry_after, warning, data_warnings) = Default::default();
+        Self { output, error, detail, outcome_unknown, retry_after, warning, data_warnings }
+    }
+
+    /// Of an output from before a retry, with its warnings.
+    pub fn reused((output, data_warnings): (Json, Vec<Warning>)) -> Self {
+        Self { data_warnings, ..Self::succeeded(output) }
     }
 
     pub fn failed(error: &str) -> Self {

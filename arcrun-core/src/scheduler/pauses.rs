@@ -120,7 +120,7 @@ impl Scheduler {
             return;
         };
         let is_at_breakpoint = active.pause().is_some_and(|pause| pause.head.kind == PauseKind::Breakpoint);
-        if !is_at_breakpoint && !matches!(active.state, StepState::BackingOff { .. }) {
+        if !is_at_breakpoint && !active.is_resting() && !matches!(active.state, StepState::BackingOff { .. }) {
             let error = "the execution was cancelled".into();
             self.record(
                 Event::BackedOff { step: self.state.path(step), error, until: self.now, outcome_unknown: Some(true) },

@@ -2,7 +2,7 @@
 
 use super::{Scheduler, StepResult};
 use crate::base::time::{self, Millis};
-use crate::journal::Attempt;
+use crate::journal::{Attempt, Event};
 use crate::state::{StepId, StepState};
 
 impl Scheduler {
@@ -26,6 +26,7 @@ impl Scheduler {
                     None => {}
                 }
             }
+            StepState::Resting { .. } => self.record(Event::Repeated { step: self.state.path(step) }, None),
             StepState::Sleeping { output, .. } if !timed_out => {
                 self.finish(step, StepResult::succeeded(output.clone()))
             }

@@ -28,6 +28,8 @@ pub struct Pruned {
     pub executions: u64,
     /// Results of `policy.cache` that had expired.
     pub cached_results: u64,
+    /// Files that nothing held any more.
+    pub files: u64,
 }
 
 /// Prunes in the background, at most once an hour in each namespace.
@@ -84,7 +86,11 @@ pub(crate) async fn prune(runtime: &Runtime, older_than: Duration, keep_keys_for
     prune_pointers(runtime, TASK, cutoff).await?;
     prune_pointers(runtime, CRASHES, cutoff).await?;
     prune_pointers(runtime, RUN_KEY, time::now().saturating_sub(time::millis(keep_keys_for))).await?;
-    Ok(Pruned { executions, cached_results: prune_cache(runtime, now).await? })
+    Ok(Pruned {
+        executions,
+        cached_results: prune_cache(runtime, now).await?,
+        files: runtime.files().sweep(now).await?,
+    })
 }
 
 /// Only when somebody asks for a prune. Under a `retention`, new executions soon take the space again.

@@ -138,6 +138,9 @@ impl<'a> Writer<'a> {
         let (size, variables) = (self.rng.usize(1..=2), [outer, &[variable]].concat());
         let body = self.scope(&format!("{source} >> {relation}"), &format!("{source}.data"), size, &variables);
         self.config[&body[0]]["policy"][limit] = value.into();
+        if limit == "max_iterations" && size == 1 {
+            self.config[&body[0]]["policy"]["interval"] = "1s".into();
+        }
     }
 
     fn step(&mut self, reads: &[String]) -> Value {

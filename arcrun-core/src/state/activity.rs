@@ -33,6 +33,10 @@ pub(crate) enum StepState {
         until: Millis,
         output: Json,
     },
+    /// The step has finished, and its `REPEAT` is between two rounds.
+    Resting {
+        until: Millis,
+    },
     Paused(Box<OpenPause>),
     ChildPaused {
         wake_at: Option<Millis>,
@@ -63,7 +67,9 @@ impl Active {
     pub fn timer(&self) -> Option<Millis> {
         let own = match &self.state {
             StepState::Calling { .. } => None,
-            StepState::BackingOff { until } | StepState::Sleeping { until, .. } => Some(*until),
+            StepState::BackingOff { until } | StepState::Sleeping { until, .. } | StepState::Resting { until } => {
+                Some(*until)
+            }
             StepState::Paused(pause) => pause.head.expires_at,
             StepState::ChildPaused { wake_at, .. } => *wake_at,
         };
@@ -79,6 +85,10 @@ impl Active {
 
     pub fn is_calling(&self) -> bool {
         matches!(self.state, StepState::Calling { .. })
+    }
+
+    pub fn is_resting(&self) -> bool {
+        matches!(self.state, StepState::Resting { .. })
     }
 
     fn is_paused(&self) -> bool {
@@ -254,7 +264,7 @@ impl Activity {
             (&mut self.calling, active.is_calling()),
             (&mut self.uncounted_children, active.uncounted_child().is_some()),
             (&mut self.paused, active.is_paused()),
-            (&mut self.busy_outside_loops, step.items.is_empty() && !active.is_paused()),
+            (&mut self.busy_outside_loops, step.items.is_empty() && !active.is_paused() && !active.is_resting()),
         ] {
             if applies {
                 change(total);

@@ -4,10 +4,11 @@ use super::frame::StepOutput;
 use super::{Active, Activity, ClosedPause, Due, OpenPause, PassedOver, State, StepId, StepState};
 use crate::base::json::Json;
 use crate::base::limits;
-use crate::journal::{EdgeState, Event, JournalEntry, PauseHead, is_outcome_unknown};
+use crate::journal::{Attempt, EdgeState, Event, JournalEntry, PauseHead, is_outcome_unknown};
 use crate::model::{PauseKind, Warning};
 
 const MOST_WARNINGS: usize = 100;
+const MOST_WARNINGS_OF_A_CODE: usize = 5;
 
 impl State {
     /// Gives `None` if the entry cannot follow those before it.
@@ -28,8 +29,9 @@ impl State {
                     Active { attempt: attempt.clone(), state: StepState::Calling { suspended: false }, since },
                 );
             }
-            Event::Finished { step, error, detail, edges, breakpoint, warning, .. } => {
+            Event::Finished { step, error, detail, edges, breakpoint, warning, data_warnings, .. } => {
                 self.warn(warning.as_ref());
+                data_warnings.iter().for_each(|warning| self.warn_of_data(warning));
                 let step = self.step(step)?;
                 let output = StepOutput { json: self.output_in(entry), seq: entry.seq };
                 self.finish(&step, output, error.as_deref(), detail.as_deref(), edges)?;
@@ -90,9 +92,18 @@ impl State {
                 self.begin_loop(&step, list.clone(), *count)?;
                 self.warn(warning.as_ref());
             }
-            Event::Repeated { step } => {
+            Event::Rested { step, until } => {
                 let step = self.step(step)?;
                 self.take_due(&step, |due| matches!(due, Due::ConcludeLoop(_)))?;
+                let state = StepState::Resting { until: *until };
+                self.activity.insert(step, Active { attempt: Attempt::default(), state, since });
+            }
+            Event::Repeated { step } => {
+                let step = self.step(step)?;
+                match self.activity.remove(&step) {
+                    Some(active) => active.is_resting().then_some(())?,
+                    None => self.take_due(&step, |due| matches!(due, Due::ConcludeLoop(_)))?,
+                }
                 self.repeat(&step)?;
             }
             Event::LoopEnded { step, error, edges } => {
@@ -126,6 +137,12 @@ impl State {
     fn warn(&mut self, warning: Option<&Warning>) {
         let is_new = |warning: &&Warning| self.warnings.len() < MOST_WARNINGS && !self.warnings.contains(warning);
         self.warnings.extend(warning.filter(is_new).cloned());
+    }
+
+    /// Only the first few of each code, so that the items of one loop cannot crowd out every other warning.
+    fn warn_of_data(&mut self, warning: &Warning) {
+        let alike = self.warnings.iter().filter(|known| known.code == warning.code).count();
+        self.warn(Some(warning).filter(|_| alike < MOST_WARNINGS_OF_A_CODE));
     }
 
     fn pause(&mut self, step: StepId, head: PauseHead, details: Option<Json>, held: Vec<EdgeState>) -> Option<()> {

@@ -99,7 +99,7 @@ impl State {
             frame_bytes: 0,
             open_nodes: graph.scopes[TOP].nodes.len(),
             has_failures: false,
-            format: program.format(),
+            format: program.format().max(origin.began.format()),
             activity: Activity::default(),
             closed: Vec::new(),
             early_callbacks: HashMap::new(),

@@ -1,6 +1,7 @@
 //! The one loader of YAML and JSON files, and the only module that names `serde_yaml`.
 
 mod findings;
+mod numbers;
 mod positions;
 mod tree;
 
@@ -10,10 +11,11 @@ use serde::de::{DeserializeOwned, DeserializeSeed};
 use serde_json::Value;
 
 pub(crate) use findings::{Findings, Place};
+pub(crate) use numbers::warn_of_respelled_numbers;
 use positions::Positions;
 
 use crate::base::{json, limits};
-use crate::model::{Error, Result};
+use crate::model::{Diagnostic, Error, Result};
 
 /// Reads a YAML or JSON file of any kind as workflows are read, with the same limits and diagnostics.
 ///
@@ -25,6 +27,18 @@ pub fn from_yaml<T: DeserializeOwned>(what: &str, text: &str) -> Result<T> {
 /// A file as JSON that deserializes as `T`, for one that is stored.
 pub fn checked_yaml<T: DeserializeOwned>(what: &str, text: &str) -> Result<Value> {
     read::<T>(what, text).map(|(_, value)| value)
+}
+
+/// A file of data, with a warning for each number that was respelled.
+pub fn yaml_value(text: &str) -> Result<(Value, Vec<Diagnostic>)> {
+    let mut findings = Findings::default();
+    match load(text, &mut findings).filter(|_| !findings.has_errors()) {
+        Some(value) => {
+            warn_of_respelled_numbers(text, &mut findings);
+            Ok((value, findings.locate(text)))
+        }
+        None => Err(Error::from_diagnostics("it", findings.locate(text))),
+    }
 }
 
 fn read<T: DeserializeOwned>(what: &str, text: &str) -> Result<(T, Value)> {

@@ -3,7 +3,7 @@
 //! `serde_yaml` tells a position only in an error. A scalar is already consumed when its visitor fails, so failing
 //! on each one, and going on, yields all positions in one pass.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 
 use serde::Deserializer;
@@ -22,6 +22,9 @@ pub(crate) struct Positions {
     scalars: Vec<Position>,
     /// By the id of the entry that holds them, which is 0 at the top, and by key.
     entries: HashMap<(usize, String), Entry>,
+    /// The starts of the scalars that are numbers.
+    numbers: BTreeSet<Position>,
+    is_last_a_number: bool,
     holder: usize,
     last_scalar: Option<String>,
     bytes: usize,
@@ -53,6 +56,10 @@ impl Positions {
         Some((start, self.scalars.get(index + 1).copied().filter(|next| *next > start)))
     }
 
+    pub fn numbers(&self) -> &BTreeSet<Position> {
+        &self.numbers
+    }
+
     fn descend<T>(&mut self, name: String, key: Option<usize>, read: impl FnOnce(&mut Self) -> T) -> T {
         let (outer, value, id) = (self.holder, self.scalars.len(), self.entries.len() + 1);
         let entry = self.entries.entry((outer, name)).or_insert(Entry { id, key, value });
@@ -60,6 +67,11 @@ impl Positions {
         let read = read(self);
         self.holder = outer;
         read
+    }
+
+    fn number<E: de::Error>(&mut self, value: impl ToString) -> Result<Option<String>, E> {
+        self.is_last_a_number = true;
+        self.scalar(value)
     }
 
     fn scalar<E: de::Error>(&mut self, value: impl ToString) -> Result<Option<String>, E> {
@@ -81,7 +93,9 @@ impl<'de> DeserializeSeed<'de> for &mut Positions {
             let Some(scalar) = self.last_scalar.take() else { return Err(error) };
             let error = error.to_string();
             self.bytes += scalar.len() + error.len();
-            self.scalars.push(position_in(&error).unwrap_or((1, 1)));
+            let position = position_in(&error).unwrap_or((1, 1));
+            self.scalars.push(position);
+            self.numbers.extend(std::mem::take(&mut self.is_last_a_number).then_some(position));
             Ok(Some(scalar))
         })
     }
@@ -108,23 +122,23 @@ impl<'de> Visitor<'de> for &mut Positions {
     }
 
     fn visit_i64<E: de::Error>(self, value: i64) -> Result<Self::Value, E> {
-        self.scalar(value)
+        self.number(value)
     }
 
     fn visit_u64<E: de::Error>(self, value: u64) -> Result<Self::Value, E> {
-        self.scalar(value)
+        self.number(value)
     }
 
     fn visit_i128<E: de::Error>(self, value: i128) -> Result<Self::Value, E> {
-        self.scalar(value)
+        self.number(value)
     }
 
     fn visit_u128<E: de::Error>(self, value: u128) -> Result<Self::Value, E> {
-        self.scalar(value)
+        self.number(value)
     }
 
     fn visit_f64<E: de::Error>(self, value: f64) -> Result<Self::Value, E> {
-        self.scalar(value)
+        self.number(value)
     }
 
     fn visit_str<E: de::Error>(self, value: &str) -> Result<Self::Value, E> {

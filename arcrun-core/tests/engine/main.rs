@@ -31,5 +31,6 @@ mod sinks;
 mod space;
 mod support;
 mod trust;
+mod values;
 mod workers;
 mod workflows;

@@ -6,6 +6,7 @@ use arcrun_core::internal::Json;
 use arcrun_core::{Error, ErrorKind};
 use axum::body::Body;
 use axum::http::Request;
+use axum::http::header::CONTENT_LENGTH;
 use axum::response::IntoResponse;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
@@ -18,14 +19,18 @@ pub(crate) async fn relay(mut call: Call) -> Outcome {
     let host = call.head.header("host").or(call.head.parts.uri.host()).unwrap_or_default();
     check_addresses(host, call.head.header("origin"), call.engine.public_url())?;
     // The protocol's library parses the whole message, and copies it on the way.
-    let tree = call.text().ok().and_then(|text| Json::parse(text).ok()).map_or(0, |message| 2 * message.parsed_size());
-    call.app.limiter.admit_tree(&mut call.permit, tree)?;
+    let message = call.text().ok().and_then(|text| Json::parse(text).ok()).unwrap_or_default();
+    call.app.limiter.admit_tree(&mut call.permit, 2 * message.parsed_size())?;
+    if let Some(rewritten) = arcrun_mcp::keeping_digits(&message) {
+        call.body = rewritten.text().clone();
+        call.head.parts.headers.remove(CONTENT_LENGTH);
+    }
     let is_endless = call.head.header("mcp-method") == Some("subscriptions/listen");
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .with_json_response(true)
         .disable_allowed_hosts()
-        .with_max_request_body_bytes(call.app.limiter.limits.body_bytes)
+        .with_max_request_body_bytes(call.body.len().max(1))
         .with_cancellation_token(if is_endless { call.app.draining.child_token() } else { Default::default() });
     let server = call.app.mcp.handler_for(&call.engine);
     let service =

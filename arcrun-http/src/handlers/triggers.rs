@@ -2,14 +2,14 @@
 
 use std::time::Instant;
 
-use arcrun_core::internal::{IfGiven, Json, Reply, Report, encode_component};
+use arcrun_core::internal::{IfGiven, Json, Reply, Report, encode_component, header_text};
 use arcrun_core::{Callback, Error, Execution, Result, Run, Status, Warning, Workflow};
 use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
 use super::waiting::wait_up_to;
-use crate::call::{Call, invalid};
+use crate::call::{Call, invalid, strict_form};
 use crate::form::typed;
 use crate::respond::{self, Outcome, json_body};
 
@@ -62,7 +62,7 @@ async fn run(call: &mut Call) -> Result<(String, Option<Report>)> {
     // The input takes its place in the caller's share of memory.
     call.body = Default::default();
     for (name, value) in &head.parts.headers {
-        run = run.header(name.as_str(), &String::from_utf8_lossy(value.as_bytes()));
+        run = run.header(name.as_str(), &header_text(value.as_bytes()));
     }
     if head.parts.headers.contains_key("idempotency-key") && head.header("idempotency-key").is_none() {
         return Err(invalid("the `Idempotency-Key` is not UTF-8 text", "send a key of letters and digits"));
@@ -77,9 +77,9 @@ async fn input(call: &Call) -> Result<Json> {
         return call.json();
     }
     let schema = call.engine.workflow(call.head.path("name")).await?.input_schema.unwrap_or_default();
-    let in_query =
-        || call.head.query.iter().filter(|(name, _)| name != "wait_ms" && name != "async").cloned().collect();
-    Ok(Json::of(&typed(if is_get { in_query() } else { call.form()? }, &schema)))
+    let mut pairs = strict_form(if is_get { call.head.parts.uri.query().unwrap_or_default() } else { call.text()? })?;
+    pairs.retain(|(name, _)| !is_get || (name != "wait_ms" && name != "async"));
+    Ok(typed(pairs, &schema))
 }
 
 fn accepted(id: &str, execution: Option<Report>) -> Response {

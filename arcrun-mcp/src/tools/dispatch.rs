@@ -1,8 +1,7 @@
 //! Finds the tool that a call names, and runs it.
 
-use arcrun_core::internal::{IfGiven, Reply, suggest};
+use arcrun_core::internal::{IfGiven, Json, Reply, suggest};
 use arcrun_core::{Error, ErrorKind, Result, Workflow};
-use serde_json::{Map, Value};
 
 use super::call::Call;
 use crate::arguments::Arguments;
@@ -10,7 +9,7 @@ use crate::catalog::{CATALOG, OLD_PREFIX, PREFIX, spec_of};
 use crate::exposed::{self, Exposed};
 
 impl Call<'_> {
-    pub async fn dispatch(mut self, tool: &str, arguments: Map<String, Value>) -> Result<Reply> {
+    pub async fn dispatch(mut self, tool: &str, arguments: &Json) -> Result<Reply> {
         let Some(spec) = spec_of(tool) else { return self.run_exposed(tool, arguments).await };
         self.arguments = Arguments::read(spec, arguments)?;
         let reply = match spec.name.as_str() {
@@ -36,6 +35,7 @@ impl Call<'_> {
             "resume_execution" => self.resume().await,
             "retry_execution" => self.retry().await,
             "cancel_execution" => self.cancel().await,
+            "put_file" => self.put_file().await,
             "publish_component" => self.publish_component().await,
             "create_recipe" | "create_auth_recipe" => self.create_recipe().await,
             "list_credentials" => self.list_credentials().await,
@@ -53,13 +53,15 @@ impl Call<'_> {
         Ok(reply.map_err(|error| error.if_given(renamed.clone(), Error::or))?.hinting(renamed))
     }
 
-    async fn run_exposed(&self, tool: &str, arguments: Map<String, Value>) -> Result<Reply> {
+    async fn run_exposed(&self, tool: &str, arguments: &Json) -> Result<Reply> {
         let is_meant = |workflow: &Exposed| {
             workflow.tool_name() == tool || tool.strip_prefix(exposed::PREFIX) == Some(&workflow.0.name)
         };
         let workflow = Exposed::all(self.engine).await?.into_iter().find(is_meant).ok_or_else(|| unknown(tool))?;
-        self.start_and_wait(arcrun_core::Run::new(Workflow::named(&workflow.0.name)).input(workflow.input(arguments)))
-            .await
+        self.start_and_wait(
+            arcrun_core::Run::new(Workflow::named(&workflow.0.name)).json_input(workflow.input(arguments)),
+        )
+        .await
     }
 }
 

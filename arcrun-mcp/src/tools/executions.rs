@@ -1,8 +1,7 @@
 //! Running, following, resuming and retrying executions.
 
-use arcrun_core::internal::{IfGiven, Json, Reply, parse_json};
+use arcrun_core::internal::{IfGiven, Json, Kind, Reply};
 use arcrun_core::{ErrorKind, ExecutionFilter, Result, Resume, Retry, Run, Status};
-use serde_json::Value;
 
 use super::call::Call;
 use crate::bounds;
@@ -25,20 +24,21 @@ impl Call<'_> {
 
     pub(super) async fn resume(&self) -> Result<Reply> {
         let resume = Resume::new(self.id()).if_given(self.arguments.text("pause_id"), Resume::pause);
-        let (data, fail) = (self.arguments.0.get("data"), self.arguments.text("fail").map(Into::into));
-        let resume = resume.answer(data.map(Json::of), fail, self.arguments.flag("rerun"))?;
+        let (data, fail) = (self.arguments.exact.get("data"), self.arguments.text("fail").map(Into::into));
+        let resume = resume.answer(data.clone(), fail, self.arguments.flag("rerun"))?;
         match data {
-            Some(data) => self.answer(resume, data).await,
+            Some(data) => self.answer(resume, &data).await,
             None => self.start_and_wait(resume).await,
         }
     }
 
     /// Text that is JSON may be meant as either. A refused answer changes nothing, so the pause's schema can decide.
-    async fn answer(&self, resume: Resume, data: &Value) -> Result<Reply> {
-        let Some(parsed) = data.as_str().and_then(|text| parse_json(text).ok()) else {
+    async fn answer(&self, resume: Resume, data: &Json) -> Result<Reply> {
+        let Some(parsed) = data.as_str().and_then(|text| Json::parse(&text).ok()) else {
             return self.start_and_wait(resume.data(data)).await;
         };
-        let (likely, other) = if parsed.is_object() || parsed.is_array() { (&parsed, data) } else { (data, &parsed) };
+        let (likely, other) =
+            if matches!(parsed.kind(), Kind::List | Kind::Mapping) { (&parsed, data) } else { (data, &parsed) };
         match self.start_and_wait(resume.clone().data(likely)).await {
             Err(refused) if refused.kind() == ErrorKind::Invalid => {
                 self.start_and_wait(resume.data(other)).await.map_err(|_| refused)

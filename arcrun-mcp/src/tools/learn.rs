@@ -30,7 +30,7 @@ impl Call<'_> {
     }
 
     pub(super) async fn report_feedback(&self) -> Result<Reply> {
-        let feedback = serde_json::from_value(self.arguments.0.clone().into()).map_err(|problem| {
+        let feedback = serde_json::from_value(self.arguments.parsed.clone().into()).map_err(|problem| {
             Error::new(ErrorKind::Invalid, problem.to_string(), "correct it, and call arcrun_report_feedback again")
         })?;
         let block = self.engine.report_feedback(feedback).await?;

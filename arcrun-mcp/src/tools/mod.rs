@@ -5,6 +5,7 @@ mod discover;
 mod dispatch;
 mod executions;
 mod extend;
+mod files;
 mod learn;
 mod waiting;
 mod workflows;

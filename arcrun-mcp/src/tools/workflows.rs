@@ -1,8 +1,8 @@
 //! Checking, previewing, testing and storing workflows.
 
-use arcrun_core::internal::{IfGiven, Reply, as_text};
+use arcrun_core::internal::{IfGiven, Reply};
 use arcrun_core::{Error, ErrorKind, Result, Run, StoredWorkflow};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::call::{Call, unconfirmed};
 use crate::bounds;
@@ -38,9 +38,9 @@ impl Call<'_> {
     }
 
     pub(super) fn run_request(&self) -> Result<Run> {
-        let run = Run::new(self.workflow()?).if_given(self.arguments.0.get("input"), Run::input);
-        let headers = self.arguments.0.get("headers").and_then(Value::as_object).into_iter().flatten();
-        Ok(headers.fold(run, |run, (name, value)| run.header(name, &as_text(value))))
+        let run = Run::new(self.workflow()?).if_given(self.arguments.exact.get("input"), Run::json_input);
+        let headers = self.arguments.exact.get_or_null("headers");
+        Ok(headers.members().fold(run, |run, (name, value)| run.header(&name, &value.as_text())))
     }
 
     pub(super) async fn preview(&self) -> Result<Reply> {

@@ -1,6 +1,7 @@
-//! Writes whatever a deserializer gives as compact JSON text, without building a tree.
+//! Rewrites JSON text in its compact form, without building a tree.
 //!
-//! The text is the very one that a `serde_json::Value` would write, since fingerprints are made of it.
+//! The text is the very one that a `serde_json::Value` would write, since fingerprints are made of it. Only an
+//! integer past 64 bits differs: it keeps its digits.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -8,19 +9,36 @@ use std::fmt;
 use serde::Serialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
-use super::{scan, write};
+use super::{integers, scan, write};
 
-/// Appends to the text.
-pub(super) struct Compact<'a>(pub &'a mut Vec<u8>);
+/// It recurses as deep as the source nests.
+pub(super) fn compact(source: &[u8]) -> serde_json::Result<Vec<u8>> {
+    let (mut text, mut reader) = (Vec::new(), serde_json::Deserializer::from_slice(source));
+    reader.disable_recursion_limit();
+    let mut numbers = scan::numbers(if integers::may_have_long(source) { source } else { &[] });
+    Compact(&mut text, &mut numbers).deserialize(&mut reader)?;
+    reader.end().map(|()| text)
+}
 
-impl Compact<'_> {
+/// Appends to the text. The parser hands over a long integer rounded, so the numbers of the source are read alongside.
+struct Compact<'a, 's>(&'a mut Vec<u8>, &'a mut dyn Iterator<Item = &'s [u8]>);
+
+impl Compact<'_, '_> {
     fn scalar<E>(self, value: impl Serialize) -> Result<(), E> {
         write(self.0, &value);
         Ok(())
     }
+
+    fn number<E>(self, value: impl Serialize) -> Result<(), E> {
+        match self.1.next().filter(|written| integers::is_long(written)) {
+            Some(digits) => self.0.extend_from_slice(digits),
+            None => write(self.0, &value),
+        }
+        Ok(())
+    }
 }
 
-impl<'de> DeserializeSeed<'de> for Compact<'_> {
+impl<'de> DeserializeSeed<'de> for Compact<'_, '_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
@@ -28,7 +46,7 @@ impl<'de> DeserializeSeed<'de> for Compact<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Compact<'_> {
+impl<'de> Visitor<'de> for Compact<'_, '_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -44,15 +62,15 @@ impl<'de> Visitor<'de> for Compact<'_> {
     }
 
     fn visit_i64<E: Error>(self, value: i64) -> Result<(), E> {
-        self.scalar(value)
+        self.number(value)
     }
 
     fn visit_u64<E: Error>(self, value: u64) -> Result<(), E> {
-        self.scalar(value)
+        self.number(value)
     }
 
     fn visit_f64<E: Error>(self, value: f64) -> Result<(), E> {
-        self.scalar(value)
+        self.number(value)
     }
 
     fn visit_str<E: Error>(self, value: &str) -> Result<(), E> {
@@ -61,7 +79,7 @@ impl<'de> Visitor<'de> for Compact<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
         self.0.push(b'[');
-        while items.next_element_seed(Compact(self.0))?.is_some() {
+        while items.next_element_seed(Compact(self.0, self.1))?.is_some() {
             self.0.push(b',');
         }
         close(self.0, b']');
@@ -71,10 +89,10 @@ impl<'de> Visitor<'de> for Compact<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
         let (start, text, mut keys) = (self.0.len(), self.0, smallvec::SmallVec::<[_; 8]>::new());
         text.push(b'{');
-        while let (key_start, Some(())) = (text.len(), members.next_key_seed(Compact(text))?) {
+        while let (key_start, Some(())) = (text.len(), members.next_key_seed(Compact(text, self.1))?) {
             keys.push(key_start..text.len());
             text.push(b':');
-            members.next_value_seed(Compact(text))?;
+            members.next_value_seed(Compact(text, self.1))?;
             text.push(b',');
         }
         close(text, b'}');

@@ -2,6 +2,7 @@
 
 mod compact;
 mod index;
+mod integers;
 mod scan;
 mod shared;
 mod tree;
@@ -14,6 +15,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub(crate) use compact::close;
+pub(crate) use integers::order_of_integers;
 pub use scan::Kind;
 pub(crate) use scan::depth;
 pub use shared::Json;
@@ -22,14 +24,12 @@ use super::limits;
 
 /// Reads JSON text that may nest 128 deep into a tree. The error names the place, or the limit.
 pub fn parse_json(text: &str) -> Result<Value, String> {
-    parse_limited(text.as_bytes())
+    check_depth(text)?;
+    parse_unchecked(text.as_bytes()).map_err(|error| error.to_string())
 }
 
-fn parse_limited<T: DeserializeOwned>(text: &[u8]) -> Result<T, String> {
-    if depth(text) > limits::NESTING {
-        return Err(too_deep());
-    }
-    parse_unchecked(text).map_err(|error| error.to_string())
+fn check_depth(text: &str) -> Result<(), String> {
+    if depth(text.as_bytes()) > limits::NESTING { Err(too_deep()) } else { Ok(()) }
 }
 
 pub(crate) fn parse_unchecked<T: DeserializeOwned>(text: &[u8]) -> serde_json::Result<T> {

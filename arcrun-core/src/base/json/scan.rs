@@ -94,6 +94,18 @@ pub(super) fn tokens(text: &[u8], mut at: usize) -> impl Iterator<Item = (usize,
     })
 }
 
+/// Each number as it is written, in order. The text need not be compact.
+pub(super) fn numbers(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut end = 0;
+    tokens(text, 0).filter_map(move |(start, byte)| {
+        (start >= end && kind(&[byte]) == Kind::Number).then(|| {
+            let is_part = |byte: &&u8| matches!(byte, b'0'..=b'9' | b'+' | b'-' | b'.' | b'e' | b'E');
+            end = start + text[start..].iter().take_while(is_part).count();
+            &text[start..end]
+        })
+    })
+}
+
 /// What a string, given with its quotes, stands for.
 pub(super) fn string(text: &[u8]) -> Cow<'_, str> {
     match text {

@@ -6,15 +6,16 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use serde::de::DeserializeSeed;
+use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
-use super::compact::{self, Compact};
+use super::compact::{self, compact};
 use super::index::{self, Index};
 use super::scan::{self, Kind};
-use super::tree;
 use super::view::View;
+use super::{integers, tree};
 use crate::base::limits;
 
 /// A JSON value as compact text. It is parsed only as far as it is read, and is cheap to clone.
@@ -33,7 +34,8 @@ impl Json {
 
     /// Reads text from outside, which may nest 128 deep. The error names the place, or the limit.
     pub fn parse(text: &str) -> Result<Self, String> {
-        super::parse_limited(text.as_bytes())
+        super::check_depth(text)?;
+        compact(text.as_bytes()).map(Self::written).map_err(|error| error.to_string())
     }
 
     /// A list of these items.
@@ -197,7 +199,7 @@ impl Json {
         indexed.map(|key| key.as_text().into_owned()).chain(scanned.into_iter().flatten())
     }
 
-    /// The whole tree. See [`Json::parsed_size`] first, for a value that may be large.
+    /// The whole tree, in which an integer past 64 bits is rounded. See [`Json::parsed_size`] first, for a value that may be large.
     pub fn to_value(&self) -> Value {
         tree::build(&self.text)
     }
@@ -232,7 +234,11 @@ impl Json {
         }
         replaced.extend_from_slice(&self.text[copied..]);
         // Two keys may have become one.
-        super::parse_limited(&replaced).unwrap_or_else(|_| Self::written(replaced))
+        Self::written(compact(&replaced).unwrap_or(replaced))
+    }
+
+    fn is_long_integer(&self) -> bool {
+        self.kind() == Kind::Number && integers::is_long(&self.text)
     }
 
     fn index(&self) -> Option<&Index<Self>> {
@@ -273,6 +279,7 @@ impl PartialEq for Json {
     fn eq(&self, other: &Self) -> bool {
         match (self.kind(), other.kind()) {
             _ if self.text == other.text => true,
+            _ if [self, other].iter().all(|side| side.is_long_integer()) => false,
             (Kind::Number, Kind::Number) => self.to_value() == other.to_value(),
             (Kind::List, Kind::List) => self.items().eq(other.items()),
             (Kind::Mapping, Kind::Mapping) => {
@@ -290,10 +297,11 @@ impl Serialize for Json {
     }
 }
 
+/// Only from serde_json's own deserializers, which can hand over the text itself.
 impl<'de> Deserialize<'de> for Json {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut text = Vec::new();
-        Compact(&mut text).deserialize(deserializer).map(|()| Self::written(text))
+        let written = Box::<RawValue>::deserialize(deserializer)?;
+        compact(written.get().as_bytes()).map(Self::written).map_err(D::Error::custom)
     }
 }
 

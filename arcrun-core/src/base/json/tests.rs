@@ -6,7 +6,7 @@ use super::*;
 /// Text as a person or a service might write it: with spaces, escapes, respelled numbers and repeated keys.
 fn random_text(rng: &mut Rng, depth: usize) -> String {
     const STRINGS: [&str; 7] = [r#""""#, r#""a""#, r#""\u0061""#, r#""b\\""#, r#""\"],:{""#, r#""茶\/""#, r#""\n""#];
-    const OTHERS: [&str; 9] = ["null", "true", "false", "0", "-0", "1.50", "1e2", "-7", "89014103211118510720"];
+    const OTHERS: [&str; 9] = ["null", "true", "false", "0", "-0", "1.50", "1e2", "-7", "18446744073709551615"];
     let several = |rng: &mut Rng, member: &dyn Fn(&mut Rng) -> String| {
         let count = rng.choice([0, 1, 2, 3, 40]).unwrap();
         (0..count).map(|_| member(rng)).collect::<Vec<_>>().join(" ,\n")
@@ -57,6 +57,27 @@ fn text_that_is_cut_anywhere_is_read_without_a_panic() {
         let _ =
             (cut.get("c"), cut.item(1), cut.item_count(), Json::of(&cut), cut.replace_scalars(|_, _| Some("".into())));
     }
+}
+
+#[test]
+fn an_integer_of_any_length_keeps_its_digits() {
+    let source =
+        r#" {"a": 1, "1e5": "89000000000000000001", "a": [1.50, -9223372036854775809, 1E2, 89000000000000000123]} "#;
+    let (json, compact) = (
+        Json::parse(source).unwrap(),
+        r#"{"a":[1.5,-9223372036854775809,100.0,89000000000000000123],"1e5":"89000000000000000001"}"#,
+    );
+    assert_eq!(json.to_string(), compact);
+    assert_eq!(
+        serde_json::from_str::<Json>(&serde_json::to_string_pretty(&json).unwrap()).unwrap().to_string(),
+        compact
+    );
+    assert_ne!(json, Json::parse(&compact.replace("123", "124")).unwrap());
+    assert_eq!(json.rounded_in_a_tree(), Some("-9223372036854775809"));
+    assert_eq!(json.with_long_integers_as_text().to_value()["a"][3], "89000000000000000123");
+
+    let json = Json::parse("[9007199254740992, 100000000000000000000, 9007199254740993]").unwrap();
+    assert_eq!((json.rounded_in_a_tree(), json.rounded_as_a_double()), (None, Some("9007199254740993")));
 }
 
 #[test]

@@ -2,7 +2,9 @@
 
 use serde::ser::{Error, Serialize, Serializer};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
+use super::integers;
 use super::scan::{self, Kind};
 
 pub(super) struct View<'a> {
@@ -24,6 +26,9 @@ impl Serialize for View<'_> {
             Kind::Mapping => serializer.collect_map(members()),
             Kind::Text => serializer.serialize_str(&scan::string(text)),
             Kind::Null => serializer.serialize_unit(),
+            Kind::Number if integers::is_long(text) => {
+                serde_json::from_slice::<&RawValue>(text).map_err(S::Error::custom)?.serialize(serializer)
+            }
             Kind::Boolean | Kind::Number => {
                 serde_json::from_slice::<Value>(text).map_err(S::Error::custom)?.serialize(serializer)
             }

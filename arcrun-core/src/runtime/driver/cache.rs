@@ -5,7 +5,9 @@ use std::time::Duration;
 use crate::base::json::{self, Json};
 use crate::base::{digest, time};
 use crate::component::ParameterKind;
+use crate::files::Holder;
 use crate::journal::{Origin, Program};
+use crate::runtime::Runtime;
 use crate::scheduler::Call;
 use crate::store::block_kinds::{CACHED_RESULT, EXPIRES_AT};
 use crate::store::{Block, Store};
@@ -27,10 +29,15 @@ pub(super) async fn get(store: &Store, key: &str, keeps_for: Duration) -> Option
     is_fresh.then(|| json::parse_unchecked(block.content.as_bytes()).ok())?
 }
 
-pub(super) async fn put(store: &Store, key: &str, output: &Json, keeps_for: Duration) {
+pub(super) async fn put(runtime: &Runtime, key: &str, output: &Json, keeps_for: Duration) {
     let mut block = Block::new(CACHED_RESULT, key, String::from_utf8_lossy(output.text()));
-    block.metadata.insert(EXPIRES_AT.into(), time::after(block.created_at, keeps_for).into());
-    if let Err(fault) = store.put_block(block).await {
+    let expires_at = time::after(block.created_at, keeps_for);
+    block.metadata.insert(EXPIRES_AT.into(), expires_at.into());
+    let written = async {
+        runtime.files().hold(&[output], &Holder::until(key, expires_at)).await?;
+        runtime.store.put_block(block).await
+    };
+    if let Err(fault) = written.await {
         tracing::warn!(%fault, "the cache cannot be written");
     }
 }

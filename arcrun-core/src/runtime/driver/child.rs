@@ -257,9 +257,13 @@ impl ChildCall<'_> {
             );
             result.warning = Some(Warning::new(Warning::CHILD_FAILED_ITEMS, message));
         }
-        result.warning = result.warning.or_else(|| {
-            child.warnings.into_iter().find(|warning| success && warning.code == Warning::CHILD_FAILED_ITEMS)
-        });
+        let (incomplete, others): (Vec<_>, Vec<_>) =
+            child.warnings.into_iter().partition(|warning| warning.code == Warning::CHILD_FAILED_ITEMS);
+        result.warning = result.warning.or_else(|| incomplete.into_iter().find(|_| success));
+        let in_child = |warning: Warning| {
+            Warning::new(&warning.code, format!("in the child `{}`, {}", self.name, warning.message))
+        };
+        result.data_warnings = others.into_iter().map(in_child).collect();
         // Whoever cancelled a child does not want it tried again.
         if child.status == Status::Failed { result.retryable() } else { result }.into()
     }

@@ -159,8 +159,8 @@ async fn run_call(
 ) -> CallResult {
     // What few calls need is boxed, since each task is as large as its future, and is moved several times as it starts.
     if let (Some(reader), Some(seq)) = (previous, call.attempt.reuses) {
-        let output = Box::pin(reader.output(seq)).await.map_err(|fault| Error::in_execution(&origin.id, fault))?;
-        return Ok(Some((StepResult::succeeded(output).into(), Vec::new())));
+        let result = Box::pin(reader.result(seq)).await.map_err(|fault| Error::in_execution(&origin.id, fault))?;
+        return Ok(Some((StepResult::reused(result).into(), Vec::new())));
     }
     let cached = program.plan.0.nodes[call.step.node]
         .policy
@@ -181,10 +181,11 @@ async fn run_call(
     if let Some((Outcome::Pending { task }, _)) = &returned {
         Box::pin(runtime.remember_task(task, &origin.id)).await?;
     }
-    if let (Some((keeps_for, key)), Some((Outcome::Result(StepResult { output, error: None, warning: None, .. }), _))) =
-        (&cached, &returned)
+    // The cache keeps no warning, so it keeps no result that has one.
+    if let (Some((keeps_for, key)), Some((Outcome::Result(result), _))) = (&cached, &returned)
+        && (result.error.is_none() && result.warning.is_none() && result.data_warnings.is_empty())
     {
-        Box::pin(cache::put(&runtime.store, key, output, *keeps_for)).await;
+        Box::pin(cache::put(&runtime, key, &result.output, *keeps_for)).await;
     }
     Ok(returned)
 }

@@ -59,6 +59,7 @@ pub(crate) async fn invoke(
             .filter(|key| call.parameters.value.get(key).is_none())
             .map(Into::into)
             .collect(),
+        needed_keys: node.needed_keys.clone(),
         used_secrets: origin.used_secrets.clone(),
         memory: memory.clone(),
     };
@@ -119,7 +120,12 @@ impl Drop for CallGuard<'_> {
 async fn guarded_call(component: &dyn Component, parameters: Result<Json, StepError>, step: &StepContext) -> Outcome {
     let _guard = CallGuard(step);
     let called = async {
-        let (text, unparsed) = (parameters?, component.as_unparsed());
+        let text = parameters?;
+        let component = match component.as_stored() {
+            Some(stored) => Box::pin(stored.built(step)).await?,
+            None => component,
+        };
+        let unparsed = component.as_unparsed();
         let parsed = step.parse(unparsed.map(|unparsed| unparsed.parsed_part(&text)).as_ref().unwrap_or(&text)).await?;
         if text.text().len() >= HEAVY_BYTES && component.contract().effect() == Effect::Pure {
             step.take_core().await;
@@ -135,7 +141,9 @@ async fn guarded_call(component: &dyn Component, parameters: Result<Json, StepEr
             .outcome_unknown())
     });
     match Outcome::of(returned, &step.masks()) {
-        Outcome::Result(result) => result.outcome_unknown(step.is_outcome_unknown()).into(),
+        Outcome::Result(result) => StepResult { data_warnings: step.take_warnings(), ..result }
+            .outcome_unknown(step.is_outcome_unknown())
+            .into(),
         waiting => waiting,
     }
 }
@@ -165,6 +173,7 @@ pub(crate) fn standalone_step(
         scheduled_at: None,
         trust,
         left_out: Vec::new(),
+        needed_keys: Default::default(),
         used_secrets: Default::default(),
         // Closed at once, so nothing is counted on it.
         memory: runtime.process.budget.open(None).clone(),

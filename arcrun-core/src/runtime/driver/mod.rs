@@ -231,6 +231,11 @@ impl Driver {
             let needs = Box::pin(self.runtime.store.entry(&state.origin.id)).await?.needs;
             commit.needs = needs.map(|needs| state.format.replace_in(needs));
         }
+        let with_files = entries.iter().filter(|entry| matches!(entry.event, Event::Finished { has_files: true, .. }));
+        let outputs: Vec<_> = with_files.flat_map(|entry| &entry.payload).collect();
+        if !outputs.is_empty() {
+            self.runtime.hold_files(&state.origin.id, &state.origin.incarnation, &outputs).await?;
+        }
         let began = Instant::now();
         self.lease.commit(commit).await.map_err(|fault| self.fault(fault))?;
         self.runtime.count_commit(began.elapsed(), &entries);
