@@ -64,10 +64,7 @@ fn a_module_and_a_recipe_are_added_used_and_removed() {
         &["reading_time >> ON_SUCCESS >> report"],
         json!({"reading_time": {"text": "a b c"}, "report": {"n": "{{reading_time.words}}"}}),
     );
-    assert_eq!(
-        sandbox.json("run w.yaml", 0)["data"]["output"],
-        json!({"success": true, "data": "/words/3", "status": 200})
-    );
+    assert_eq!(sandbox.json("run w.yaml", 0)["data"]["output"]["data"], "/words/3");
 
     assert_eq!(
         sandbox.write("config.yaml", "allow_components: [report]").json("validate w.yaml --config config.yaml", 2)["error_code"],

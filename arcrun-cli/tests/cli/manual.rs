@@ -56,7 +56,9 @@ fn the_manual_names_every_command_and_component() {
     }
     for component in sandbox.json("component list", 0)["data"]["components"].as_array().unwrap() {
         assert!(
-            (page("components.md") + &page("services.md") + &page("search.md"))
+            ["components.md", "data.md", "services.md", "search.md"]
+                .map(page)
+                .concat()
                 .contains(&format!("`{}`", component["id"].as_str().unwrap())),
             "{component}"
         );

@@ -113,6 +113,8 @@ fn every_tool_is_described_plainly_and_does_its_job() {
         (&json!("mcp_tool_call"), &json!("arcrun_kbdb_get_block"))
     );
 
+    assert_eq!(agent.data("put_file", json!({"media_type": "text/plain", "text": "tea"}))["size"], 3);
+
     let uncalled: Vec<_> = agent.list_tools().into_iter().filter(|tool| !agent.called.contains(tool)).collect();
     assert_eq!(uncalled, [""; 0]);
     assert_eq!(agent.leave().status, 0);

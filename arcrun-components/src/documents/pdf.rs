@@ -10,6 +10,11 @@ const SAVE_ANEW: &str = "open it in a viewer and save it anew, or leave it out";
 
 pub(super) fn read(bytes: Vec<u8>, remark: &Remarks) -> Result<Value, String> {
     let damaged = |error| format!("it is not a PDF, or is damaged ({error}); {SAVE_ANEW}");
+    // The reader would make do with the pages that are left.
+    let last = |word: &[u8]| bytes.windows(word.len()).rposition(|found| found == word);
+    if last(b"startxref").max(last(b"%%EOF")) < last(b"endobj") {
+        return Err("the PDF is cut short; download or copy it again".into());
+    }
     let document = PdfDocument::from_bytes(bytes).map_err(damaged)?;
     if !document.is_authenticated() {
         return Err("the PDF needs a password; save a copy without one".into());

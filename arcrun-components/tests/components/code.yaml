@@ -3,7 +3,7 @@ code:
   - [{code: "return sha256('abc').slice(0, 8);"}, {data: ba7816bf}]
   - [{code: "const input = 1; return input;"}, {data: 1}]
   - [{code: "return input.match(/\\p{Script=Han}+/u)[0] + 'Ｒ'.normalize('NFKC');", input: a知識b}, {data: 知識R}]
-  - [{code: "return '😀'.slice(0, 1);"}, {data: "\uFFFD"}]
+  - [{code: "return '😀'.slice(0, 1);"}, {data: "\uFFFD", warning: lossy_text}]
   - [{code: "return Promise.resolve({success: true, error: 'only data'});"}, {data: {success: true, error: only data}}]
   - [{code: "return [typeof fetch, typeof require, typeof std, typeof os];"}, {data: [undefined, undefined, undefined, undefined]}]
   - [{code: "let a = 1;\n\nthrow new TypeError('boom');"}, {error: "TypeError: boom (line 3 of `code`)"}]

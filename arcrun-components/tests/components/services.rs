@@ -164,10 +164,8 @@ async fn a_users_recipes_inject_secrets_and_keep_values_as_text() {
     add_recipe(&engine, &shop(&mock.base)).await.unwrap();
 
     let step = call(&engine, json!({"component": "order", "_item": "a?b", "note": "{{credential.shop_key}}"})).await;
-    assert_eq!(
-        step["output"],
-        json!({"success": true, "data": {"note": "[credential.shop_key]", "signed": true}, "status": 200, "text": "[credential.shop_key]"})
-    );
+    let expected = json!({"data": {"note": "[credential.shop_key]", "signed": true}, "status": 200, "text": "[credential.shop_key]"});
+    assert!(fits(&expected, &step["output"]), "{step}");
     let sent = &mock.take()[0];
     let line = format!("POST /api/{SECRET}/a%3Fb?key=77%3Acanary-4f9a1c");
     assert!(

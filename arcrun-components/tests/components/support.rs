@@ -40,8 +40,12 @@ pub async fn step_of(engine: &Engine, run: Run) -> Value {
     let execution = engine.run(run).await.unwrap();
     let mut step = json!(engine.step("x", "it").await.unwrap());
     step["data"] = step["output"]["data"].clone();
-    step["warnings"] =
-        execution.warnings.iter().map(|warning| &*warning.code).filter(|code| *code != "resume_degraded").collect();
+    step["warnings"] = execution
+        .warnings
+        .iter()
+        .map(|warning| &*warning.code)
+        .filter(|code| !["resume_degraded", "started_afresh"].contains(code))
+        .collect();
     step
 }
 

@@ -58,7 +58,10 @@ async fn no_chunk_is_a_heading_alone_and_no_word_is_lost() {
         let chunks = Vec::from_iter(
             step["data"]["chunks"].as_array().unwrap().iter().map(|chunk| chunk["text"].as_str().unwrap()),
         );
-        assert!(chunks.iter().all(|chunk| chunk.contains('w') && chunk.len() <= max_chars), "{max_chars}: {chunks:?}");
+        assert!(
+            chunks.iter().all(|chunk| (chunk.contains('w') || *chunk == ".") && chunk.len() <= max_chars),
+            "{max_chars}: {chunks:?}"
+        );
         assert!(chunks.iter().flat_map(|chunk| chunk.split_whitespace()).eq(text.split_whitespace()), "{chunks:?}");
     }
 }

@@ -82,7 +82,7 @@ async fn pruning_spares_what_is_young_unfinished_or_still_needed() {
 
     assert_eq!(
         json!(engine.prune(Duration::from_secs(3600)).await.unwrap()),
-        json!({"executions": 0, "cached_results": 1})
+        json!({"executions": 0, "cached_results": 1, "files": 0})
     );
     assert_eq!(engine.prune(Duration::ZERO).await.unwrap().executions, 2);
     assert_eq!(ids(&engine).await[1..], ["paused"], "the paused execution keeps its finished child");

@@ -52,7 +52,8 @@ async fn a_file_goes_with_the_last_execution_that_holds_it() {
 
 #[tokio::test]
 async fn a_warning_about_data_is_kept_by_a_retry_and_shown_by_dry_runs() {
-    let engine = World::new().engine();
+    let world = World::new();
+    let engine = world.engine();
     let script = json!({"component": "code", "code": "return 1", "input": 9_007_199_254_740_993_u64});
     let text = workflow(&["a >> ON_SUCCESS >> b"], json!({"a": script, "b": {"fail_times": 1}}));
     assert_eq!(codes(&engine.run(run(&text)).await.unwrap()), ["number_rounded"]);
@@ -65,8 +66,8 @@ async fn a_warning_about_data_is_kept_by_a_retry_and_shown_by_dry_runs() {
 
 #[tokio::test]
 async fn a_default_may_be_a_path() {
-    let (engine, text) =
-        (World::new().engine(), one_probe(json!({"v": "{{input.a | default(input.b) | default(3)}}"})));
+    let world = World::new();
+    let (engine, text) = (world.engine(), one_probe(json!({"v": "{{input.a | default(input.b) | default(3)}}"})));
     for (input, expected) in [(json!({"a": 1, "b": 2}), 1), (json!({"a": null, "b": 2}), 2), (json!({}), 3)] {
         assert_eq!(engine.run(Run::new(&text).input(input)).await.unwrap().output["data"]["v"], expected);
     }
@@ -76,7 +77,8 @@ async fn a_default_may_be_a_path() {
 
 #[tokio::test]
 async fn a_number_that_reading_respells_and_a_schedule_with_two_days_draw_warnings() {
-    let engine = World::new().engine();
+    let world = World::new();
+    let engine = world.engine();
     let text = "name: w\nflow: [c >> PIPE >> a]\nconfig:\n  c: {component: cron, cron_expr: '0 0 */2 * 1'}\n  \
         a: {component: set, values: {a: 3.10, b: +15550100, c: '3.10', d: 3.5, e: 100, f: version 3.10}}";
     let plan = engine.compile(text).await.unwrap();
