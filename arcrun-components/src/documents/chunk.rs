@@ -111,13 +111,15 @@ fn join_last_heading(chunks: &mut Vec<Range<usize>>, text: &str, max_chars: usiz
     }
 }
 
-/// A part in pieces of at most `room`. None, if that would cut a word in two.
+/// A part in pieces of at most `room`, or of a little less. None, if that would cut a word in two or from its full stop.
 fn whole_pieces(text: &str, part: Range<usize>, room: usize) -> Vec<Range<usize>> {
-    let is_letter = |c: char| c.is_ascii_alphanumeric();
-    let cut: Vec<_> = if room == 0 { Vec::new() } else { pieces(&MarkdownSplitter::new(room), text, part).collect() };
+    let is_letter = |c: char| c.is_ascii_graphic();
     let is_in_a_word = |at: usize| text[..at].ends_with(is_letter) && text[at..].starts_with(is_letter);
-    let cuts_a_word = cut.len() > 1 && (is_in_a_word(cut[0].end) || is_in_a_word(cut[cut.len() - 1].start));
-    if cuts_a_word { Vec::new() } else { cut }
+    let cuts_a_word =
+        |cut: &[Range<usize>]| cut.len() > 1 && (is_in_a_word(cut[0].end) || is_in_a_word(cut[cut.len() - 1].start));
+    let mut cuts =
+        (1..=room).rev().take(4).map(|room| Vec::from_iter(pieces(&MarkdownSplitter::new(room), text, part.clone())));
+    cuts.find(|cut| !cuts_a_word(cut)).unwrap_or_default()
 }
 
 fn trimmed(text: &str, part: Range<usize>) -> Range<usize> {

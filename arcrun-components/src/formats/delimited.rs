@@ -22,9 +22,12 @@ pub(super) fn objects(
 ) -> Result<Json, String> {
     let mut rows = rows(text, delimiter, columns)?;
     let Some(header) = Header::find(&mut rows, columns)? else { return Ok(Json::list([])) };
-    let (width, mut is_warned) = (header.width(), false);
+    let (width, is_spaced, mut is_warned) = (header.width(), header.is_spaced(), false);
     let checked = rows.map(|row| {
-        let row = row?;
+        let mut row = row?;
+        for cell in row.cells.iter_mut().skip(1).filter(|_| is_spaced) {
+            *cell = cell.as_text().strip_prefix(' ').map_or_else(|| cell.clone(), Json::of);
+        }
         let (number, count) = (row.number, row.cells.len());
         // Its cells have moved, so each may stand under another's name.
         if row.cells.iter().skip(width).any(|cell| !cell.as_text().trim().is_empty()) {
@@ -41,7 +44,7 @@ pub(super) fn objects(
         }
         Ok(row)
     });
-    header.objects(checked, &Json::of(""))
+    header.objects(checked, &Json::of(""), remark)
 }
 
 /// Every cell, with no header looked for.
@@ -55,6 +58,9 @@ fn rows<'a>(
     given: Option<char>,
     columns: &[String],
 ) -> Result<impl Iterator<Item = Result<Row, String>> + use<'a>, String> {
+    // As a model writes it.
+    let fenced = text.strip_prefix("```").and_then(|rest| rest[rest.find('\n')?..].trim_end().strip_suffix("\n```"));
+    let text = fenced.unwrap_or(text);
     // Excel's own way to name it.
     let stated = match text.as_bytes() {
         [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..] => Some(*delimiter),

@@ -36,7 +36,7 @@ pub(super) fn objects(
         let mut rows = rows(&mut workbook, name, remark)?;
         match (Header::find(&mut rows, columns), &found) {
             (Ok(Some(header)), None) => {
-                let objects = header.objects(rows, &Json::default());
+                let objects = header.objects(rows, &Json::default(), remark);
                 found = Some((name, objects.map_err(|problem| format!("in the sheet `{name}`, {problem}"))?));
             }
             (Ok(Some(_)), Some((read, _))) => {

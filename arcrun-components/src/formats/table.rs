@@ -4,10 +4,12 @@ use std::collections::HashSet;
 
 use arcrun_core::internal::{Json, cut};
 
+use crate::isolation::{Remark, Remarks};
 use crate::support::check_result_size;
 
 /// How many rows may stand above the header.
 pub(super) const MOST_TITLE_ROWS: usize = 100;
+const TOTALS: [&str; 8] = ["total", "totals", "grand total", "sum", "合計", "合计", "總計", "总计"];
 const UNDER_A_TITLE: &str = "if the header is further down, or you need only some columns, name them in `columns`";
 
 pub(super) struct Row {
@@ -19,6 +21,11 @@ pub(super) struct Row {
 impl Row {
     pub fn is_empty(&self) -> bool {
         self.cells.iter().all(is_blank)
+    }
+
+    fn is_a_total(&self) -> bool {
+        let label = self.cells.iter().find(|cell| !is_blank(cell)).map(|cell| folded(&cell.as_text()));
+        label.is_some_and(|label| TOTALS.contains(&label.trim_end_matches([':', '：'])))
     }
 
     fn names(&self) -> Vec<String> {
@@ -107,9 +114,19 @@ impl Header {
         self.row.cells.len()
     }
 
+    /// Whether a space follows each delimiter, as in `a, b`.
+    pub fn is_spaced(&self) -> bool {
+        self.row.cells.iter().skip(1).all(|cell| cell.as_text().starts_with(' '))
+    }
+
     /// The list of the rows' objects. `blank` stands for a cell that a row lacks.
-    pub fn objects(&self, rows: impl Iterator<Item = Result<Row, String>>, blank: &Json) -> Result<Json, String> {
-        let (mut objects, mut bytes) = (Vec::new(), 0);
+    pub fn objects(
+        &self,
+        rows: impl Iterator<Item = Result<Row, String>>,
+        blank: &Json,
+        remark: &Remarks,
+    ) -> Result<Json, String> {
+        let (mut objects, mut bytes, mut last) = (Vec::new(), 0, None);
         for row in rows {
             let row = row?;
             if !self.is_chosen {
@@ -121,6 +138,13 @@ impl Header {
             bytes += object.text().len() + 1;
             check_result_size(bytes).map_err(|error| error.to_string())?;
             objects.push(object);
+            last = Some(row);
+        }
+        if let Some(Row { number, .. }) = last.filter(Row::is_a_total) {
+            let message = format!(
+                "row {number} looks like a total of the rows above; leave it out with `filter` before you add them up"
+            );
+            remark(Remark::warning("total_row", message));
         }
         Ok(Json::list(objects))
     }

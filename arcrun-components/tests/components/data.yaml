@@ -52,6 +52,8 @@ code:
 parse_data:
   - [{format: csv, from: "name;price\nTea;1,5\nRice;2,5"}, {data: {rows: [{name: Tea, price: "1,5"}, {name: Rice, price: "2,5"}]}}]
   - [{format: csv, from: "\uFEFF\r\n a \tb\t\r\n007\t\"x\r\n\"\"y\"\t\r\n\t\t\r\n"}, {data: {rows: [{a: "007", b: "x\r\n\"y"}]}}]
+  - [{format: csv, from: "```csv\na, b\n 1,  2\n```\n"}, {data: {rows: [{a: " 1", b: " 2"}]}}]
+  - [{format: csv, from: "a,b\nx, 2\nTotal:,2"}, {data: {rows: [{a: x, b: " 2"}, {a: "Total:", b: "2"}]}, warning: total_row}]
   - [{format: csv, from: "sep=|\na|b,c\n1|2,3"}, {data: {rows: [{a: "1", "b,c": "2,3"}]}}]
   - [{format: csv, from: "Report, May\nID,Full  Name,x\n1,Jan,2", columns: [full name, id]}, {data: {rows: [{full name: Jan, id: "1"}]}}]
   - [{format: csv, from: "name\nDoe, Jan\nRoe; A", columns: [name]}, {data: {rows: [{name: "Doe, Jan"}, {name: "Roe; A"}]}}]

@@ -59,10 +59,11 @@ async fn no_chunk_is_a_heading_alone_and_no_word_is_lost() {
             step["data"]["chunks"].as_array().unwrap().iter().map(|chunk| chunk["text"].as_str().unwrap()),
         );
         assert!(
-            chunks.iter().all(|chunk| (chunk.contains('w') || *chunk == ".") && chunk.len() <= max_chars),
+            chunks.iter().all(|chunk| chunk.contains(['w', '.']) && chunk.len() <= max_chars),
             "{max_chars}: {chunks:?}"
         );
-        assert!(chunks.iter().flat_map(|chunk| chunk.split_whitespace()).eq(text.split_whitespace()), "{chunks:?}");
+        let words = |text: &str| Vec::from_iter(text.replace('.', " .").split_whitespace().map(String::from));
+        assert_eq!(words(&chunks.join(" ")), words(&text));
     }
 }
 

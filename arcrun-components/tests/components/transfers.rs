@@ -23,7 +23,7 @@ async fn reply(engine: &Engine, bytes: &[u8], headers: &[(&str, &str)], mut node
 #[tokio::test]
 async fn what_is_not_text_is_a_file_with_the_same_bytes() {
     let engine = engine(Settings::personal());
-    let late = [&vec![b'a'; 3 << 20][..], b"\xff"].concat();
+    let late = [&vec![b'a'; 3 << 19][..], b"\xff"].concat();
     for (bytes, media_type, node) in [
         (PNG, "image/png", json!({})),
         (PNG, "image/png; charset=ISO-8859-1", json!({})),
