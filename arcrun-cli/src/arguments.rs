@@ -42,6 +42,9 @@ pub struct Global {
     /// Let workflows read and write under this folder; `run` also allows the working folder
     #[arg(long, global = true, value_name = "DIR")]
     pub allow_dir: Vec<PathBuf>,
+    /// Let `exec` run this program, spelt as in `argv`; may be repeated
+    #[arg(long, global = true, value_name = "PROGRAM")]
+    pub allow_exec: Vec<String>,
     /// The file of settings [env: ARCRUN_CONFIG] [default: arcrun/config.yaml in your config folder]
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -183,8 +186,14 @@ pub enum Command {
         /// The workflow
         name: String,
     },
-    /// Show what a run would do; it writes and sends nothing
-    Preview(Target),
+    /// Show what a run would do; it changes nothing
+    Preview {
+        #[command(flatten)]
+        target: Target,
+        /// Really run the steps that only read, such as GETs, so that the writes show their real values
+        #[arg(long)]
+        read: bool,
+    },
     /// Run the tests of workflows, with mocked steps and virtual time
     Test {
         /// A tests.yaml, its workflow, or a folder to search
@@ -275,6 +284,9 @@ pub struct Target {
     /// Stand in for a webhook's header; may be repeated
     #[arg(long, value_name = "NAME: VALUE", value_parser = parse_header)]
     pub header: Vec<(String, String)>,
+    /// Stand in for a parameter of a webhook's URL; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_query)]
+    pub query: Vec<(String, String)>,
 }
 
 #[derive(Args)]
@@ -482,4 +494,9 @@ fn parse_file(text: &str) -> Result<(String, PathBuf), String> {
 fn parse_header(text: &str) -> Result<(String, String), String> {
     let (name, value) = text.split_once(':').ok_or("write it like 'X-GitHub-Event: issues'")?;
     Ok((name.trim().into(), value.trim().into()))
+}
+
+fn parse_query(text: &str) -> Result<(String, String), String> {
+    let (name, value) = text.split_once('=').ok_or("write it like shop=north")?;
+    Ok((name.into(), value.into()))
 }

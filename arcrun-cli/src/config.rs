@@ -22,6 +22,7 @@ pub struct Config {
     #[serde(deserialize_with = "networks")]
     pub allow_net: Vec<IpNet>,
     pub allow_dir: Vec<PathBuf>,
+    pub allow_exec: Vec<String>,
     pub vars: Map<String, Value>,
     #[serde(deserialize_with = "deserialize_duration")]
     pub retention: Option<Duration>,
@@ -76,6 +77,7 @@ impl Config {
         config.namespace = global.namespace.clone().or(config.namespace);
         config.allow_net.extend(&global.allow_net);
         config.allow_dir.extend(global.allow_dir.iter().cloned());
+        config.allow_exec.extend(global.allow_exec.iter().cloned());
         Ok(config)
     }
 

@@ -54,6 +54,7 @@ pub async fn run_request(target: Target, engine: &Engine) -> Result<(Run, Option
         input = Some(others.with(key, Json::of(&store(path, engine).await?)));
     }
     let run = target.header.iter().fold(Run::new(workflow), |run, (name, value)| run.header(name, value));
+    let run = target.query.iter().fold(run, |run, (name, value)| run.query(name, value));
     Ok((run.if_given(input, Run::json_input), file))
 }
 

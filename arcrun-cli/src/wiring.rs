@@ -106,6 +106,7 @@ fn settings(config: &Config, defaults: Settings) -> Settings {
     for network in &config.allow_net {
         settings = settings.allow_net(*network);
     }
+    settings = config.allow_exec.iter().fold(settings, Settings::allow_exec);
     for (service, url) in &config.services {
         settings = settings.service_url(service, url);
     }

@@ -60,6 +60,24 @@ pub(crate) async fn resolve(
     }
 }
 
+/// The addresses at which a step may reach a server, with the credentials that it carries.
+#[cfg(any(feature = "mail", feature = "sql"))]
+pub(crate) async fn of_server(
+    settings: &Settings,
+    host: &str,
+    port: u16,
+    step: &arcrun_core::StepContext,
+) -> Result<Vec<SocketAddr>, arcrun_core::StepError> {
+    step.check_host(host, port)?;
+    match resolve(settings, host.trim_matches(['[', ']'])).await {
+        Ok(found) => Ok(found.into_iter().map(|found| SocketAddr::new(found.ip(), port)).collect()),
+        Err(error) if error.is::<Forbidden>() => Err(crate::support::refuse(error.to_string())),
+        Err(error) => {
+            Err(arcrun_core::StepError::new(format!("{host} cannot be found: {error}; check its name, then retry")))
+        }
+    }
+}
+
 /// The IPv4 address that a mapped or NAT64 address leads to.
 fn unwrap_v4(address: IpAddr) -> IpAddr {
     match address {

@@ -22,6 +22,12 @@ pub fn builder(settings: Settings) -> EngineBuilder {
     let builder = builder.components(crate::documents::components(&shared));
     #[cfg(feature = "mcp")]
     let builder = builder.component(crate::mcp::component(&shared));
+    #[cfg(feature = "exec")]
+    let builder = builder.component(crate::exec::component(&shared)).allow_programs(shared.settings.programs.clone());
+    #[cfg(feature = "sql")]
+    let builder = builder.component(crate::sql::component(&shared));
+    #[cfg(feature = "mail")]
+    let builder = builder.component(crate::mail::component(&shared));
     #[cfg(feature = "wasm")]
     let builder = builder.component_kind(crate::wasm::WasmKind(shared.clone()));
     builder.components(files::components(&shared)).components(kbdb::components())

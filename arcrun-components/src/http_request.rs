@@ -70,7 +70,7 @@ fn set_body(request: &mut Request, parameters: &Json, step: &StepContext) -> Res
         [("multipart", fields)] => request.set_multipart(fields, step),
         [(_, json)] if request.is_form() && json.kind() == Kind::Mapping => request.set_form(json),
         [(_, json)] => {
-            request.set_json(json);
+            request.set_json(json, step);
             Ok(())
         }
         [(one, _), (other, _), ..] => Err(refuse(format!("a request has `{one}` or `{other}`, not both; remove one"))),
@@ -110,7 +110,7 @@ async fn call_endpoint(shared: Arc<Shared>, mut parameters: Json, step: StepCont
         parameters = parameters.with("callback_url", Json::of(&url));
     }
     let mut request = Request::new(Method::POST, parse_url(step.component())?);
-    request.set_json(&parameters);
+    request.set_json(&parameters, &step);
     let reply = shared.client.send(request, &step).await?;
     let body = reply.text(&step);
     match (reply.failure(), if body.trim().is_empty() { Ok(Json::default()) } else { Json::parse(&body) }) {

@@ -177,8 +177,14 @@ struct Draft {
     slug: String,
     when_to_use: String,
     content: String,
+    #[serde(default)]
+    example_use_case: String,
+    #[serde(default)]
+    tags: Vec<String>,
 }
 
-async fn draft_skill(Draft { slug, when_to_use, content }: Draft, step: StepContext) -> StepResult {
-    Ok(json!({"slug": step.draft_skill(Skill::new(&slug, when_to_use, content)).await.map_err(engine_failure)?.slug}))
+async fn draft_skill(draft: Draft, step: StepContext) -> StepResult {
+    let mut skill = Skill::new(&draft.slug, draft.when_to_use, draft.content);
+    (skill.example_use_case, skill.tags) = (draft.example_use_case, draft.tags);
+    Ok(json!({"slug": step.draft_skill(skill).await.map_err(engine_failure)?.slug}))
 }

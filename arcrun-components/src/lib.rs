@@ -17,9 +17,12 @@
 //! | `formats` | yes | `parse_data` and `format_data` |
 //! | `documents` | yes | `parse_document` and `chunk_text` |
 //! | `mcp` | yes | `mcp_tool` |
+//! | `exec` | yes | `exec` |
+//! | `sql` | yes | `sql`, for SQLite and PostgreSQL |
+//! | `mail` | yes | `send_mail` |
 //! | `embeddings` | no | search by meaning, with a model that runs locally |
 
-#[cfg(feature = "http")]
+#[cfg(any(feature = "http", feature = "mail", feature = "sql"))]
 mod addresses;
 mod builder;
 #[cfg(feature = "js")]
@@ -29,6 +32,8 @@ mod documents;
 #[cfg(feature = "embeddings")]
 mod embeddings;
 mod encodings;
+#[cfg(feature = "exec")]
+mod exec;
 mod file_values;
 mod files;
 #[cfg(feature = "formats")]
@@ -43,6 +48,8 @@ mod isolation;
 mod jobs;
 mod kbdb;
 mod logic;
+#[cfg(feature = "mail")]
+mod mail;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod parameters;
@@ -50,6 +57,8 @@ mod parameters;
 mod services;
 mod settings;
 mod shared;
+#[cfg(feature = "sql")]
+mod sql;
 mod support;
 mod waiting;
 #[cfg(feature = "wasm")]

@@ -17,6 +17,7 @@ pub struct Settings {
     pub(crate) folders: Vec<PathBuf>,
     pub(crate) protected: Vec<PathBuf>,
     pub(crate) networks: Vec<IpNet>,
+    pub(crate) programs: Vec<String>,
     pub(crate) services: BTreeMap<String, String>,
     pub(crate) mcp_servers: BTreeMap<String, McpServer>,
     pub(crate) ceilings: Ceilings,
@@ -95,6 +96,12 @@ impl Settings {
     /// Also allows these addresses. Nothing else allows link-local ones, where clouds serve their keys.
     pub fn allow_net(mut self, network: IpNet) -> Self {
         self.networks.push(network);
+        self
+    }
+
+    /// Lets `exec` run this program, spelt as a node's `argv` spells it. The program itself is bound by none of these settings.
+    pub fn allow_exec(mut self, program: impl Into<String>) -> Self {
+        self.programs.push(program.into());
         self
     }
 

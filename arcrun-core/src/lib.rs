@@ -98,11 +98,13 @@ pub mod internal {
     pub use crate::base::schema::{Schema, as_typed};
     pub use crate::base::text::{cut, header_text, suggest};
     pub use crate::base::time::{deserialize_duration, instant, parse_duration};
+    pub use crate::catalog::NOTHING_FITS;
     pub use crate::component::UnparsedComponent;
     pub use crate::credentials::host_fits;
     pub use crate::documents::rank;
     pub use crate::expr::{Comparison, Condition, Path, Templates, encode_component};
     pub use crate::report::{Reply, Report};
+    pub use crate::services::Delivery;
     pub use crate::store::block_kinds::DEFAULT_NAMESPACE;
     pub use crate::yaml::{checked_yaml, from_yaml, yaml_value};
 }

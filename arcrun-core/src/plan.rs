@@ -11,7 +11,7 @@ use crate::base::cron::Schedule;
 use crate::base::schema::Schema;
 use crate::component::{Binding, CHILD, ENDPOINT, Effect};
 use crate::expr::{Condition, Path, Shape};
-use crate::model::{Diagnostic, Format, Result};
+use crate::model::{Diagnostic, Format, Result, Webhook};
 
 /// A workflow that has passed every check. Cheap to clone.
 #[derive(Debug, Clone)]
@@ -67,6 +67,11 @@ pub(crate) struct Graph {
     pub format: Format,
     pub is_exposed: bool,
     pub reads_headers: bool,
+    pub reads_query: bool,
+    /// How the sender of its webhook signs.
+    pub webhook: Option<Webhook>,
+    /// The programs that its nodes run.
+    pub programs: BTreeSet<String>,
     /// Those of its `cron` nodes.
     pub schedules: Vec<(Arc<str>, Schedule)>,
     pub nodes: Vec<Node>,
@@ -362,6 +367,11 @@ impl Graph {
             Some(edge) => Some(self.edges[edge].target),
             None => self.scopes[scope].nodes.iter().copied().rfind(|&node| self.nodes[node].incoming.is_empty()),
         }
+    }
+
+    /// Whether it is meant to be started by its webhook.
+    pub fn is_webhook(&self) -> bool {
+        self.webhook.is_some() || self.by_name.get("webhook").is_some_and(|&node| self.nodes[node].incoming.is_empty())
     }
 
     /// The names of the children that are known before a run.

@@ -37,6 +37,8 @@ pub(crate) struct Call {
     pub engine: Engine,
     /// The one execution that a callback's token is good for.
     pub execution_id: Option<String>,
+    /// Whether it came with a workflow's token, and so must have the signature that the workflow asks for.
+    pub is_by_token: bool,
     pub head: Head,
     pub body: Bytes,
     /// For a route that streams, the body that has not been read.
@@ -125,25 +127,14 @@ impl Call {
         Ok(text.trim_start_matches('\u{feff}'))
     }
 
-    /// `curl -d` sends JSON under a form's type too.
-    pub fn is_form(&self) -> Result<bool> {
-        Ok(self.has_type("x-www-form-urlencoded") && !self.text()?.trim_start().starts_with(['{', '[']))
-    }
-
     /// No body counts as `{}`.
     pub fn json(&self) -> Result<Json> {
-        if self.has_type("multipart/") {
-            return Err(invalid(
-                "a multipart body is not taken",
-                "send JSON, or a form as application/x-www-form-urlencoded",
-            ));
-        }
         match self.text()? {
             text if text.trim().is_empty() => Ok(Json::of(&Map::new())),
             text => in_place(text.len() >= HEAVY_BYTES, || Json::parse(text)).map_err(|problem| {
                 invalid(
                     format!("the body is not usable JSON: {problem}"),
-                    "send JSON, or to a webhook a form as application/x-www-form-urlencoded",
+                    "correct it; a webhook also takes other bodies, under their own `Content-Type`",
                 )
             }),
         }

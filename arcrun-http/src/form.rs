@@ -5,18 +5,18 @@ use std::collections::HashMap;
 use arcrun_core::internal::{Json, Kind, as_typed};
 use serde_json::Value;
 
-/// A form has only text. Each value gets the type that the schema names, and a name that comes twice makes a list.
-pub(crate) fn typed(pairs: Vec<(String, String)>, schema: &Value) -> Json {
+/// A form has only text and files. Each text gets the type that the schema names, and a name that comes twice makes a list.
+pub(crate) fn typed(pairs: Vec<(String, Json)>, schema: &Value) -> Json {
     let (mut names, mut lists) = (Vec::new(), HashMap::<_, Vec<_>>::new());
-    for (name, text) in &pairs {
+    for (name, value) in &pairs {
         // A browser sends a field that was left blank as nothing, and a ticked box as `on`.
-        let text = match (schema["properties"][name]["type"].as_str(), text.as_str()) {
-            (Some("integer" | "number" | "boolean"), "") => continue,
-            (Some("boolean"), "on") => "true",
-            (_, text) => text,
+        let value = match (schema["properties"][name]["type"].as_str(), value.as_str().as_deref()) {
+            (Some("integer" | "number" | "boolean"), Some("")) => continue,
+            (Some("boolean"), Some("on")) => Json::of("true"),
+            _ => value.clone(),
         };
         names.extend((!lists.contains_key(name)).then_some(name));
-        lists.entry(name).or_default().push(Json::of(text));
+        lists.entry(name).or_default().push(value);
     }
     Json::mapping(names.into_iter().map(|name| {
         let (property, texts) = (&schema["properties"][name], &lists[name]);

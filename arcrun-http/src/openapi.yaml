@@ -12,6 +12,7 @@ parameters:
   workflow: {name: workflow, in: query, description: Only executions of this workflow., schema: {type: string}}
   version: {name: version, in: query, description: An earlier version., schema: {type: integer, minimum: 1}}
   path: {name: path, in: query, description: "One step whole, such as `post[3]`.", schema: {type: string}}
+  need: {name: query, in: query, description: "What the step must do, in plain words.", schema: {type: string}}
   file_name: {name: name, in: query, description: What the file is called., schema: {type: string}}
   token: {name: token, in: query, description: "The token of a `callback_url`, in place of a key.", schema: {type: string}}
   idempotency_key: {name: Idempotency-Key, in: header, description: A repeat gives the execution that this key started., schema: {type: string, minLength: 1, maxLength: 256}}
@@ -19,10 +20,13 @@ parameters:
 
 requestBodies:
   Input:
-    description: The workflow's input. A form's values get the types of its `input_schema`.
+    description: The workflow's input. A form's values get the types of its `input_schema`, and its uploads become file values. Any other body that is not JSON becomes the input's `body`.
     content:
       application/json: {schema: {}}
       application/x-www-form-urlencoded: {schema: {type: object}}
+      multipart/form-data: {schema: {type: object}}
+      text/plain: {schema: {type: string}}
+      application/octet-stream: {schema: {type: string, format: binary}}
   Callback:
     required: true
     content:
@@ -61,7 +65,27 @@ requestBodies:
             - {required: [yaml], properties: {yaml: {type: string}}}
             - {required: [name], properties: {name: {type: string}}}
           additionalProperties: false
-          properties: {yaml: {type: [string, "null"]}, name: {type: [string, "null"]}, input: {}}
+          properties:
+            yaml: {type: [string, "null"]}
+            name: {type: [string, "null"]}
+            input: {}
+            read: {type: boolean, description: Really run the steps that only read.}
+  Run:
+    required: true
+    content:
+      application/json:
+        schema:
+          type: object
+          anyOf:
+            - {required: [yaml], properties: {yaml: {type: string}}}
+            - {required: [name], properties: {name: {type: string}}}
+          additionalProperties: false
+          properties:
+            yaml: {type: [string, "null"]}
+            name: {type: [string, "null"]}
+            input: {}
+            execution_id: {type: [string, "null"], description: "Chooses the id. Without `once`, a finished execution of that id runs again in full."}
+            once: {type: boolean, description: "Starts, resumes or reports the execution of that id."}
   Answer:
     content:
       application/json:
@@ -171,3 +195,7 @@ responses:
     description: This document.
     content:
       application/json: {schema: {type: object}}
+  Page:
+    description: This document, for a person to read.
+    content:
+      text/html: {schema: {type: string}}

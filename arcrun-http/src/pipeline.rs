@@ -64,7 +64,8 @@ async fn handle(app: Arc<App>, route: &Route, request: Request) -> Outcome {
         // An open route reads no body, and is answered however busy the server is.
         None => Default::default(),
     };
-    (route.handler)(Call { app, engine, execution_id, head, body, unread: unread.into(), permit }).await
+    let is_by_token = route.access == Access::WebhookToken;
+    (route.handler)(Call { app, engine, execution_id, is_by_token, head, body, unread: unread.into(), permit }).await
 }
 
 fn wrong_method(routes: &[Route]) -> Response {

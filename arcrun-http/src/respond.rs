@@ -67,7 +67,7 @@ fn status_of(kind: ErrorKind) -> StatusCode {
 pub(crate) fn word(action: &NextAction) -> String {
     let path = |id: &str| format!("/executions/{}", encode_component(id));
     match action {
-        NextAction::ListComponents => "see the components with `arcrun component list`".into(),
+        NextAction::ListComponents => "see the components with GET /components".into(),
         NextAction::ListExecutions => "see the ids with GET /executions".into(),
         NextAction::ListPauses(id) => {
             format!("only the first pauses are listed; page through all with GET {}/pauses", path(id))

@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 
 use crate::access::Access;
 use crate::call::Call;
-use crate::handlers::{events, executions, files, mcp, service, triggers, workflows};
+use crate::handlers::{components, events, executions, files, mcp, service, triggers, workflows};
 use crate::respond::Outcome;
 
 pub(crate) struct Route {
@@ -43,6 +43,8 @@ pub(crate) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| vec![
         .access(TRIGGER_KEY).parameters(&["wait_ms", "idempotency_key"]).body("Input").answer("Output"),
     route("GET /q/{token}/{name}", triggers::query, "Run it on the query, by the workflow's own token")
         .access(Access::WebhookToken).parameters(&["wait_ms", "idempotency_key"]).answer("Output"),
+    route("POST /q/{token}/{name}", triggers::query, "Run it on the body, by the workflow's own token")
+        .access(Access::WebhookToken).parameters(&["wait_ms", "idempotency_key"]).body("Input").answer("Output"),
     route("POST /workflows/resume", triggers::call_back, "Give the result of a pending task")
         .access(Access::CallbackToken).parameters(&["token"]).body("Callback").answer("CalledBack"),
 
@@ -54,6 +56,15 @@ pub(crate) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| vec![
     route("POST /webhooks/named/{name}/diff", workflows::diff, "What a push would change").body("Workflow"),
     route("POST /validate", workflows::validate, "Check a workflow").body("Validation"),
     route("POST /preview", workflows::preview, "What a run would do").body("Preview"),
+    route("POST /execute", executions::execute, "Run a workflow, which need not be stored").parameters(TRIGGERING).body("Run"),
+
+    route("GET /components", components::list, "List the components, or those that fit a need").parameters(&["need"]),
+    route("GET /components/{id}", components::get, "A component's parameters, output, examples and tests"),
+    route("DELETE /components/{id}", components::remove, "Remove a published component or recipe"),
+    route("GET /recipes", components::recipes, "List the components that call a service").parameters(&["need"]),
+    route("GET /recipes/{id}", components::recipe, "A recipe's parameters and output"),
+    route("GET /credentials", components::credentials, "List the credentials' names and hosts, and never a value"),
+    route("GET /credentials/{name}", components::credential, "The same of one credential"),
 
     route("GET /executions", executions::list, "List executions, newest first")
         .parameters(&["workflow", "status", "limit", "cursor"]),
@@ -84,6 +95,7 @@ pub(crate) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| vec![
     route("GET /metrics", service::metrics, "This namespace's metrics, for Prometheus").answer("Metrics"),
     route("GET /health", service::health, "Whether the store answers").access(Access::Open),
     route("GET /openapi.json", service::openapi, "This table as OpenAPI").access(Access::Open).answer("Document"),
+    route("GET /docs", service::docs, "The same as a page").access(Access::Open).answer("Page"),
 ]);
 
 /// Unless it says otherwise, a route needs a key of the scope `agent`, and answers in the common shape.

@@ -67,6 +67,10 @@ pub fn add_built_in_skills(engine: &Engine) {
 struct Heading {
     description: String,
     when_to_use: Option<String>,
+    #[serde(default)]
+    example_use_case: String,
+    #[serde(default)]
+    tags: Vec<String>,
 }
 
 fn text_of(folder: &'static Dir<'_>, name: &str) -> Option<&'static str> {
@@ -77,7 +81,7 @@ fn read_skill(folder: &'static Dir<'_>) -> Option<Skill> {
     let text = text_of(folder, "SKILL.md")?;
     let heading: Heading = from_yaml("a skill", text.split("---").nth(1)?).ok()?;
     let mut skill = Skill::new(folder.path().to_str()?, heading.when_to_use.unwrap_or(heading.description), text);
-    skill.source = SkillSource::BuiltIn;
+    (skill.source, skill.example_use_case, skill.tags) = (SkillSource::BuiltIn, heading.example_use_case, heading.tags);
     Some(skill)
 }
 

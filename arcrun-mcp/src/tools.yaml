@@ -15,7 +15,7 @@
     query: {type: string, description: "What the step must do, in plain English or Chinese."}
 - name: get_component_contract
   effect: read
-  description: A component's parameters, output and examples.
+  description: A component's parameters, output, examples and tests.
   required: [id]
   parameters:
     id: {type: string, description: "The component, such as `http_request`."}
@@ -58,6 +58,8 @@
     name: *name
     input: &input {type: object, description: "The workflow's input, which templates read as `{{input.key}}`."}
     headers: &headers {type: object, description: "Stands in for a webhook's headers, which templates read as `{{execution.headers.name}}`."}
+    query: &query {type: object, description: "Stands in for the query of a webhook's URL, which templates read as `{{execution.query.name}}`."}
+    read: {type: boolean, description: "Really run the steps that only read, such as GETs, so that the writes show their real values."}
 - name: test_workflow
   effect: read
   description: Run a workflow's tests, with mocked steps, scripted answers and virtual time. Nothing is sent.
@@ -100,6 +102,7 @@
     yaml: {type: string, description: "A workflow's text, to run once without storing it. Give this or `name`."}
     input: *input
     headers: *headers
+    query: *query
     execution_id: {type: string, description: "Chooses the id. Set `once` too, or a finished execution of that id runs again in full."}
     once: {type: boolean, description: "Starts, resumes or reports the execution of that id, so that the call is safe to repeat."}
     idempotency_key: {type: string, description: "Gives the execution that this key already started, so that a repeated call does not start another."}
@@ -198,6 +201,13 @@
       description: >-
         YAML such as `{service: shop, primitive: static_key, base_url: "https://api.example.com",
         required_secrets: [{key: shop_token, label: API token}], inject: {header: {Authorization: "Bearer {{secret.shop_token}}"}}}`.
+- name: remove_component
+  effect: destructive
+  description: Remove a module or a recipe that an agent published. Executions that have started keep it.
+  required: [id]
+  parameters:
+    id: {type: string, description: The component.}
+    confirm: {type: boolean, description: "Really remove it. Without it, that is only described."}
 - name: list_credentials
   effect: read
   description: The names of the credentials, and the hosts that each may go to. Values are never shown; only a person sets them.
@@ -230,6 +240,8 @@
     slug: {type: string, description: "Its name: letters, digits, `_` and `-`."}
     content: {type: string, description: "The playbook, in Markdown."}
     when_to_use: {type: string, description: When an agent should read it.}
+    example_use_case: {type: string, description: A task that it would help with.}
+    tags: {type: array, items: {type: string}, description: Words to find it by.}
 - name: report_feedback
   effect: write
   description: Say what was unclear, missing or wrong, or what worked. It stays in this user's store, for their review.
@@ -241,6 +253,7 @@
       description: What it is about.
     description: {type: string, description: "What you tried, expected and got."}
     workflow_name: {type: string, description: The workflow that it happened with.}
+    skill: {type: string, description: The skill that you followed. A `success_story` adds to its `success_count`.}
     blocked: {type: boolean, description: Whether it stopped your task.}
     retry_count: {type: integer, minimum: 0, maximum: 1000000, description: How many tries it took.}
     suggested_fix: {type: string, description: What would have helped.}

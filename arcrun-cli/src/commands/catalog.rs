@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use arcrun_components::RECIPE_TAG;
-use arcrun_core::internal::as_text;
+use arcrun_core::internal::{NOTHING_FITS, as_text};
 use arcrun_core::{Contract, workflow_schema};
 use clap::CommandFactory;
 use serde_json::{Value, json};
@@ -18,11 +18,13 @@ impl Cli<'_> {
         let contracts =
             if need.is_empty() { self.engine.components().await? } else { self.engine.search_components(need).await? };
         let listed = contracts.iter().filter(|found| !only_recipes || found.tags().iter().any(|tag| tag == RECIPE_TAG));
-        let rows: Vec<_> = listed.map(row).collect();
+        let rows: Vec<_> = listed.map(Contract::summary).collect();
         let cells = rows.iter().map(|row| ["id", "effect", "description"].map(|key| as_text(&row[key]).into()));
         let text = table(["ID", "EFFECT", "DESCRIPTION"], cells);
+        let hint =
+            if rows.is_empty() { NOTHING_FITS } else { "see a component's parameters with `arcrun component show ID`" };
         let response = Response::list(if only_recipes { "recipes" } else { "components" }, rows, text);
-        Ok(response.hinting(["see a component's parameters with `arcrun component show ID`".into()]))
+        Ok(response.hinting([hint.into()]))
     }
 
     pub(super) async fn add_wasm(&self, contract: &Path, module: &Path) -> Outcome {
@@ -60,6 +62,10 @@ impl Cli<'_> {
         for example in contract.examples() {
             text += &format!("\nexample: {}\n   data: {}\n", example.parameters, example.data);
         }
+        for test in json!(contract)["tests"].as_array().into_iter().flatten() {
+            let [scenario, given, gives] = ["scenario", "parameters", "output_contains"].map(|key| as_text(&test[key]));
+            text += &format!("\n   test: {scenario}\n  given: {given}\n  gives: {gives}\n");
+        }
         Ok(Response::new(contract, text))
     }
 
@@ -69,18 +75,8 @@ impl Cli<'_> {
     }
 }
 
-fn row(contract: &Contract) -> Value {
-    json!({
-        "id": contract.id(),
-        "effect": contract.effect(),
-        "description": contract.description(),
-        "version": contract.version(),
-        "author": contract.author(),
-    })
-}
-
 fn added(contract: &Contract) -> Response {
-    Response::new(row(contract), format!("added {}\n", contract.id())).hinting([format!(
+    Response::new(contract.summary(), format!("added {}\n", contract.id())).hinting([format!(
         "use it in a node as `component: {}`",
         contract.id()
     )

@@ -62,6 +62,8 @@ impl Cli<'_> {
         });
         Ok(Response::new(&skill, without_controls(&skill.content))
             .noting([format!("when to use: {}", skill.when_to_use)])
+            .noting((!skill.example_use_case.is_empty()).then(|| format!("for example: {}", skill.example_use_case)))
+            .noting((!skill.tags.is_empty()).then(|| format!("tags: {}", skill.tags.join(", "))))
             .hinting(hint))
     }
 

@@ -74,7 +74,7 @@ async fn dispatch(cli: &Cli<'_>, command: Command) -> Outcome {
         Command::Diff { file } => cli.diff(&file).await,
         Command::Delete { name } => cli.delete(&name).await,
         Command::Graph { workflow, execution, format } => cli.graph(workflow, execution, format).await,
-        Command::Preview(target) => cli.preview(target).await,
+        Command::Preview { target, read } => cli.preview(target, read).await,
         Command::Test { paths } => cli.test(&paths).await,
         Command::Component(ComponentCommand::List { query }) => cli.components(&query.join(" "), false).await,
         Command::Component(ComponentCommand::Show { id }) => cli.component(&id).await,

@@ -16,9 +16,10 @@ const TESTS_FILE: &str = "tests.yaml";
 const TESTS_SUFFIX: &str = ".tests.yaml";
 
 impl Cli<'_> {
-    pub(super) async fn preview(&self, target: Target) -> Outcome {
+    pub(super) async fn preview(&self, target: Target, read: bool) -> Outcome {
         let (run, file) = files::run_request(target, &self.engine).await?;
-        let preview = self.engine.preview(run).await.map_err(|error| Refusal::in_file(error, file.as_ref()))?;
+        let preview = if read { self.engine.preview_with_reads(run).await } else { self.engine.preview(run).await };
+        let preview = preview.map_err(|error| Refusal::in_file(error, file.as_ref()))?;
         Ok(preview_response(json!(preview), &preview))
     }
 
@@ -89,10 +90,11 @@ fn preview_response(data: Value, preview: &Preview) -> Response {
         [step.path.clone(), step.component.clone(), as_text(&json!(step.status)).replace('_', " "), detail]
     };
     let key = preview.idempotency_key.iter().map(|key| format!("idempotency key: {key}"));
+    let notes = preview.steps.iter().flat_map(|step| step.notes.iter().map(|note| format!("{}: {note}", step.path)));
     let warnings = preview.warnings.iter().map(|warning| format!("warning: {}", warning.message));
     let failures = preview.failures.iter().map(|failure| format!("would fail at {}: {}", failure.path, failure.error));
     Response::new(data, table(["STEP", "COMPONENT", "STATUS", "PARAMETERS OR RESULT"], preview.steps.iter().map(row)))
-        .noting(key.chain(warnings).chain(failures))
+        .noting(key.chain(notes).chain(warnings).chain(failures))
 }
 
 /// Each workflow at or under a path, with its tests: `workflow.yaml` has `tests.yaml`, and `x.yaml` has `x.tests.yaml`.

@@ -74,6 +74,7 @@ impl Cli<'_> {
                 one.version
             );
             text.extend(one.next_tick.iter().map(|tick| format!("  its next tick is at {tick}\n")));
+            text.extend(one.webhook_path.iter().map(|path| format!("  its webhook is at {path}\n")));
             hints.extend(self.engine.describe_push(&one).await?.hints);
             pushed.push(one);
         }

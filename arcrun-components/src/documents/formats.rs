@@ -87,11 +87,12 @@ pub(super) fn plain(content: Content) -> Result<Value, String> {
 fn docx(bytes: Vec<u8>) -> Result<Value, String> {
     check_archive(&bytes, "DOCX")?;
     let damaged = |cause: &dyn std::fmt::Display| {
-        format!("it is no DOCX file, or is damaged ({cause}); save it anew as DOCX, or read a sheet with `parse_data`")
+        format!("it is no DOCX file, or is damaged; read a sheet with `parse_data`, or save it anew as DOCX ({cause})")
     };
     let document = Document::from_reader(Cursor::new(bytes), DocumentFormat::Docx).map_err(|error| damaged(&error))?;
     match document.damage().into_iter().find(|damage| damage.is_loss()) {
         Some(loss) => Err(damaged(&loss.detail)),
-        None => Ok(markdown::read(document.to_markdown().trim())),
+        // Its own Markdown drops the span of a merged cell, which moves the cells after it.
+        None => html::read(Content::Text(document.to_html())),
     }
 }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use crate::shared::Shared;
 use crate::support::{Components, blocking, contract, unparsed, with_state};
-use path_sandbox::PathSandbox;
+pub(crate) use path_sandbox::PathSandbox;
 #[cfg(feature = "documents")]
 pub(crate) use read::read_for_step;
 

@@ -8,8 +8,8 @@ use arcrun_core::internal::Json;
 use super::table::{Header, MOST_TITLE_ROWS, Row};
 use crate::isolation::{Remark, Remarks};
 
-/// In the order of preference.
-const DELIMITERS: [u8; 3] = *b",;\t";
+/// In the order of preference: a comma is the likeliest to stand inside each row's cells, as in `2,50`.
+const DELIMITERS: [u8; 3] = *b"\t;,";
 /// A last row that is added to the text. A quote that is never closed swallows it, which the reader would not report.
 const END: &str = "\0end";
 

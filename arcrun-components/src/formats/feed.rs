@@ -1,9 +1,13 @@
 //! RSS and Atom, in one shape.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
 use arcrun_core::internal::Json;
 use feed_rs::model::{Entry, Feed, Link, Text};
 use feed_rs::parser::Builder;
 use jiff::Timestamp;
+use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
 use crate::isolation::{Remark, Remarks};
@@ -13,9 +17,9 @@ pub(super) fn read(text: &str, remark: &Remarks) -> Result<Json, String> {
     // The parser would decode the text again by its declaration.
     let text = text.trim_start();
     let text = text.strip_prefix("<?xml ").and_then(|rest| rest.split_once("?>")).map_or(text, |(_, rest)| rest);
+    let text = &*with_markup_as_text(text);
     // By default an item with no id gets a random one, and would be new at every reading.
-    let id =
-        |links: &[Link], title: &Option<Text>, _: Option<&str>| link(links).or(words(title)).unwrap_or_default().into();
+    let id = |links: &[Link], _: &Option<Text>, _: Option<&str>| link(links).unwrap_or_default().into();
     let feed = parse(Builder::new().id_generator(id), text)?;
 
     let undated = |feed: &Feed| feed.entries.iter().filter(|entry| entry.published.or(entry.updated).is_none()).count();
@@ -30,6 +34,18 @@ pub(super) fn read(text: &str, remark: &Remarks) -> Result<Json, String> {
     Ok(Json::of(&json!({"title": words(&feed.title), "items": Vec::from_iter(feed.entries.iter().map(item))})))
 }
 
+/// Many an RSS feed does not escape its HTML, and the parser would stop at the first tag.
+fn with_markup_as_text(feed: &str) -> Cow<'_, str> {
+    static FIELD: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new("(?s)(<(?:title|description)>)(.*?)(</(?:title|description)>)")
+            .expect("the pattern is fixed, and a test uses it")
+    });
+    FIELD.replace_all(feed, |field: &Captures<'_>| match field[2].contains('<') && !field[2].contains("]]>") {
+        true => format!("{}<![CDATA[{}]]>{}", &field[1], &field[2], &field[3]),
+        false => field[0].into(),
+    })
+}
+
 fn parse(builder: Builder, text: &str) -> Result<Feed, String> {
     let parsed = builder.build().parse(text.as_bytes());
     parsed.map_err(|error| format!("it is no RSS or Atom feed, or is damaged ({error}); check where it came from"))
@@ -39,8 +55,9 @@ fn item(entry: &Entry) -> Value {
     let published =
         entry.published.or(entry.updated).and_then(|at| Timestamp::from_millisecond(at.timestamp_millis()).ok());
     let summary = words(&entry.summary).or_else(|| entry.content.as_ref()?.body.as_deref());
+    let content = || Vec::from_iter([words(&entry.title), summary].into_iter().flatten()).join(": ");
     json!({
-        "id": Some(&*entry.id).filter(|id| !id.is_empty()).or(summary),
+        "id": if entry.id.is_empty() { content() } else { entry.id.clone() },
         "title": words(&entry.title),
         "link": link(&entry.links),
         "published": published,

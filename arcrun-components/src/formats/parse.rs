@@ -127,6 +127,6 @@ fn yaml(text: &str, remark: &Remarks) -> Result<Json, String> {
         Some(first) => format!("it is not usable YAML, on {first}"),
         None => error.message().into(),
     })?;
-    warnings.first().into_iter().for_each(|first| remark(Remark::warning(&first.code, first.to_string())));
+    warnings.first().into_iter().for_each(|first| remark(Remark::warning(first.code, first.to_string())));
     Ok(Json::of(&value))
 }

@@ -37,7 +37,7 @@ pub(super) fn format_data(
     let text = match (format, columns) {
         (Format::Ndjson, None) => rows.items().map(|row| format!("{row}\n")).collect(),
         (Format::Ndjson, Some(_)) => return Err(refuse("`columns` is only for `csv`; remove it")),
-        (Format::Csv, columns) => csv(rows, &columns.unwrap_or_else(|| keys_of(rows)), raw, step)?,
+        (Format::Csv, columns) => csv(rows, columns, raw, step)?,
     };
     Ok(Json::mapping([("text", Json::of(&text))]))
 }
@@ -51,7 +51,15 @@ fn keys_of(rows: &Json) -> Vec<String> {
     keys
 }
 
-fn csv(rows: &Json, columns: &[String], is_raw: bool, step: &StepContext) -> Result<String, StepError> {
+fn csv(rows: &Json, columns: Option<Vec<String>>, is_raw: bool, step: &StepContext) -> Result<String, StepError> {
+    let missing = columns.iter().flatten().find(|column| rows.items().all(|row| row.get(column).is_none()));
+    if let Some(column) = missing.filter(|_| rows.item(0).is_some()) {
+        step.warn(
+            "missing_key",
+            &format!("no row has `{column}`, so its column is empty; check its spelling in `columns`"),
+        );
+    }
+    let columns = columns.unwrap_or_else(|| keys_of(rows));
     let mut writer = csv::Writer::from_writer(Vec::new());
     let guarded = |text: Cow<'_, str>| if !is_raw && is_a_formula(&text) { format!("'{text}") } else { text.into() };
     if !columns.is_empty() {

@@ -168,7 +168,11 @@ impl Request {
         self.headers.get(header::CONTENT_TYPE)?.to_str().ok()?.trim().parse().ok()
     }
 
-    pub fn set_json(&mut self, json: &Json) {
+    pub fn set_json(&mut self, json: &Json, step: &StepContext) {
+        if FileValue::is_within(json) {
+            let message = "the JSON body holds a file value, which only names its bytes; to send them, use `body` or `multipart` of `http_request`";
+            step.warn("file_not_sent", message);
+        }
         self.headers.entry(header::CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
         self.body = Some(Body::bytes(json.text().to_vec()));
     }

@@ -117,9 +117,13 @@ fn parse_in(text: &str, local: &TimeZone) -> Result<ZonedDateTime, StepError> {
 
 /// Years, months and days follow the calendar: the 31st becomes a month's last day, and the time of day stays.
 fn add(moment: &ZonedDateTime, args: &Arguments) -> Result<ZonedDateTime, StepError> {
-    let counted =
-        [(&args.years, "y"), (&args.months, "mo")].map(|(count, unit)| Some(format!("{}{unit}", count.as_ref()?.0)));
-    let mut durations = counted.into_iter().flatten().chain(args.duration.clone()).peekable();
+    let count =
+        |given: &Option<Text>| given.as_ref().map_or(Ok(0), |count| count.0.trim().parse::<i32>().map(i64::from));
+    let months = count(&args.years).and_then(|years| Ok(12 * years + count(&args.months)?));
+    let months = months.map_err(|_| refuse("`args.years` and `args.months` must be whole numbers; correct them"))?;
+    // In one move, or the 29th of February would lose its day on the way.
+    let counted = (args.years.is_some() || args.months.is_some()).then(|| format!("{months}mo"));
+    let mut durations = counted.into_iter().chain(args.duration.clone()).peekable();
     required(durations.peek(), "args.duration")?;
     durations.try_fold(moment.clone(), |moment, duration| {
         let duration = duration.trim();
@@ -134,6 +138,11 @@ fn add(moment: &ZonedDateTime, args: &Arguments) -> Result<ZonedDateTime, StepEr
 }
 
 fn format(moment: &ZonedDateTime, layout: &str) -> Result<Value, StepError> {
+    if ["YYYY", "yyyy"].iter().any(|year| layout.contains(year)) {
+        return Err(refuse(format!(
+            "the layout `{layout}` has nothing to fill in for its year; write it like `%Y-%m-%d %H:%M`"
+        )));
+    }
     if !layout.contains('%') {
         return go_layout::format(moment, layout).map(Value::from).ok_or_else(|| {
             refuse(format!(

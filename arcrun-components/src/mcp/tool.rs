@@ -76,7 +76,7 @@ fn data_of(tool: &str, result: CallToolResult, step: &StepContext) -> Result<Jso
             if structured.may_be_rounded() {
                 step.warn(
                     NUMBER_ROUNDED,
-                    "`json` has a number past 64 bits, which may have been rounded; check it against `text`",
+                    "`json` has a number past 64 bits, which may have been rounded; have the server send it as text",
                 );
             }
             Some(structured)

@@ -103,7 +103,7 @@ impl Unsigned {
             Kind::Mapping if self.is_multipart => request.set_multipart(&body, step)?,
             Kind::Mapping if is_file || request.is_form() => request.set_body(&body)?,
             Kind::Text => request.set_body(&body)?,
-            _ => request.set_json(&body),
+            _ => request.set_json(&body, step),
         }
         Ok(request)
     }

@@ -29,6 +29,8 @@ number_ops:
   - [{operation: format, input: "89000000000000000123", args: {decimals: 0}}, {result: "89000000000000000123"}]
   - [{operation: multiply, input: 9007199254740993, args: {value: 0.5}}, {result: 4503599627370496, warning: number_rounded}]
 date_ops:
+  - [{operation: add, input: "2024-02-29", args: {years: 1, months: 1}}, {result: "2025-03-29T00:00:00Z"}]
+  - [{operation: format, input: "2024-02-29", args: {layout: YYYY-MM-01}}, {error: nothing to fill in}]
   - [{operation: format, input: 1700000000}, {result: "2023-11-14T22:13:20Z"}]
   - [{operation: format, input: "1700000000123", args: {layout: "%T%.f MST"}}, {result: "22:13:20.123 MST"}]
   - [{operation: format, input: 20260514}, {result: "2026-05-14T00:00:00Z"}]
@@ -54,6 +56,9 @@ parse_data:
   - [{format: csv, from: "\uFEFF\r\n a \tb\t\r\n007\t\"x\r\n\"\"y\"\t\r\n\t\t\r\n"}, {data: {rows: [{a: "007", b: "x\r\n\"y"}]}}]
   - [{format: csv, from: "```csv\na, b\n 1,  2\n```\n"}, {data: {rows: [{a: " 1", b: " 2"}]}}]
   - [{format: csv, from: "a,b\nx, 2\nTotal:,2"}, {data: {rows: [{a: x, b: " 2"}, {a: "Total:", b: "2"}]}, warning: total_row}]
+  - [{format: csv, from: "a;b, c\nx;2,50"}, {data: {rows: [{a: x, "b, c": "2,50"}]}}]
+  - - {format: feed, from: '<rss version="2.0"><channel><item><title>Big <i>news</i> now</title><description>a</description></item></channel></rss>'}
+    - data: {title: null, items: [{id: "Big <i>news</i> now: a", title: Big <i>news</i> now, link: null, published: null, summary: a}]}
   - [{format: csv, from: "sep=|\na|b,c\n1|2,3"}, {data: {rows: [{a: "1", "b,c": "2,3"}]}}]
   - [{format: csv, from: "Report, May\nID,Full  Name,x\n1,Jan,2", columns: [full name, id]}, {data: {rows: [{full name: Jan, id: "1"}]}}]
   - [{format: csv, from: "name\nDoe, Jan\nRoe; A", columns: [name]}, {data: {rows: [{name: "Doe, Jan"}, {name: "Roe; A"}]}}]
@@ -85,6 +90,7 @@ parse_data:
       from: <feed xmlns="http://www.w3.org/2005/Atom"><entry><id>e1</id><link rel="self" href="https://example.com/s"/><link href="https://example.com/p"/><updated>soon</updated></entry></feed>
     - {data: {title: null, items: [{id: e1, title: null, link: "https://example.com/p", published: null, summary: null}]}, warning: unreadable_date}
 format_data:
+  - [{format: csv, rows: [{a: 1}], columns: [a, bb]}, {data: {text: "a,bb\n1,\n"}, warning: missing_key}]
   - [{format: csv, rows: [{a: "=1", b: "-1.5"}, {"@c": [1], a: "-x", b: null}]}, {data: {text: "a,b,'@c\n'=1,-1.5,\n'-x,,[1]\n"}}]
   - [{format: csv, rows: [{a: "+1", b: 2}], columns: [a], raw: true}, {data: {text: "a\n+1\n"}}]
   - [{format: csv, rows: [], columns: [a, b]}, {data: {text: "a,b\n"}}]

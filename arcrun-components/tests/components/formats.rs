@@ -106,8 +106,10 @@ async fn a_docx_keeps_its_empty_cells() {
         [["Item", "Debit", "Credit"], ["Rent", "", "30"]].map(|row| format!("<w:tr>{}</w:tr>", row.map(cell).concat()));
     let body = format!(
         r#"<w:document xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"><w:body>
-        <w:p><w:r><w:t>茶 in May</w:t></w:r></w:p><w:tbl>{}</w:tbl></w:body></w:document>"#,
-        rows.concat()
+        <w:p><w:r><w:t>茶 in May</w:t></w:r></w:p><w:tbl>{}
+        <w:tr><w:tc><w:tcPr><w:gridSpan w:val="2"/></w:tcPr><w:p><w:r><w:t>Sum</w:t></w:r></w:p></w:tc>{}</w:tr></w:tbl></w:body></w:document>"#,
+        rows.concat(),
+        cell("30")
     );
     let types = r#"<Types xmlns="http://schemas.openxmlformats.org/package/2006/content-types"><Override PartName="/word/document.xml"
         ContentType="application/vnd.openxmlformats-officedocument.wordprocessingml.document.main+xml"/></Types>"#;
@@ -115,5 +117,5 @@ async fn a_docx_keeps_its_empty_cells() {
     let bytes = zipped(&[("[Content_Types].xml", types), ("_rels/.rels", &root), ("word/document.xml", &body)]);
     let step = parse(json!({}), "application/octet-stream", &bytes).await;
     let text = step["data"]["text"].as_str().unwrap_or_default();
-    assert!(text.starts_with("茶 in May") && text.ends_with("| Rent |  | 30 |"), "{step}");
+    assert!(text.starts_with("茶 in May") && text.ends_with("| Rent |  | 30 |\n| Sum |  | 30 |"), "{step}");
 }

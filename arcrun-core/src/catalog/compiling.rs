@@ -70,6 +70,7 @@ impl Catalog<'_> {
         Ok(match &workflow.0 {
             Given::Yaml(text) => (text.clone(), author),
             Given::Plan(plan) => (plan.0.source.clone(), author),
+            Given::Stored(stored) => (stored.yaml.clone(), stored.author),
             Given::Name(name) => self.required(name).await?.checked().map(|stored| (stored.yaml, stored.author))?,
         })
     }

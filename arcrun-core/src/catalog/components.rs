@@ -10,11 +10,15 @@ use crate::base::{digest, json, text};
 use crate::component::{
     Binding, Component, Contract, Definition, Effect, FORMAT_KEYWORD, Registry, StoredComponent, component_fn,
 };
-use crate::documents::rank;
+use crate::documents::rank_fitting;
 use crate::journal::Program;
 use crate::model::{Error, ErrorKind, Format, Result, StepError};
 use crate::store::block_kinds::{COMPONENT, COMPONENT_VERSION};
 use crate::store::{Block, BlockQuery, StoreError};
+
+/// What a search that finds no component says.
+pub const NOTHING_FITS: &str = "no component fits that; `http_request` calls any API, `code` runs JavaScript, \
+    `exec` runs a program that the operator allows, and `mcp_tool` calls a tool of an MCP server";
 
 impl Catalog<'_> {
     pub async fn components(&self) -> Result<Vec<Contract>> {
@@ -22,7 +26,7 @@ impl Catalog<'_> {
     }
 
     pub async fn search_components(&self, need: &str) -> Result<Vec<Contract>> {
-        Ok(rank(need, self.components().await?, |contract| {
+        Ok(rank_fitting(need, self.components().await?, |contract| {
             (format!("{} {}", contract.id(), contract.tags().join(" ")), contract.description().into())
         }))
     }
@@ -95,7 +99,7 @@ impl Catalog<'_> {
                 ));
             }
         }
-        Ok(())
+        program.programs().try_for_each(|(name, trust)| self.local.registry.check_program(name, trust))
     }
 
     pub async fn published(&self, version: &str) -> Result<Option<Arc<StoredComponent>>> {

@@ -27,6 +27,7 @@ impl Catalog<'_> {
             let name = match &workflow.0 {
                 Given::Yaml(yaml) => name_in(yaml),
                 Given::Plan(plan) => Some(plan.name().into()),
+                Given::Stored(stored) => Some(stored.name.clone()),
                 Given::Name(name) => Some(name.clone()),
             };
             let (error, duration) = (Some(error.kind()), time::between(began, time::now()));

@@ -23,6 +23,7 @@ use crate::store::Store;
 use crate::telemetry::Telemetry;
 
 pub(crate) use compiling::Compiled;
+pub use components::NOTHING_FITS;
 pub use source::Workflow;
 pub use stored_workflow::{Pushed, StoredWorkflow, WorkflowRow};
 

@@ -1,5 +1,6 @@
 //! The ways in which a caller names a workflow.
 
+use super::StoredWorkflow;
 use crate::plan::Plan;
 
 /// A workflow to run: YAML text (from any string), a [`Plan`], or the name of a stored one.
@@ -11,12 +12,18 @@ pub(super) enum Given {
     Yaml(String),
     Plan(Plan),
     Name(String),
+    /// A version that has been read and checked.
+    Stored(Box<StoredWorkflow>),
 }
 
 impl Workflow {
     /// The latest version that was pushed under this name.
     pub fn named(name: impl Into<String>) -> Self {
         Self(Given::Name(name.into()))
+    }
+
+    pub(crate) fn stored(version: StoredWorkflow) -> Self {
+        Self(Given::Stored(version.into()))
     }
 }
 

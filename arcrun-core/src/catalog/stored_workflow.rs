@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::base::{digest, time};
-use crate::model::{Author, Diagnostic, Error, ErrorKind, Format, Result};
+use crate::model::{Author, Diagnostic, Error, ErrorKind, Format, Result, Webhook};
 use crate::store::{Block, StoreError};
 
 /// One version of a stored workflow.
@@ -32,6 +32,8 @@ pub struct StoredWorkflow {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub webhook_path: Option<String>,
     #[serde(skip)]
+    pub(crate) webhook: Option<Webhook>,
+    #[serde(skip)]
     pub(super) is_whole: bool,
     #[serde(skip)]
     pub(super) format: Format,
@@ -39,7 +41,7 @@ pub struct StoredWorkflow {
 
 impl StoredWorkflow {
     /// For one that is about to run.
-    pub(super) fn checked(self) -> Result<Self> {
+    pub(crate) fn checked(self) -> Result<Self> {
         self.check_format()?;
         let message = format!("the stored workflow `{}` is damaged", self.name);
         if self.is_whole {
@@ -88,12 +90,16 @@ pub struct Pushed {
     /// When its `cron` next fires, in RFC 3339.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_tick: Option<String>,
+    /// For a workflow that starts with `webhook`, or has that key: the path at which a POST starts it. It holds a secret.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub webhook_path: Option<String>,
     /// The compiler's warnings.
     pub diagnostics: Vec<Diagnostic>,
 }
 
 impl From<Block> for StoredWorkflow {
     fn from(block: Block) -> Self {
+        let webhook = block.metadata.get("webhook").map(Webhook::deserialize).transpose();
         Self {
             version: block.metadata.get("version").and_then(|version| version.as_u64()).unwrap_or_default(),
             description: block.metadata.get("description").and_then(|text| text.as_str()).map(Into::into),
@@ -106,7 +112,9 @@ impl From<Block> for StoredWorkflow {
             pushed_at: time::rfc3339(block.created_at),
             exposed: block.metadata.get("exposed").is_some_and(|exposed| exposed == true),
             input_schema: block.metadata.get("input_schema").filter(|schema| !schema.is_null()).cloned(),
-            is_whole: block.metadata.get("digest").is_some_and(|stored| *stored == digest::hex(&block.content)),
+            is_whole: block.metadata.get("digest").is_some_and(|stored| *stored == digest::hex(&block.content))
+                && webhook.is_ok(),
+            webhook: webhook.ok().flatten(),
             format: block
                 .metadata
                 .get("format")

@@ -32,14 +32,16 @@ impl Catalog<'_> {
     async fn store_version(&self, plan: &Plan, author: Author) -> Result<Pushed> {
         let (name, yaml) = (plan.name(), &plan.0.source);
         let next_tick = plan.0.schedules.iter().filter_map(|(_, schedule)| schedule.next_after(time::now())).min();
+        self.add_name(name).await?;
+        let webhook_path = if plan.0.is_webhook() { self.webhook_path(name).await? } else { None };
         let pushed = |version, changed| Pushed {
             name: name.into(),
             version,
             changed,
             next_tick: next_tick.map(time::rfc3339),
+            webhook_path: webhook_path.clone(),
             diagnostics: plan.diagnostics().to_vec(),
         };
-        self.add_name(name).await?;
         if next_tick.is_some() {
             self.add_to_schedules(name).await?;
         }
@@ -62,6 +64,7 @@ impl Catalog<'_> {
                 ("exposed".into(), plan.0.is_exposed.into()),
                 ("input_schema".into(), plan.0.input_schema.as_ref().map(|(schema, _)| schema.clone()).into()),
             ]);
+            block.metadata.extend(plan.0.webhook.iter().map(|webhook| ("webhook".into(), serde_json::json!(webhook))));
             if self.store.insert_block(block).await?.is_none() {
                 return Ok(pushed(version, true));
             }
@@ -82,7 +85,7 @@ impl Catalog<'_> {
         Ok(StoredWorkflow { webhook_path: self.webhook_path(name).await?, ..self.required(name).await? })
     }
 
-    pub(super) async fn required(&self, name: &str) -> Result<StoredWorkflow> {
+    pub async fn required(&self, name: &str) -> Result<StoredWorkflow> {
         if let Some(latest) = self.latest(name).await? {
             return Ok(latest);
         }

@@ -4,16 +4,18 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
+use super::keys::{has_kind, report_unknown_keys};
+use super::webhook::read_signature;
 use crate::base::schema::Schema;
 use crate::base::{json, text};
 use crate::component::Contract;
 use crate::expr::Shape;
-use crate::model::Format;
+use crate::model::{Format, Webhook};
 use crate::plan::{Graph, Templated};
 use crate::yaml::{Findings, Place};
 
-const KEYS: [&str; 9] =
-    ["name", "flow", "config", "description", "input_schema", "vars", "output", "expose", "idempotency_key"];
+const KEYS: [&str; 10] =
+    ["name", "flow", "config", "description", "input_schema", "vars", "output", "expose", "idempotency_key", "webhook"];
 const FLOW_EXAMPLE: &str = r#"flow: ["input >> ON_SUCCESS >> first_node"]"#;
 
 /// The parts that later passes read.
@@ -38,6 +40,7 @@ pub(super) fn read<'a>(value: &'a Value, graph: &mut Graph, findings: &mut Findi
     graph.vars = field("vars", "a mapping").and_then(Value::as_object).cloned().unwrap_or_default();
     graph.is_exposed = field("expose", "a boolean").is_some_and(|expose| expose == true);
     let run_key = field("idempotency_key", "text");
+    let webhook = field("webhook", "a mapping").and_then(Value::as_object);
     let input_schema = field("input_schema", "a mapping");
     let config = field("config", "a mapping").and_then(Value::as_object);
     let flow = field("flow", "a list").and_then(Value::as_array);
@@ -70,6 +73,15 @@ pub(super) fn read<'a>(value: &'a Value, graph: &mut Graph, findings: &mut Findi
         (graph.run_key, graph.format) =
             (Some(Templated { shape, roots: BTreeMap::new() }), graph.format.max(Format::SECOND));
     }
+    // A `webhook` whose lines were lost must not count as left out, which would lift its check.
+    if top.get("webhook").is_some_and(Value::is_null) {
+        let fix = "write it like {verify: github, secret: NAME}, or {} for a sender that does not sign";
+        findings.error("invalid_webhook", Place::top("webhook").key(), "`webhook` is empty", fix);
+    }
+    if let Some(entry) = webhook {
+        let webhook = Webhook { signature: read_signature(entry, findings), has_own_key: run_key.is_some() };
+        (graph.webhook, graph.format) = (Some(webhook), graph.format.max(Format::SECOND));
+    }
     if value["flow"].is_null() || flow.is_some_and(Vec::is_empty) {
         let fix = format!("write `{FLOW_EXAMPLE}`");
         findings.error("missing_key", Place::top("flow").key(), "the workflow has no `flow`", fix);
@@ -92,29 +104,6 @@ fn read_name(value: &Value, findings: &mut Findings) -> String {
         );
     }
     name.into()
-}
-
-/// `wanted` is a word of [`json::kind`].
-pub(super) fn has_kind(value: &Value, wanted: &str, place: Place, what: &str, findings: &mut Findings) -> bool {
-    let found = json::kind(value);
-    if found != wanted {
-        let message = format!("{what} must be {wanted}, and is {found}");
-        findings.error("wrong_type", place.key(), message, format!("write {wanted} here"));
-    }
-    found == wanted
-}
-
-pub(super) fn report_unknown_keys(
-    map: &Map<String, Value>,
-    known: &[&str],
-    place: &Place,
-    owner: &str,
-    findings: &mut Findings,
-) {
-    for key in map.keys().filter(|key| !known.contains(&key.as_str())) {
-        let fix = text::suggest(key, known.iter().copied());
-        findings.error("unknown_key", place.join(key).key(), format!("{owner} has no key `{key}`"), fix);
-    }
 }
 
 /// A JSON Schema of workflow files that use these components, for editors.

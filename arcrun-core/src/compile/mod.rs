@@ -5,8 +5,10 @@
 //! Every replay compiles its execution's stored text again. So a new check on what compiled before is a warning, never
 //! an error, and a pass that meets a feature which an older arcrun lacks raises `Graph::format`.
 
+mod commands;
 mod document;
 mod flow;
+mod keys;
 mod lints;
 mod needed_keys;
 mod nodes;
@@ -18,6 +20,7 @@ mod relation;
 mod results;
 mod schedules;
 mod scopes;
+mod webhook;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::document::has_kind;
 use super::flow::place_of_node;
-use super::{Components, parameters, policy};
+use super::keys::has_kind;
+use super::{Components, commands, parameters, policy};
 use crate::base::text;
 use crate::component::{Binding, Contract};
 use crate::model::Format;
@@ -52,6 +52,7 @@ pub(super) fn configure(
             graph.format = graph.format.max(Format::SECOND);
         }
         graph.nodes[id].parameters.shape = parameters::read(&graph.nodes[id].action, &site, components, findings);
+        commands::read(graph, id, &site, findings);
         if let Action::Call { written, .. } = &graph.nodes[id].action
             && let Some(contract) = components.contract(written)
         {

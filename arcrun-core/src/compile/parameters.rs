@@ -8,7 +8,7 @@ use super::{Components, relation};
 use crate::base::schema::{self, Schema};
 use crate::base::{text, time};
 use crate::component::{Contract, ParameterKind};
-use crate::expr::{Condition, Shape};
+use crate::expr::{Condition, Shape, Template};
 use crate::plan::Action;
 use crate::yaml::Findings;
 
@@ -33,8 +33,12 @@ pub(super) fn read(action: &Action, site: &Site<'_>, components: Components<'_>,
     let contract = components.contract(written);
     let entries = given().map(|(key, value)| {
         let kind = binding.and_then(|binding| binding.kinds.get(key).copied());
+        if kind == Some(ParameterKind::Query) {
+            refuse_placeholder(key, value.as_str().unwrap_or_default(), site, findings);
+        }
         // Under a misspelt component, `code` is most likely source.
-        if kind == Some(ParameterKind::Verbatim) || (binding.is_none() && key == "code") {
+        if matches!(kind, Some(ParameterKind::Verbatim | ParameterKind::Query)) || (binding.is_none() && key == "code")
+        {
             return (key.clone(), Shape::Literal(value.clone()));
         }
         let shape = match (Shape::parse(value, &site.place.join(key), findings), kind) {
@@ -53,6 +57,20 @@ pub(super) fn read(action: &Action, site: &Site<'_>, components: Components<'_>,
         check_contract(contract, &given.into(), &shape, site, findings);
     }
     shape
+}
+
+/// Other braces are the query's own, as in the array `'{{1,2},{3,4}}'`.
+fn refuse_placeholder(key: &str, query: &str, site: &Site<'_>, findings: &mut Findings) {
+    let mut braced = query.split("{{").skip(1).filter_map(|rest| Some(rest.split_once("}}")?.0));
+    let is_placeholder = |inner: &&str| {
+        inner.trim_start().starts_with(char::is_alphabetic) && Template::parse(&format!("{{{{{inner}}}}}")).is_ok()
+    };
+    if let Some(inner) = braced.find(is_placeholder) {
+        let message =
+            format!("the `{key}` of node `{}` takes no template, since a value could change its meaning", site.name);
+        let fix = format!(r#"write `:value` there, without quotes, and add `params: {{value: "{{{{{inner}}}}}"}}`"#);
+        findings.error("template_in_query", site.place.join(key).word(inner), message, fix);
+    }
 }
 
 fn check_kind(kind: ParameterKind, key: &str, value: &Value, site: &Site<'_>, findings: &mut Findings) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::document::{has_kind, report_unknown_keys};
+use super::keys::{has_kind, report_unknown_keys};
 use super::nodes::Site;
 use crate::base::{limits, text, time};
 use crate::plan::{Graph, NodeId, Policy, Relation};

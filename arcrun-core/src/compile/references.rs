@@ -50,6 +50,9 @@ pub(super) fn resolve(graph: &mut Graph, order: &[NodeId], components: Component
         match (root, path.rest().first()) {
             (Root::Credential, Some(name)) => _ = graph.credentials.insert(name.clone()),
             (Root::Vars, Some(name)) => _ = graph.open_names.insert(name.clone()),
+            (Root::Execution, Some(key)) if key == "query" => {
+                (graph.reads_query, graph.format) = (true, graph.format.max(Format::SECOND))
+            }
             (Root::Execution, key) => graph.reads_headers |= key.is_none_or(|key| key == "headers"),
             (Root::Step, _) => graph.format = graph.format.max(Format::SECOND),
             (Root::Open, _) => _ = graph.open_names.insert(path.root().into()),
@@ -316,7 +319,7 @@ impl Resolver<'_> {
             Root::Vars => {
                 path.rest().first().filter(|name| !self.graph.vars.contains_key(*name)).map(|name| undeclared(name))
             }
-            Root::Execution => fixed_keys(&["id", "workflow", "headers"]),
+            Root::Execution => fixed_keys(&["id", "workflow", "headers", "query"]),
             Root::Clock if path.root() == "date" => fixed_keys(&["today", "iso_week"]),
             Root::Node(stage) => lints::ruled_out(self.graph, self.components, stage, path, path.rest()),
             _ => None,

@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
+use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
 use super::{Definition, StepHost};
@@ -69,7 +70,11 @@ pub(crate) struct StepIdentity {
     pub used_secrets: Arc<Mutex<Masks>>,
     /// Where the memory of its call is counted.
     pub memory: Account,
+    pub live_notes: Option<LiveNotes>,
 }
+
+/// Takes the notes of a step that is still running to its driver.
+pub(crate) type LiveNotes = UnboundedSender<(StepPath, Vec<String>)>;
 
 impl StepContext {
     pub(crate) fn new(host: Arc<dyn StepHost>, identity: StepIdentity, cancellation: CancellationToken) -> Self {
@@ -231,6 +236,27 @@ impl StepContext {
         if notes.len() < limits::NOTES {
             notes.push(text::cut(&self.masks().message(line), limits::MESSAGE_CHARS));
         }
+    }
+
+    /// Shows these lines in the step's row at once, until later ones or its notes replace them. Each call costs a record.
+    #[doc(hidden)]
+    pub fn show(&self, lines: &[String]) {
+        if let Some(driver) = &self.0.identity.live_notes {
+            let _ = driver
+                .send((self.0.identity.path.clone(), lines.iter().map(|line| self.masks().message(line)).collect()));
+        }
+    }
+
+    /// Text with the step's credentials masked. For text that will be cut, after which they could not be found.
+    #[doc(hidden)]
+    pub fn masked(&self, text: &str) -> String {
+        self.masks().text(text).into()
+    }
+
+    /// Fails unless the operator allows this program, and a person wrote the workflow.
+    #[doc(hidden)]
+    pub fn check_program(&self, name: &str) -> Result<()> {
+        self.host().registry().check_program(name, *self.0.trust.lock())
     }
 
     /// Says that the step's result is not quite what was sent or meant. The execution lists it among its warnings.

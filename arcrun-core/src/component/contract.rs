@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::QUESTION;
+use crate::base::json::Json;
 use crate::base::schema::Schema;
 use crate::model::{AnswerBy, Author, Format, Result};
 
@@ -56,14 +57,17 @@ pub struct Contract {
     asks_a_person: bool,
     #[serde(default, skip_serializing)]
     pub(crate) store_abilities: Vec<String>,
-    #[serde(skip)]
+    /// Though its effect is `write`, a call only reads if each of these parameters has one of its values.
+    #[serde(default, skip_serializing)]
+    reads_when: Option<BTreeMap<String, Vec<Option<String>>>>,
+    #[serde(rename = "tests", skip_deserializing, skip_serializing_if = "Vec::is_empty")]
     pub(crate) checks: Vec<Check>,
     #[serde(skip)]
     compiled_input: OnceLock<Result<Schema, String>>,
 }
 
 /// A call that must pass before a component is published.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize)]
 pub(crate) struct Check {
     pub scenario: String,
     pub parameters: Value,
@@ -114,6 +118,7 @@ impl Contract {
             asks_when: None,
             asks_a_person: false,
             store_abilities: Vec::new(),
+            reads_when: None,
             checks: Vec::new(),
             compiled_input: OnceLock::new(),
         }
@@ -235,8 +240,23 @@ impl Contract {
         &self.examples
     }
 
+    /// Its row in a list of components.
+    #[doc(hidden)]
+    pub fn summary(&self) -> Value {
+        json!({"id": self.id, "effect": self.effect, "description": self.description, "version": self.version, "author": self.author})
+    }
+
     pub(crate) fn aliases(&self) -> &[String] {
         &self.aliases
+    }
+
+    /// Whether a call with these parameters changes nothing.
+    pub(crate) fn only_reads(&self, parameters: &Json) -> bool {
+        let has_one = |(name, values): (&String, &Vec<Option<String>>)| {
+            let given = parameters.get(name).filter(|value| !value.is_null());
+            values.contains(&given.map(|value| value.as_text().to_uppercase()))
+        };
+        self.effect != Effect::Write || self.reads_when.as_ref().is_some_and(|rule| rule.iter().all(has_one))
     }
 
     pub(crate) fn compiled_input(&self) -> &Result<Schema, String> {
@@ -311,4 +331,8 @@ pub(crate) enum ParameterKind {
     Schema,
     /// Relative to the execution's folder.
     Path,
+    /// Like `Verbatim`, and what looks like a template is refused.
+    Query,
+    /// A program, which the operator must allow, and its arguments.
+    Command,
 }

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 
-use super::Definition;
+use super::{Definition, Registry};
 use crate::base::cores::CoreTurn;
 use crate::credentials::Vault;
 use crate::documents::Documents;
@@ -23,6 +23,8 @@ pub(crate) trait StepHost: Send + Sync {
     fn files(&self) -> Files;
 
     fn callback_url(&self, execution_id: &str, incarnation: &str) -> Option<String>;
+
+    fn registry(&self) -> &Registry;
 
     /// Waits for the right to keep a core busy.
     async fn core_turn(&self) -> CoreTurn;

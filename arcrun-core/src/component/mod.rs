@@ -19,7 +19,7 @@ use crate::model::{Result, StepError};
 
 pub use closure::{component_fn, output_fn};
 pub use context::StepContext;
-pub(crate) use context::StepIdentity;
+pub(crate) use context::{LiveNotes, StepIdentity};
 pub(crate) use contract::{Binding, FORMAT_KEYWORD, ParameterKind};
 pub use contract::{Contract, Effect, Example};
 pub(crate) use host::StepHost;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
 
 use super::{Binding, CHILD, Component, Contract, ENDPOINT, Effect};
+use crate::model::{Author, Error, ErrorKind, Result};
 
 static CHILD_CONTRACT: LazyLock<Contract> = LazyLock::new(|| {
     crate::yaml::from_yaml("a contract", include_str!("trigger_workflow.yaml"))
@@ -17,6 +18,8 @@ pub(crate) struct Registry {
     aliases: BTreeMap<String, String>,
     /// The operator's allow-list, if there is one.
     pub allowed: Option<BTreeSet<String>>,
+    /// The programs that the operator lets workflows run.
+    pub programs: BTreeSet<String>,
 }
 
 impl Registry {
@@ -57,6 +60,25 @@ impl Registry {
 
     pub fn allows_binding(&self, written: &str, binding: &Binding) -> bool {
         self.allows(&binding.id) || self.allows(written)
+    }
+
+    pub fn check_program(&self, name: &str, trust: Author) -> Result<()> {
+        if trust == Author::Agent {
+            let message = format!("a workflow that an agent wrote can run no program, and this one runs `{name}`");
+            let next = "ask a person to read the workflow and push it with `arcrun push`, then run it by its name";
+            return Err(Error::new(ErrorKind::Forbidden, message, next));
+        }
+        if !self.programs.contains(name) {
+            let next = format!(
+                "allow it with `--allow-exec {name}`, or in `allow_exec` of the config file (`Settings::allow_exec`)"
+            );
+            return Err(Error::new(
+                ErrorKind::ComponentNotAllowed,
+                format!("the program `{name}` is not allowed to run"),
+                next,
+            ));
+        }
+        Ok(())
     }
 
     pub fn bound(&self, binding: &Binding) -> Option<&Arc<dyn Component>> {

@@ -24,6 +24,9 @@ pub struct Feedback {
     /// The workflow that it happened with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub workflow_name: Option<String>,
+    /// The skill that was followed. A success story adds to its [count](crate::Skill::success_count).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skill: Option<String>,
     /// Whether it stopped the task.
     #[serde(default)]
     pub blocked: bool,
@@ -58,7 +61,15 @@ impl Feedback {
     /// A report with no further details.
     pub fn new(issue_type: IssueType, description: impl Into<String>) -> Self {
         let description = description.into();
-        Self { issue_type, description, workflow_name: None, blocked: false, retry_count: None, suggested_fix: None }
+        Self {
+            issue_type,
+            description,
+            workflow_name: None,
+            skill: None,
+            blocked: false,
+            retry_count: None,
+            suggested_fix: None,
+        }
     }
 }
 

@@ -18,6 +18,7 @@ use serde_json::{Map, Value};
 pub use feedback::{Feedback, IssueType};
 pub use meaning::Embedder;
 pub use rank::rank;
+pub(crate) use rank::rank_fitting;
 pub use search::{Ranking, SearchResult};
 
 use crate::base::{digest, time};

@@ -7,6 +7,7 @@ mod testing;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
 pub use preview::{Preview, PreviewStep, Prospect};
@@ -14,6 +15,7 @@ pub(crate) use preview::{preview, preview_retry};
 pub use testing::TestResult;
 pub(crate) use testing::test;
 
+use crate::base::json::Json;
 use crate::base::time::Millis;
 use crate::journal::{Event, InboxMessage, Reader};
 use crate::model::{Error, Result, StepPath};
@@ -24,9 +26,19 @@ use crate::scheduler::{Call, Command, Outcome, PreviousResults, Scheduler, StepR
 use crate::state::{OpenPause, State, StepId};
 
 /// Decides what stands in for the world.
-trait Stubs {
+trait Stubs: Send {
     /// `None` calls the component. Otherwise the outcome comes after this many milliseconds.
     fn stub(&mut self, node: &Node, path: &StepPath, call: &Call) -> Option<(Millis, Outcome)>;
+
+    /// Comes before [`stub`](Self::stub), and decides a call for which that cannot, since it must wait.
+    fn intercept<'a>(
+        &'a mut self,
+        _runtime: &'a Runtime,
+        _state: &'a State,
+        _call: &'a Call,
+    ) -> BoxFuture<'a, Result<Interception>> {
+        Box::pin(async { Ok(Interception::None) })
+    }
 
     /// Looks at what a component that was really called returned.
     fn review(&mut self, _path: &StepPath, outcome: Outcome) -> Outcome {
@@ -37,6 +49,13 @@ trait Stubs {
     fn answer(&mut self, _path: &StepPath, _pause: &OpenPause) -> Option<(Millis, InboxMessage)> {
         None
     }
+}
+
+enum Interception {
+    None,
+    /// The component is called, whatever `stub` would say.
+    Call,
+    Outcome(Outcome),
 }
 
 /// Something that happens at a set time.
@@ -53,6 +72,8 @@ impl Pending {
 
 struct DryRunResult {
     execution: Execution,
+    /// With every digit of each number.
+    output: Json,
     steps: Vec<TraceStep>,
     elapsed: Millis,
 }
@@ -94,8 +115,10 @@ async fn simulate(
     };
     while run.turn().await? {}
     let mut report = reports.of_state(run.scheduler.state()).await?;
-    report.output = report.output.with_long_integers_as_text();
+    let output = report.output;
+    report.output = output.with_long_integers_as_text();
     Ok(DryRunResult {
+        output,
         execution: reports.complete(report).await?,
         steps: run.tracer.into_rows().into_iter().map(|(_, row)| row).collect(),
         elapsed: run.now - start,
@@ -133,17 +156,20 @@ impl<D: Stubs> DryRun<'_, D> {
 
     async fn call(&mut self, call: Box<Call>) -> Result<()> {
         let (state, step) = (self.scheduler.state(), call.step.clone());
+        let stubbed = |stubs: &mut D| stubs.stub(&state.graph().nodes[step.node], &state.path(&step), &call);
         let (delay, outcome, notes) = if let (Some(reader), Some(seq)) = (&self.previous, call.attempt.reuses) {
             let result = reader.result(seq).await.map_err(|fault| Error::in_execution(&state.origin.id, fault))?;
             (0, StepResult::reused(result).into(), Vec::new())
-        } else if let Some((delay, outcome)) =
-            self.stubs.stub(&state.graph().nodes[step.node], &state.path(&step), &call)
-        {
+        } else if let Some((delay, outcome)) = match self.stubs.intercept(&self.runtime, state, &call).await? {
+            Interception::None => stubbed(self.stubs),
+            Interception::Call => None,
+            Interception::Outcome(outcome) => Some((0, outcome)),
+        } {
             (delay, outcome, Vec::new())
         } else {
             let (memory, cancellation) = (self.runtime.process.budget.open(None), CancellationToken::new());
             let (outcome, notes) =
-                driver::invoke(&self.runtime, &state.origin, &state.program, call, &memory, cancellation).await?;
+                driver::invoke(&self.runtime, &state.origin, &state.program, call, &memory, cancellation, None).await?;
             (0, self.stubs.review(&state.path(&step), outcome), notes)
         };
         self.schedule(delay, Pending::Return(step, outcome, notes));

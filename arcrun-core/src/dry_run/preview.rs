@@ -1,23 +1,27 @@
-//! Previews of a run and of a retry. Pure steps run; the output of any other is unknown.
+//! Previews of a run and of a retry. Pure steps run, and on request those that read; the output of any other is unknown.
 
 use std::collections::HashMap;
 
+use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{DryRunResult, Stubs, simulate};
+use super::{DryRunResult, Interception, Stubs, simulate};
 use crate::base::json::Json;
 use crate::base::time::{self, Millis};
+use crate::journal::Child;
 use crate::model::{Author, Caller, Failure, Result, StepPath, Warning};
 use crate::plan::Node;
 use crate::replay;
-use crate::report::StepStatus;
-use crate::runtime::{Retry, Run, Runtime};
+use crate::report::{Report, StepStatus};
+use crate::runtime::{Retry, Run, Runtime, driver};
 use crate::scheduler::{Call, Outcome, StepResult};
+use crate::state::State;
 
 /// What a run or a retry would do, as far as that is known without doing it.
 ///
-/// Where an edge depends on an unknown output, it is shown as taken; a loop over an unknown list shows one item.
+/// Where an edge depends on an unknown output, it is shown as taken; a loop over an unknown list shows one item, and
+/// its `results` are unknown.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Preview {
@@ -52,6 +56,9 @@ pub struct PreviewStep {
     pub output: Value,
     /// Why it would fail, if that is known.
     pub error: Option<String>,
+    /// What its row in a trace would note, such as a key that is left out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     /// In a retry: the key that it would give to services, if its parameters are known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub idempotency_key: Option<String>,
@@ -65,7 +72,7 @@ pub struct PreviewStep {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Prospect {
-    /// It has no effect, so the preview ran it, and it succeeded.
+    /// It changes nothing, so the preview ran it, and it succeeded.
     Succeeded,
     /// It would fail.
     Failed,
@@ -81,19 +88,35 @@ pub enum Prospect {
     Blocked,
 }
 
-/// The steps that were not run, each with whether its parameters are only partly known.
 #[derive(Default)]
-struct NotRun(HashMap<String, bool>);
+struct Previewer {
+    /// Whether steps that only read are run, and children that do no more.
+    reads: bool,
+    /// The steps that were not run, each with whether its parameters are only partly known.
+    not_run: HashMap<String, bool>,
+}
 
-impl NotRun {
+impl Previewer {
+    /// `None` for a child that would write or wait, or that cannot start.
+    async fn run_child(runtime: &Runtime, state: &State, child: &Child, parameters: &Json) -> Result<Option<Outcome>> {
+        let launch = driver::child_launch(runtime, &state.origin, &state.program, child, parameters).await;
+        let Ok(first) = launch.and_then(|launch| launch.first_state(time::now(), &runtime.process.budget)) else {
+            return Ok(None);
+        };
+        let mut previewer = Self { reads: true, ..Self::default() };
+        let DryRunResult { execution, output, .. } = simulate(runtime, first, None, &mut previewer).await?;
+        let is_whole = previewer.not_run.is_empty() && execution.status.is_finished();
+        Ok(is_whole.then(|| driver::child_outcome(&execution.workflow.clone(), Report { execution, output })))
+    }
+
     fn note(&mut self, path: &StepPath, partial: bool) -> Outcome {
-        self.0.insert(path.to_string(), partial);
+        self.not_run.insert(path.to_string(), partial);
         StepResult::succeeded(Json::unknown()).into()
     }
 
     fn into_preview(self, result: DryRunResult, is_retry: bool) -> Preview {
         let steps = result.steps.into_iter().map(|step| PreviewStep {
-            status: match (self.0.get(&step.path), step.status) {
+            status: match (self.not_run.get(&step.path), step.status) {
                 _ if step.reused => Prospect::Reused,
                 (Some(true), _) if is_retry => Prospect::MayRun,
                 (None, StepStatus::Succeeded) => Prospect::Succeeded,
@@ -102,20 +125,51 @@ impl NotRun {
                 (None, StepStatus::Blocked) => Prospect::Blocked,
                 _ => Prospect::WouldRun,
             },
-            idempotency_key: step.idempotency_key.filter(|_| is_retry && self.0.get(&step.path) == Some(&false)),
+            idempotency_key: step.idempotency_key.filter(|_| is_retry && self.not_run.get(&step.path) == Some(&false)),
             key_kept: step.key_kept,
             path: step.path,
             component: step.component,
             input: step.input,
             output: step.output,
             error: step.error,
+            notes: step.notes,
         });
         let crate::report::Execution { workflow, output, failures, warnings, .. } = result.execution;
         Preview { workflow, idempotency_key: None, steps: steps.collect(), output, failures, warnings }
     }
 }
 
-impl Stubs for NotRun {
+impl Stubs for Previewer {
+    fn intercept<'a>(
+        &'a mut self,
+        runtime: &'a Runtime,
+        state: &'a State,
+        call: &'a Call,
+    ) -> BoxFuture<'a, Result<Interception>> {
+        Box::pin(async move {
+            let parameters = &call.parameters;
+            if !self.reads || parameters.partial || parameters.has_step_key() {
+                return Ok(Interception::None);
+            }
+            Ok(match (&call.attempt.child, state.graph().nodes[call.step.node].binding()) {
+                (Some(child), _) if child.detached => Interception::None,
+                (Some(child), _) => {
+                    let outcome = Self::run_child(runtime, state, child, &parameters.value).await?;
+                    outcome.map_or(Interception::None, Interception::Outcome)
+                }
+                (None, Some(binding)) => {
+                    let component = runtime.catalog().component(&state.origin.id, binding).await?;
+                    if component.contract().only_reads(&parameters.value) {
+                        Interception::Call
+                    } else {
+                        Interception::None
+                    }
+                }
+                (None, None) => Interception::None,
+            })
+        })
+    }
+
     fn stub(&mut self, node: &Node, path: &StepPath, call: &Call) -> Option<(Millis, Outcome)> {
         (!node.is_pure() || call.parameters.partial || call.parameters.has_step_key())
             .then(|| (0, self.note(path, call.parameters.partial)))
@@ -129,20 +183,22 @@ impl Stubs for NotRun {
     }
 }
 
-pub(crate) async fn preview(runtime: &Runtime, mut run: Run, caller: &Caller) -> Result<Preview> {
+pub(crate) async fn preview(runtime: &Runtime, mut run: Run, reads: bool, caller: &Caller) -> Result<Preview> {
     let input = run.take_input()?;
     let has_own_key = run.idempotency_key.is_some();
     let state =
         runtime.prepare(&run.step(false), input, caller).await?.first_state(time::now(), &runtime.process.budget)?;
-    let (idempotency_key, mut not_run) = (if has_own_key { None } else { state.run_key()? }, NotRun::default());
-    let result = simulate(runtime, state, None, &mut not_run).await?;
-    Ok(Preview { idempotency_key, ..not_run.into_preview(result, false) })
+    let (idempotency_key, mut previewer) =
+        (if has_own_key { None } else { state.run_key()? }, Previewer { reads, ..Previewer::default() });
+    let result = simulate(runtime, state, None, &mut previewer).await?;
+    Ok(Preview { idempotency_key, ..previewer.into_preview(result, false) })
 }
 
 pub(crate) async fn preview_retry(runtime: &Runtime, retry: Retry, author: Author) -> Result<Preview> {
     let (entry, compiled) = runtime.check_retry(&retry, author).await?;
     let state = runtime.next_state(&entry, compiled, retry.defined()).await?;
-    let (previous, mut not_run) = (replay::previous_results(&runtime.store, &entry, &state).await?, NotRun::default());
-    let result = simulate(runtime, state, previous, &mut not_run).await?;
-    Ok(not_run.into_preview(result, true))
+    let (previous, mut previewer) =
+        (replay::previous_results(&runtime.store, &entry, &state).await?, Previewer::default());
+    let result = simulate(runtime, state, previous, &mut previewer).await?;
+    Ok(previewer.into_preview(result, true))
 }

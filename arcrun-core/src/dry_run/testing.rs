@@ -51,6 +51,8 @@ struct Test {
     #[serde(default)]
     headers: BTreeMap<String, String>,
     #[serde(default)]
+    query: serde_json::Map<String, Value>,
+    #[serde(default)]
     mocks: Script,
     #[serde(default)]
     answers: Script,
@@ -191,14 +193,14 @@ pub(crate) async fn test(
 
 /// Gives the problems, and the warnings of the run.
 async fn run_test(runtime: &Runtime, plan: &Plan, test: Test, caller: &Caller) -> Result<(Vec<String>, Vec<Warning>)> {
-    let Test { input, now, headers, mocks, answers, expect, .. } = test;
+    let Test { input, now, headers, query, mocks, answers, expect, .. } = test;
     let nodes = mocks.0.keys().chain(answers.0.keys()).filter_map(|key| key.split('[').next());
     let strangers = nodes.filter(|node| !plan.0.by_name.contains_key(*node));
     let mut problems: Vec<_> = strangers
         .map(|node| format!("the workflow has no node `{node}`; {}", text::suggest(node, plan.nodes())))
         .collect();
     let run = headers.iter().fold(Run::new(plan).id("test"), |run, (name, value)| run.header(name, value));
-    let launch = runtime.prepare(&run, input.as_ref().map(Json::of), caller).await?;
+    let launch = runtime.prepare(&Run { query, ..run }, input.as_ref().map(Json::of), caller).await?;
     let state =
         match launch.first_state(now.map_or_else(time::now, |now| now.as_millisecond()), &runtime.process.budget) {
             Ok(state) => state,

@@ -1,10 +1,12 @@
 //! Who may do what: the clones of an engine for other callers, and the keys and credentials.
 
+use std::collections::BTreeMap;
+
 use super::Engine;
 use crate::base::digest;
 use crate::credentials::{Credential, CredentialRow};
 use crate::model::{Author, Caller, Result};
-use crate::services::{ApiKey, Scope, keys, webhooks};
+use crate::services::{ApiKey, Delivery, Scope, keys, webhooks};
 
 impl Engine {
     /// The same engine, for the requests of an AI agent. What it writes is trusted less, and some things it may not do.
@@ -34,6 +36,17 @@ impl Engine {
     /// The same engine in the namespace of the workflow `name`, if `token` is its webhook's.
     pub async fn for_webhook(&self, token: &str, name: &str) -> Result<Self> {
         self.for_holder(&digest::short_hex(&token), &webhooks::authenticate(&self.runtime, token, name).await?)
+    }
+
+    /// Admits a request for the stored workflow `name`. Its signature is checked over `signed_body`, if that is given.
+    #[doc(hidden)]
+    pub async fn admit(
+        &self,
+        name: &str,
+        headers: BTreeMap<String, String>,
+        signed_body: Option<&[u8]>,
+    ) -> Result<Delivery> {
+        webhooks::admit(&self.runtime, name, headers, signed_body).await
     }
 
     /// The engine and the id of the execution that a [`callback_url`](crate::StepContext::callback_url)'s token is for.

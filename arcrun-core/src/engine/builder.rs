@@ -81,6 +81,13 @@ impl EngineBuilder {
         self
     }
 
+    /// Lets executions start, and workers claim them, though their nodes run these programs.
+    #[doc(hidden)]
+    pub fn allow_programs(mut self, programs: impl IntoIterator<Item = String>) -> Self {
+        Arc::make_mut(&mut self.catalog.registry).programs.extend(programs);
+        self
+    }
+
     /// Lets searches of [`Documents`](crate::Documents) go by meaning as well as by words.
     pub fn embedder(self, embedder: impl Embedder) -> Self {
         Self { embedder: Some(Arc::new(embedder)), ..self }

@@ -65,7 +65,13 @@ impl Engine {
 
     /// Shows what a run would do. It writes nothing and sends nothing.
     pub async fn preview(&self, run: Run) -> Result<Preview> {
-        dry_run::preview(&self.runtime, run, &self.caller).await
+        dry_run::preview(&self.runtime, run, false, &self.caller).await
+    }
+
+    /// Like [`preview`](Self::preview), but it really runs the steps that only read, such as a GET, and the children that
+    /// do no more. So the writes are shown with their real values.
+    pub async fn preview_with_reads(&self, run: Run) -> Result<Preview> {
+        dry_run::preview(&self.runtime, run, true, &self.caller).await
     }
 
     /// Shows which steps a retry would reuse, and which it would run. It writes nothing and sends nothing.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Engine;
 use crate::base::time;
-use crate::documents::{Document, Feedback};
+use crate::documents::{Document, Feedback, IssueType};
 use crate::model::{ErrorKind, Listing, Page, Result};
 use crate::runtime::{Statistics, Worker};
 use crate::services::{self, Pruned, retention};
@@ -96,6 +96,14 @@ impl Engine {
 
     /// Stores a report as a block of the type `agent-feedback`, which workflows can read.
     pub async fn report_feedback(&self, feedback: Feedback) -> Result<Document> {
-        self.documents().add_feedback(feedback, &self.caller.client_info.client).await
+        let helped = match feedback.skill.as_ref().filter(|_| feedback.issue_type == IssueType::SuccessStory) {
+            Some(slug) => Some(self.catalog().skill(slug).await?),
+            None => None,
+        };
+        let report = self.documents().add_feedback(feedback, &self.caller.client_info.client).await?;
+        if let Some(skill) = helped {
+            self.catalog().count_success(&skill, &report.id).await?;
+        }
+        Ok(report)
     }
 }

@@ -19,6 +19,8 @@ pub(crate) struct Rendered {
     pub partial: bool,
     /// Whether a placeholder inside a text gave `null` or blank text.
     pub has_blank_part: bool,
+    /// The keys that were left out, each with its lone placeholder, which has no value.
+    pub left_out: Vec<(String, String)>,
     sealed: Vec<Sealed>,
 }
 
@@ -144,7 +146,16 @@ impl<L: Lookup> Renderer<'_, L> {
                     let start = self.text.len();
                     json::write(&mut self.text, key);
                     self.text.push(b':');
-                    if self.shape(shape)? { self.text.push(b',') } else { self.text.truncate(start) }
+                    if self.shape(shape)? {
+                        self.text.push(b',');
+                        continue;
+                    }
+                    self.text.truncate(start);
+                    if let Shape::Text(template) | Shape::Url(template) = shape {
+                        self.out
+                            .left_out
+                            .extend(template.placeholders().map(|only| (key.clone(), only.source.clone())));
+                    }
                 }
                 json::close(&mut self.text, b'}');
             }

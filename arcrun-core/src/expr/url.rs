@@ -21,7 +21,10 @@ pub(super) fn join(pieces: &[Piece]) -> Result<String, String> {
     for (position, piece) in pieces.iter().enumerate() {
         match piece {
             Piece::Value(value) if position > 0 => {
-                if url.contains(['?', '#']) {
+                // All that follows is a path, which the rules for files see.
+                if url.starts_with("sqlite://") {
+                    url += value;
+                } else if url.contains(['?', '#']) {
                     push_encoded(&mut url, value, RESERVED);
                 } else if url.split_once("://").map_or(url.as_str(), |(_, rest)| rest).contains('/') {
                     let start = url.len();
@@ -29,6 +32,8 @@ pub(super) fn join(pieces: &[Piece]) -> Result<String, String> {
                     path_values.push(start..url.len());
                 } else if is_host_or_port(value) {
                     url += value;
+                } else if is_before_host(&pieces[position + 1..]) {
+                    url += &encode_component(value);
                 } else {
                     // The value is not shown, since it may be made of a credential.
                     let fix = "if it is a path, write `/` before its placeholder";
@@ -42,6 +47,12 @@ pub(super) fn join(pieces: &[Piece]) -> Result<String, String> {
         Some(segment) => Err(format!("a value puts the segment `{segment}` into the URL's path; pass a plain name")),
         None => Ok(url),
     }
+}
+
+/// Whether a value that these pieces follow is a user's name or a password.
+fn is_before_host(rest: &[Piece]) -> bool {
+    let written = rest.iter().filter_map(|piece| if let Piece::Written(text) = piece { Some(text) } else { None });
+    written.flat_map(|text| text.chars()).find(|c| "@/?#".contains(*c)) == Some('@')
 }
 
 /// Keeps an existing `%XX`, because workflows often encode first.
@@ -91,6 +102,8 @@ mod tests {
             ("http://h?q=", "..", "", "http://h?q=.."),
             ("http://", "api.example.com:8080", "/", "http://api.example.com:8080/"),
             ("http://", "[::1]:80", "/", "http://[::1]:80/"),
+            ("postgres://app:", "p@ss/%41", "@h/db", "postgres://app:p%40ss%2F%2541@h/db"),
+            ("sqlite://", "/srv/a b", "/shop.db", "sqlite:///srv/a b/shop.db"),
             ("http://h:", "8080", "/", "http://h:8080/"),
         ] {
             assert_eq!(fill(before, value, after).as_deref(), Ok(url));

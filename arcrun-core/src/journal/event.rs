@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use smallvec::SmallVec;
 
 use crate::base::digest::{self, Fingerprint};
@@ -101,6 +102,9 @@ pub(crate) enum Event {
         /// The keys of the list in the source's output, unless the edge names it with `IN`.
         list: Option<Vec<String>>,
         count: u32,
+        /// In a preview: whether one item stands for a list that is unknown.
+        #[serde(skip)]
+        is_guess: bool,
         #[serde(default, skip_serializing_if = "is_default")]
         warning: Option<Warning>,
     },
@@ -165,6 +169,8 @@ pub(crate) struct Began {
     /// Those of the webhook that started it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub headers: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub query: Map<String, Value>,
     /// Whether the input holds a file value.
     #[serde(default, skip_serializing_if = "is_default")]
     pub has_files: bool,

@@ -1,6 +1,6 @@
 //! What an execution keeps from its start: its input, its clock and its definition.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
@@ -89,6 +89,8 @@ pub(crate) struct Source {
     pub bindings: BTreeMap<Arc<str>, Arc<Binding>>,
     /// The children that it names outright.
     pub children: Vec<String>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub programs: BTreeSet<String>,
 }
 
 impl Source {
@@ -99,6 +101,7 @@ impl Source {
             author,
             children: plan.0.child_names().into_iter().map(Into::into).collect(),
             bindings: plan.0.bindings.clone(),
+            programs: plan.0.programs.clone(),
         }
     }
 
@@ -169,6 +172,13 @@ impl Program {
     /// The components that it and its children call, each as it is written.
     pub fn bindings(&self) -> Vec<(&Arc<str>, &Arc<Binding>)> {
         self.every_source().flat_map(|source| &source.bindings).filter(|(_, binding)| &*binding.id != CHILD).collect()
+    }
+
+    /// The programs that it and its children run, each with the trust that it would run with.
+    pub fn programs(&self) -> impl Iterator<Item = (&String, Author)> {
+        self.every_source().flat_map(|source| {
+            source.programs.iter().map(|name| (name, source.author.min(self.sources.workflow.author)))
+        })
     }
 
     /// The oldest format that can run it and its children.

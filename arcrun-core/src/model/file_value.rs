@@ -50,10 +50,19 @@ impl FileValue {
         })
     }
 
-    /// A value as it reads inside text. A file is refused, since its JSON would be taken for its content.
+    /// A value as it reads inside text. A file is refused at any depth, since its JSON would be taken for its content.
     #[doc(hidden)]
     pub fn text_of(value: &Json) -> Result<Cow<'_, str>, &'static str> {
-        if Self::of(value).is_some() { Err(Self::IS_NO_TEXT) } else { Ok(value.as_text()) }
+        if Self::is_within(value) { Err(Self::IS_NO_TEXT) } else { Ok(value.as_text()) }
+    }
+
+    /// Whether a value is a file, or holds one at any depth.
+    #[doc(hidden)]
+    pub fn is_within(value: &Json) -> bool {
+        let parts = || value.items().chain(value.members().map(|(_, part)| part));
+        matches!(value.kind(), Kind::List | Kind::Mapping)
+            && Self::is_in(value)
+            && (Self::of(value).is_some() || parts().any(|part| Self::is_within(&part)))
     }
 
     /// The hash of each file at any depth of a value.

@@ -15,6 +15,7 @@ mod skill;
 mod status;
 mod step_error;
 mod step_path;
+mod webhook;
 
 pub use caller::Author;
 pub(crate) use caller::{Caller, ClientInfo};
@@ -32,3 +33,4 @@ pub use skill::{Skill, SkillSource};
 pub use status::Status;
 pub use step_error::{ErrorMark, StepError};
 pub(crate) use step_path::{Items, StepPath};
+pub(crate) use webhook::{Scheme, Signature, Webhook};

@@ -16,6 +16,15 @@ pub struct Skill {
     pub slug: String,
     /// When an agent should read it.
     pub when_to_use: String,
+    /// A task that it would help with.
+    #[serde(default)]
+    pub example_use_case: String,
+    /// Words to find it by.
+    #[serde(default)]
+    pub tags: Vec<String>,
+    /// How many [reports](crate::Feedback::skill) in this namespace say that it led to a success.
+    #[serde(default)]
+    pub success_count: u64,
     /// Where it comes from.
     pub source: SkillSource,
     /// Whether a person wrote it or has read it.
@@ -46,7 +55,18 @@ impl Skill {
     /// A skill to publish. A slug that starts with `skill-` is the same as one without.
     pub fn new(slug: &str, when_to_use: impl Into<String>, content: impl Into<String>) -> Self {
         let (slug, when_to_use, content) = (Self::bare_slug(slug).into(), when_to_use.into(), content.into());
-        Self { slug, when_to_use, source: SkillSource::Person, approved: true, contributed_by: None, content }
+        let (example_use_case, tags, success_count) = Default::default();
+        Self {
+            slug,
+            when_to_use,
+            example_use_case,
+            tags,
+            success_count,
+            source: SkillSource::Person,
+            approved: true,
+            contributed_by: None,
+            content,
+        }
     }
 
     pub(crate) fn bare_slug(slug: &str) -> &str {
@@ -55,7 +75,9 @@ impl Skill {
 
     /// The slug with a mark of this very text, by which [approving](crate::Engine::approve_skill) it approves no later one.
     pub fn revision(&self) -> String {
-        format!("{}@{}", self.slug, digest::short_hex(&(&self.when_to_use, &self.content)))
+        let texts = [&self.when_to_use, &self.content].into_iter();
+        let added = Some(&self.example_use_case).filter(|text| !text.is_empty()).into_iter().chain(&self.tags);
+        format!("{}@{}", self.slug, digest::short_hex(&Vec::from_iter(texts.chain(added))))
     }
 
     pub(crate) fn check(&self) -> Result<()> {
@@ -70,8 +92,9 @@ impl Skill {
                 "write the playbook in Markdown",
             ));
         }
-        if self.content.len() > MOST_BYTES || self.when_to_use.chars().count() > MOST_SUMMARY_CHARS {
-            let message = "a skill has at most 64 KiB of `content` and 500 characters of `when_to_use`";
+        let summaries = [&self.when_to_use, &self.example_use_case, &self.tags.join(" ")];
+        if self.content.len() > MOST_BYTES || summaries.iter().any(|text| text.chars().count() > MOST_SUMMARY_CHARS) {
+            let message = "a skill has at most 64 KiB of `content`, and 500 characters each of `when_to_use`, `example_use_case` and `tags`";
             return Err(Error::new(ErrorKind::LimitExceeded, message, "shorten it, or split it in two"));
         }
         Ok(())

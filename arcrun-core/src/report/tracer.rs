@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::{StepStatus, TraceStep};
 use crate::base::json::Json;
-use crate::base::text;
 use crate::base::time::{self, Millis};
+use crate::base::{limits, text};
 use crate::journal::{EdgeState, Event, JournalEntry, Seq};
 use crate::model::{Status, StepPath, step_key};
 use crate::state::{State, StepId};
@@ -32,8 +32,8 @@ pub(crate) struct Tracer {
     wanted: Rows,
     seen: u64,
     rows: Vec<(u64, TraceStep)>,
-    /// Each row's index, and when its step started.
-    started: HashMap<StepPath, (usize, Millis)>,
+    /// Each row's index, when its step started, and how many of its notes are about its parameters.
+    started: HashMap<StepPath, (usize, Millis, usize)>,
     /// The memory that the values of further rows may take. Past it a page ends early, and whole values are cut.
     room: usize,
     /// Whether a row needed a value that a snapshot left out.
@@ -138,9 +138,16 @@ impl Tracer {
 
     fn start_row(&mut self, step: &StepId, at: Millis) {
         let Some(index) = self.add_row(step, StepStatus::Running) else { return };
-        self.started.insert(self.state.path(step), (index, at));
         let parameters = self.state.view(step).and_then(|view| view.parameters().ok());
         self.lacks_values |= self.state.is_partial && parameters.as_ref().is_some_and(|rendered| rendered.partial);
+        // Such a key may be missed by whoever gets the request.
+        let calls_out = !self.state.graph().nodes[step.node].is_pure();
+        let left_out =
+            parameters.iter().filter(|_| calls_out).flat_map(|rendered| &rendered.left_out).take(limits::NOTES);
+        let notes =
+            left_out.map(|(key, placeholder)| format!("`{key}` was left out, since {placeholder} has no value"));
+        self.rows[index].1.notes = notes.collect();
+        self.started.insert(self.state.path(step), (index, at, self.rows[index].1.notes.len()));
         let (input, truncated) = self.shown(&parameters.map(|rendered| rendered.value).unwrap_or_default());
         let row = &mut self.rows[index].1;
         (row.started_at, row.input, row.truncated) = (Some(time::rfc3339(at)), input, truncated);
@@ -158,7 +165,7 @@ impl Tracer {
             | Event::LoopEnded { step, .. } => step,
             _ => return,
         };
-        let Some(&(index, started_at)) = self.started.get(path) else { return };
+        let Some(&(index, started_at, own_notes)) = self.started.get(path) else { return };
         let output = matches!(entry.event, Event::Finished { .. }).then(|| self.shown(&self.state.output_in(entry)));
         let row = &mut self.rows[index].1;
         match (&entry.event, output) {
@@ -180,8 +187,9 @@ impl Tracer {
                 row.duration_ms = Some(time::between(started_at, entry.at).as_millis() as u64);
             }
             (Event::Noted { notes, .. }, _) => {
-                row.notes.clone_from(notes);
-                self.room = self.room.saturating_sub(notes.iter().map(String::len).sum());
+                let freed: usize = row.notes.splice(own_notes.., notes.iter().cloned()).map(|note| note.len()).sum();
+                self.room =
+                    self.room.saturating_sub(notes.iter().map(String::len).sum::<usize>().saturating_sub(freed));
             }
             (Event::BackedOff { error, .. } | Event::LoopEnded { error: Some(error), .. }, _) => {
                 row.error = Some(error.clone())

@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use super::{Runtime, callbacks};
 use crate::base::cores::CoreTurn;
 use crate::catalog::routes;
-use crate::component::{Definition, StepHost};
+use crate::component::{Definition, Registry, StepHost};
 use crate::credentials::Vault;
 use crate::documents::Documents;
 use crate::files::Files;
@@ -33,6 +33,10 @@ impl StepHost for Runtime {
     fn callback_url(&self, execution_id: &str, incarnation: &str) -> Option<String> {
         let token = callbacks::token(self.store.namespace(), execution_id, incarnation);
         Some(routes::callback_url(self.process.public_url.as_ref()?, &token))
+    }
+
+    fn registry(&self) -> &Registry {
+        &self.process.catalog.registry
     }
 
     async fn core_turn(&self) -> CoreTurn {

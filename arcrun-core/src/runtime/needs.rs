@@ -32,6 +32,7 @@ impl Runtime {
             needs.insert(self.need_of(binding).await?);
             needs.extend(Some(allowance(written, binding)).filter(|need| standing.contains(need)));
         }
+        needs.extend(state.program.programs().map(|(name, _)| program_ability(name)));
         Ok(needs.into_iter().collect())
     }
 
@@ -62,7 +63,8 @@ impl Runtime {
             .allowed
             .as_ref()
             .map_or(vec![ALLOWS_ALL.into()], |names| names.iter().map(|name| format!("{ALLOWS}{name}")).collect());
-        versions.chain(kinds).chain(allowed).chain(Format::readable().map(Format::as_need)).collect()
+        let programs = registry.programs.iter().map(|name| program_ability(name));
+        versions.chain(kinds).chain(programs).chain(allowed).chain(Format::readable().map(Format::as_need)).collect()
     }
 
     /// The needs that keep this worker, and no other, from an execution that it is not allowed to run.
@@ -104,4 +106,9 @@ fn version_ability(id: &str, version: &str) -> String {
 
 fn kind_ability(kind: &str) -> String {
     format!("kind {kind}")
+}
+
+/// Worded as the flag, since a person reads what the closest worker lacks.
+fn program_ability(name: &str) -> String {
+    format!("--allow-exec {name}")
 }

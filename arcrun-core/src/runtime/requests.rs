@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::Serialize;
+use serde_json::{Map, Value};
 
 use crate::base::json::Json;
 use crate::catalog::Workflow;
@@ -45,6 +46,7 @@ pub struct Run {
     pub(crate) folder: Option<PathBuf>,
     pub(crate) detached: bool,
     pub(crate) headers: BTreeMap<String, String>,
+    pub(crate) query: Map<String, Value>,
 }
 
 impl Run {
@@ -62,6 +64,7 @@ impl Run {
             folder: None,
             detached: false,
             headers: BTreeMap::new(),
+            query: Map::new(),
         }
     }
 
@@ -118,6 +121,16 @@ impl Run {
                 .entry(name)
                 .and_modify(|values| *values += &format!(", {value}"))
                 .or_insert_with(|| value.into());
+        }
+        self
+    }
+
+    /// Gives a parameter of the URL that starts it, for `{{execution.query.NAME}}`. A name that is given again makes a list.
+    pub fn query(mut self, name: &str, value: &str) -> Self {
+        match self.query.entry(name).or_insert(Value::Null) {
+            first @ Value::Null => *first = value.into(),
+            Value::Array(values) => values.push(value.into()),
+            first => *first = vec![first.take(), value.into()].into(),
         }
         self
     }

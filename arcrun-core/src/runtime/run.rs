@@ -68,6 +68,7 @@ impl Runtime {
         let compiled = self.catalog().validate(&run.workflow, run.unattended, caller).await?;
         // They may hold secrets, so they are stored only for a workflow that reads them.
         let headers = if compiled.plan.0.reads_headers { run.headers.clone() } else { Default::default() };
+        let query = if compiled.plan.0.reads_query { run.query.clone() } else { Default::default() };
         Ok(Launch {
             id,
             compiled,
@@ -81,6 +82,7 @@ impl Runtime {
                 client_info: caller.client_info.clone(),
                 scheduled_at: None,
                 headers,
+                query,
                 has_files: false,
             },
             defined: Defined { step_mode: run.step, ..Defined::default() },

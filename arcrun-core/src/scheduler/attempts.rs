@@ -151,6 +151,18 @@ impl Scheduler {
         }
     }
 
+    /// Takes the notes of a call that is still in flight.
+    pub fn noted(&mut self, path: StepPath, notes: Vec<String>) {
+        if self
+            .state
+            .step(&path)
+            .and_then(|step| self.state.activity.get(&step))
+            .is_some_and(|active| active.is_calling())
+        {
+            self.record(Event::Noted { step: path, notes }, None);
+        }
+    }
+
     /// Takes the outcome of a step's call. One that comes too late is dropped.
     pub fn returned(&mut self, step: &StepId, outcome: Outcome, notes: Vec<String>) {
         if !self.state.activity.get(step).is_some_and(|active| active.is_calling()) {

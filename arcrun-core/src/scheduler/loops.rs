@@ -8,8 +8,8 @@ use crate::model::Warning;
 use crate::plan::{EdgeId, Graph, Relation};
 use crate::state::{Due, Loop, StageOutput, StepId, View};
 
-/// Where a loop's list is, if the edge does not name it, and how long.
-type List = (Option<Vec<String>>, usize);
+/// Where a loop's list is, if the edge does not name it, and how long, if that is known.
+type List = (Option<Vec<String>>, Option<usize>);
 
 impl Scheduler {
     pub(super) fn begin_loop(&mut self, source: &StepId, edge: EdgeId) {
@@ -24,11 +24,13 @@ impl Scheduler {
                 let message =
                     format!("the loop of `{node}` ran no item, since its output has no list at {keys}; {fix}");
                 warning = Some(Warning::new("no_list", message));
-                Ok((None, 0))
+                Ok((None, Some(0)))
             }),
-            _ => Ok((None, 1)),
+            _ => Ok((None, Some(1))),
         };
-        let list = list.and_then(|(keys, count)| match count {
+        // A preview shows one item for all.
+        let is_guess = matches!(list, Ok((_, None)));
+        let list = list.map(|(keys, count)| (keys, count.unwrap_or(1))).and_then(|(keys, count)| match count {
             0..=limits::LOOP_ITEMS => {
                 let fits = self.ceiling.check(self.state.held_bytes() + self.state.bytes_to_open(edge, count));
                 let refuse =
@@ -38,7 +40,7 @@ impl Scheduler {
             _ => Err(format!("the loop has {count} items, past the limit of {}; split the list", limits::LOOP_ITEMS)),
         });
         let ((list, count), error) = list.map_or_else(|error| ((None, 0), Some(error)), |list| (list, None));
-        self.record(Event::LoopBegan { step: path, list, count, warning }, None);
+        self.record(Event::LoopBegan { step: path, list, count, is_guess, warning }, None);
         if error.is_some() {
             self.conclude_loop(source, error);
         }
@@ -82,11 +84,10 @@ impl Scheduler {
 
 fn named_list(view: &View<'_>, edge: EdgeId, path: &Path) -> Result<List, String> {
     match view.list(edge, None) {
-        Ok(list) => list.item_count().map(|count| (None, count)).ok_or_else(|| {
+        Ok(list) => list.item_count().map(|count| (None, Some(count))).ok_or_else(|| {
             format!("the loop needs a list, and `{path}` is {}; correct the path after `IN`", list.kind())
         }),
-        // A preview shows one item for all.
-        Err(Absent::Unknown) => Ok((None, 1)),
+        Err(Absent::Unknown) => Ok((None, None)),
         Err(absent) => Err(format!("the loop has no list: {}; correct the path after `IN`", absent.explain(path))),
     }
 }
@@ -98,9 +99,9 @@ fn guessed_list(view: &View<'_>, edge: EdgeId, variable: &str) -> Option<Result<
     let places =
         at_top.map(|name| vec![name.clone()]).chain(names.iter().map(|name| vec!["data".into(), name.clone()]));
     places.into_iter().find_map(|keys| match view.list(edge, Some(&keys)) {
-        Ok(list) => list.item_count().map(|count| Ok((Some(keys), count))),
+        Ok(list) => list.item_count().map(|count| Ok((Some(keys), Some(count)))),
         Err(Absent::Missing { .. }) => None,
-        Err(Absent::Unknown) => Some(Ok((None, 1))),
+        Err(Absent::Unknown) => Some(Ok((None, None))),
         Err(Absent::Refused(reason)) => Some(Err(reason)),
     })
 }

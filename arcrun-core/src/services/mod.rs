@@ -3,9 +3,11 @@
 pub(crate) mod keys;
 pub(crate) mod retention;
 mod schedules;
+mod signatures;
 pub(crate) mod webhooks;
 pub(crate) mod worker;
 
 pub use keys::{ApiKey, Scope};
 pub use retention::Pruned;
 pub(crate) use retention::Retention;
+pub use webhooks::Delivery;

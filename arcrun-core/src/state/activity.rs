@@ -16,7 +16,7 @@ use crate::model::PauseKind;
 pub(crate) struct Active {
     pub attempt: Attempt,
     pub state: StepState,
-    /// The record that put it in this state.
+    /// The last record about it.
     pub since: Seq,
 }
 
@@ -244,6 +244,10 @@ impl Activity {
             self.timers.remove(&(at, step));
         }
         Some(active)
+    }
+
+    pub(super) fn touch(&mut self, step: &StepId, since: Seq) {
+        self.steps.get_mut(step).into_iter().for_each(|active| active.since = since);
     }
 
     /// Moves an active step to another state of the same attempt.

@@ -45,7 +45,7 @@ impl State {
                     }
                 }
             }
-            Event::Noted { .. } => {}
+            Event::Noted { step, .. } => self.step(step).into_iter().for_each(|step| self.activity.touch(&step, since)),
             Event::BackedOff { step, until, error, outcome_unknown } => {
                 let step = self.step(step)?;
                 let mut active = self.activity.remove(&step)?;
@@ -86,10 +86,10 @@ impl State {
             Event::CalledBackEarly { task, stamp } => {
                 self.early_callbacks.insert(task.clone(), (stamp.clone(), payload()?));
             }
-            Event::LoopBegan { step, list, count, warning } => {
+            Event::LoopBegan { step, list, count, is_guess, warning } => {
                 let step = self.step(step).filter(|_| *count as usize <= limits::LOOP_ITEMS)?;
                 self.take_due(&step, |due| matches!(due, Due::BeginLoop(_)))?;
-                self.begin_loop(&step, list.clone(), *count)?;
+                self.begin_loop(&step, list.clone(), *count, *is_guess)?;
                 self.warn(warning.as_ref());
             }
             Event::Rested { step, until } => {

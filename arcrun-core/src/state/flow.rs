@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 
 use super::frame::{Due, Frame, FrameError, Loop, StepOutput};
 use super::{PassedOver, State, StepId};
+use crate::base::json::Json;
 use crate::component::failure;
+use crate::expr::Absent;
 use crate::journal::{EdgeState, EdgeStates};
 use crate::plan::{EdgeId, Graph, NodeId, Relation};
 
@@ -94,11 +96,17 @@ impl State {
         if frame.unsettled == 0 && !step.items.is_empty() { self.close_item(step) } else { Some(()) }
     }
 
-    pub(super) fn begin_loop(&mut self, source: &StepId, list: Option<Vec<String>>, count: u32) -> Option<()> {
+    pub(super) fn begin_loop(
+        &mut self,
+        source: &StepId,
+        list: Option<Vec<String>>,
+        count: u32,
+        is_guess: bool,
+    ) -> Option<()> {
         let graph = &self.program.plan.0;
         let slot = self.root.find_mut(graph, source)?.slot_mut(graph, source.node);
         let Due::BeginLoop(edge) = slot.due(graph, source.node) else { return None };
-        slot.loops.push(Loop::new(graph, edge, list, count));
+        slot.loops.push_mut(Loop::new(graph, edge, list, count)).results.is_guess = is_guess;
         self.counters.items.total += u64::from(count);
         if source.items.is_empty() {
             self.counters.in_loops += graph.scopes[graph.body(edge)].size;
@@ -153,7 +161,9 @@ impl State {
         self.frame_bytes = (self.frame_bytes + running.results.held_bytes()).saturating_sub(freed);
         self.open_nodes -= frame.slots.len();
         if matches!(graph.edges[running.edge].relation, Relation::Repeat { .. }) {
-            running.last_yield = Some(yielded());
+            let last = running.last_yield.insert(yielded());
+            let is_unknown = last.as_ref().map_or_else(|absent| matches!(absent, Absent::Unknown), Json::is_unknown);
+            running.results.is_guess = is_unknown && !self.is_partial;
         }
         running.failures.absorb(frame.failures);
         if let Some(FrameError { node, message, cause }) = frame.error {

@@ -16,6 +16,8 @@ const BYTES_PER_RESULT: usize = 100;
 #[derive(Clone)]
 pub(super) struct Results {
     collects: bool,
+    /// In a preview: whether the real number of items is unknown, and so all that could be read.
+    pub is_guess: bool,
     length: u32,
     kept: BTreeMap<u32, Json>,
     /// Of the kept results as a list.
@@ -27,7 +29,15 @@ pub(super) struct Results {
 
 impl Results {
     pub fn new(collects: bool) -> Self {
-        Self { collects, length: 0, kept: BTreeMap::new(), bytes: 0, unreadable: None, whole: OnceLock::new() }
+        Self {
+            collects,
+            is_guess: false,
+            length: 0,
+            kept: BTreeMap::new(),
+            bytes: 0,
+            unreadable: None,
+            whole: OnceLock::new(),
+        }
     }
 
     pub fn length(&self) -> u32 {
@@ -58,6 +68,9 @@ impl Results {
     }
 
     pub fn read(&self, keys: &[String]) -> Found {
+        if self.is_guess {
+            return Err(Absent::Unknown);
+        }
         let Some((first, rest)) = keys.split_first().filter(|_| self.collects) else {
             return walk(self.whole()?, keys);
         };

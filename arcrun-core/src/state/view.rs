@@ -181,6 +181,10 @@ impl<'a> View<'a> {
                     None => walk(&vars().own, keys),
                 }
             }
+            // A lone `execution` has no `query`, and so stays what it was in the first release.
+            Some(Root::Execution) if keys.first().is_some_and(|key| key == "query") => {
+                walk(&Json::of(&origin.began.query), &keys[1..])
+            }
             Some(Root::Execution) => {
                 let execution = json!({"id": origin.id, "workflow": graph.name, "headers": origin.began.headers});
                 walk(&Json::of(&execution), keys)

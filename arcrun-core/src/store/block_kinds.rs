@@ -14,6 +14,7 @@ pub(crate) const FILE_UPLOAD: &str = "arcrun-file-upload";
 pub(crate) const LAST_PRUNE: &str = "arcrun-last-prune";
 pub(crate) const RUN_KEY: &str = "arcrun-run-key";
 pub(crate) const SKILL: &str = "arcrun-skill";
+pub(crate) const SKILL_SUCCESS: &str = "arcrun-skill-success";
 pub(crate) const SNAPSHOT: &str = "arcrun-snapshot";
 pub(crate) const SOURCE_VERSION: &str = "arcrun-source-version";
 pub(crate) const TASK: &str = "arcrun-task";

@@ -82,7 +82,7 @@ async fn a_number_that_reading_respells_and_a_schedule_with_two_days_draw_warnin
     let text = "name: w\nflow: [c >> PIPE >> a]\nconfig:\n  c: {component: cron, cron_expr: '0 0 */2 * 1'}\n  \
         a: {component: set, values: {a: 3.10, b: +15550100, c: '3.10', d: 3.5, e: 100, f: version 3.10}}";
     let plan = engine.compile(text).await.unwrap();
-    let found = Vec::from_iter(plan.diagnostics().iter().map(|found| (&*found.code, found.line, found.column)));
+    let found = Vec::from_iter(plan.diagnostics().iter().map(|found| (found.code, found.line, found.column)));
     assert_eq!(found, [("ambiguous_schedule", 4, 35), ("respelled_number", 5, 35), ("respelled_number", 5, 44)]);
 }
 

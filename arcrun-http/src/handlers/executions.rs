@@ -1,7 +1,7 @@
 //! Reading, answering, retrying and cancelling executions.
 
 use arcrun_core::internal::{IfGiven, Reply};
-use arcrun_core::{ExecutionFilter, Request, Resume, Retry, Status};
+use arcrun_core::{ExecutionFilter, Request, Resume, Retry, Run, Status};
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use serde::Deserialize;
@@ -9,6 +9,7 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::waiting::wait_up_to;
+use super::workflows::run_of;
 use crate::call::Call;
 use crate::respond::{Outcome, reply};
 
@@ -46,6 +47,23 @@ pub(crate) async fn trace(call: Call) -> Outcome {
         Some(path) => Reply::new(json!({"steps": [call.engine.step(id, path).await?]})),
         None => Reply::list("steps", &call.engine.trace(id, page).await?),
     })
+}
+
+pub(crate) async fn execute(call: Call) -> Outcome {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Body {
+        yaml: Option<String>,
+        name: Option<String>,
+        #[serde(rename = "input")]
+        _input: Option<IgnoredAny>,
+        execution_id: Option<String>,
+        #[serde(default)]
+        once: bool,
+    }
+    let (Body { yaml, name, execution_id, once, .. }, input) = call.body_with("input")?;
+    let run = run_of(yaml, name, input)?.once(once).if_given(execution_id, Run::id);
+    start_and_wait(&call, run.if_given(call.head.header("idempotency-key"), Run::idempotency_key).into()).await
 }
 
 pub(crate) async fn resume(call: Call) -> Outcome {
@@ -89,10 +107,12 @@ pub(crate) async fn cancel(call: Call) -> Outcome {
 
 async fn start_and_wait(call: &Call, request: Request) -> Outcome {
     let (engine, timeout) = (&call.engine, call.head.wait_timeout()?);
-    match wait_up_to(engine.start(request).await?, timeout).await? {
+    let handle = engine.start(request).await?;
+    let id = handle.id().to_owned();
+    match wait_up_to(handle, timeout).await? {
         Some(report) if report.status != Status::Running => reply(engine.conclude(&report).await?),
         _ => {
-            let current = engine.describe(&engine.report(call.head.path("id")).await?).await?;
+            let current = engine.describe(&engine.report(&id).await?).await?;
             Ok((StatusCode::ACCEPTED, reply(current)?).into_response())
         }
     }

@@ -1,5 +1,6 @@
 //! What the server says of itself.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use arcrun_core::internal::Reply;
@@ -10,12 +11,19 @@ use axum::response::IntoResponse;
 use serde_json::json;
 
 use crate::call::Call;
+use crate::docs;
 use crate::respond::{Outcome, reply};
 
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(crate) async fn openapi(call: Call) -> Outcome {
     Ok(([(CONTENT_TYPE, "application/json")], call.app.openapi.as_str()).into_response())
+}
+
+pub(crate) async fn docs(call: Call) -> Outcome {
+    static PAGE: OnceLock<String> = OnceLock::new();
+    let page = PAGE.get_or_init(|| docs::page(&serde_json::from_str(call.app.openapi).unwrap_or_default()));
+    Ok(([(CONTENT_TYPE, "text/html; charset=utf-8")], page.as_str()).into_response())
 }
 
 /// Anyone may ask, so the cause of a fault goes only to the log.

@@ -1,20 +1,28 @@
 //! The routes that other systems call: webhooks, queries and callbacks. They answer in shapes of their own.
 
-use std::time::Instant;
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
 
-use arcrun_core::internal::{IfGiven, Json, Reply, Report, encode_component, header_text};
-use arcrun_core::{Callback, Error, Execution, Result, Run, Status, Warning, Workflow};
-use axum::http::{Method, StatusCode};
+use arcrun_core::internal::{Delivery, Json, Reply, Report, encode_component, header_text};
+use arcrun_core::{Callback, Error, Execution, Result, Status, Warning};
+use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
 use super::waiting::wait_up_to;
-use crate::call::{Call, invalid, strict_form};
-use crate::form::typed;
+use crate::call::{Call, invalid};
+use crate::input;
 use crate::respond::{self, Outcome, json_body};
 
 pub(crate) async fn trigger(mut call: Call) -> Outcome {
-    let (began, (id, execution)) = (Instant::now(), run(&mut call).await?);
+    let (began, timeout, delivery) = (Instant::now(), call.head.wait_timeout()?, admit(&call).await?);
+    // A sender repeats a delivery that is slow or has failed.
+    let timeout = timeout.filter(|_| !delivery.is_from_a_sender() || call.head.query("wait_ms").is_some());
+    let (id, execution) = match run(&mut call, delivery, timeout).await? {
+        ControlFlow::Continue(started) => started,
+        ControlFlow::Break(answer) => return Ok(answer),
+    };
     let Some(execution) =
         execution.as_ref().filter(|execution| execution.status.is_finished() && !execution.is_removed())
     else {
@@ -33,7 +41,11 @@ pub(crate) async fn trigger(mut call: Call) -> Outcome {
 }
 
 pub(crate) async fn query(mut call: Call) -> Outcome {
-    let (id, execution) = run(&mut call).await?;
+    let (timeout, delivery) = (call.head.wait_timeout()?, admit(&call).await?);
+    let (id, execution) = match run(&mut call, delivery, timeout).await? {
+        ControlFlow::Continue(started) => started,
+        ControlFlow::Break(answer) => return Ok(answer),
+    };
     let response = match execution.map(|execution| (execution.check(), execution)) {
         Some((_, execution)) if execution.is_removed() => accepted(&id, Some(execution)),
         Some((Ok(()), execution)) => json_body(&execution.output),
@@ -55,31 +67,34 @@ pub(crate) async fn call_back(call: Call) -> Outcome {
     Ok(json_body(&Json::of(&body)))
 }
 
-/// The id, which is stored by now, and the execution if it ended or paused while the caller waited.
-async fn run(call: &mut Call) -> Result<(String, Option<Report>)> {
-    let (head, timeout) = (&call.head, call.head.wait_timeout()?);
-    let mut run = Run::new(Workflow::named(head.path("name"))).json_input(input(call).await?);
+async fn admit(call: &Call) -> Result<Delivery> {
+    let mut headers = BTreeMap::<String, String>::new();
+    for (name, value) in &call.head.parts.headers {
+        let value = header_text(value.as_bytes());
+        headers.entry(name.as_str().into()).and_modify(|values| *values += &format!(", {value}")).or_insert(value);
+    }
+    call.engine.admit(call.head.path("name"), headers, call.is_by_token.then_some(&call.body)).await
+}
+
+/// The id, which is stored by now, and the execution if it ended or paused in time. Or the answer to a challenge.
+async fn run(
+    call: &mut Call,
+    delivery: Delivery,
+    timeout: Option<Duration>,
+) -> Result<ControlFlow<Response, (String, Option<Report>)>> {
+    let (head, given) = (&call.head, input::read(call, delivery.input_schema()).await?);
+    if let Some(challenge) = delivery.challenge(&given) {
+        return Ok(ControlFlow::Break(json_body(&Json::mapping([("challenge", challenge)]))));
+    }
     // The input takes its place in the caller's share of memory.
     call.body = Default::default();
-    for (name, value) in &head.parts.headers {
-        run = run.header(name.as_str(), &header_text(value.as_bytes()));
-    }
     if head.parts.headers.contains_key("idempotency-key") && head.header("idempotency-key").is_none() {
         return Err(invalid("the `Idempotency-Key` is not UTF-8 text", "send a key of letters and digits"));
     }
-    let handle = call.engine.start(run.if_given(head.header("idempotency-key"), Run::idempotency_key)).await?;
-    Ok((handle.id().into(), wait_up_to(handle, timeout).await?))
-}
-
-async fn input(call: &Call) -> Result<Json> {
-    let is_get = call.head.parts.method == Method::GET;
-    if !is_get && !call.is_form()? {
-        return call.json();
-    }
-    let schema = call.engine.workflow(call.head.path("name")).await?.input_schema.unwrap_or_default();
-    let mut pairs = strict_form(if is_get { call.head.parts.uri.query().unwrap_or_default() } else { call.text()? })?;
-    pairs.retain(|(name, _)| !is_get || (name != "wait_ms" && name != "async"));
-    Ok(typed(pairs, &schema))
+    let run = delivery.into_run(given, head.header("idempotency-key"));
+    let handle =
+        call.engine.start(input::query(head).iter().fold(run, |run, (name, value)| run.query(name, value))).await?;
+    Ok(ControlFlow::Continue((handle.id().into(), wait_up_to(handle, timeout).await?)))
 }
 
 fn accepted(id: &str, execution: Option<Report>) -> Response {

@@ -1,6 +1,6 @@
 //! Checking and storing workflows.
 
-use arcrun_core::internal::{IfGiven, Reply};
+use arcrun_core::internal::{IfGiven, Json, Reply};
 use arcrun_core::{Result, Run, Workflow};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -65,15 +65,18 @@ pub(crate) async fn preview(call: Call) -> Outcome {
         name: Option<String>,
         #[serde(rename = "input")]
         _input: Option<IgnoredAny>,
+        #[serde(default)]
+        read: bool,
     }
-    let (Body { yaml, name, .. }, input) = call.body_with("input")?;
+    let (Body { yaml, name, read, .. }, input) = call.body_with("input")?;
+    let run = run_of(yaml, name, input)?;
+    reply(Reply::new(if read { call.engine.preview_with_reads(run).await? } else { call.engine.preview(run).await? }))
+}
+
+pub(super) fn run_of(yaml: Option<String>, name: Option<String>, input: Option<Json>) -> Result<Run> {
     let workflow = yaml.map(Workflow::from).or(name.map(Workflow::named));
     let workflow = workflow.ok_or_else(|| invalid("the body names no workflow", "give `yaml` or `name`"))?;
-    reply(Reply::new(
-        call.engine
-            .preview(Run::new(workflow).if_given(input.filter(|input| !input.is_null()), Run::json_input))
-            .await?,
-    ))
+    Ok(Run::new(workflow).if_given(input.filter(|input| !input.is_null()), Run::json_input))
 }
 
 /// `{yaml}`, or the file itself under a YAML type.

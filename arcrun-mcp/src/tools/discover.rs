@@ -1,7 +1,7 @@
 //! Finding out what there is.
 
 use arcrun_components::RECIPE_TAG;
-use arcrun_core::internal::Reply;
+use arcrun_core::internal::{NOTHING_FITS, Reply};
 use arcrun_core::{Contract, Result};
 use serde_json::{Value, json};
 
@@ -41,9 +41,7 @@ impl Call<'_> {
         };
         let rows: Vec<_> = found.iter().take(BEST_COMPONENTS).map(with_parameters).collect();
         let hint = match rows.is_empty() {
-            true => {
-                "no component fits those words; see arcrun_list_components. `http_request` calls any API, and `code` runs JavaScript"
-            }
+            true => NOTHING_FITS,
             false => "see all of a component's parameters and output with arcrun_get_component_contract",
         };
         Ok(Reply::list("components", &rows.into()).hinting([hint]))

@@ -38,6 +38,7 @@ impl Call<'_> {
             "put_file" => self.put_file().await,
             "publish_component" => self.publish_component().await,
             "create_recipe" | "create_auth_recipe" => self.create_recipe().await,
+            "remove_component" => self.remove_component().await,
             "list_credentials" => self.list_credentials().await,
             "delete_credential" => self.delete_credential().await,
             "list_skills" => self.list_skills().await,

@@ -2,7 +2,7 @@
 
 use arcrun_components::{add_recipe, add_wasm};
 use arcrun_core::internal::Reply;
-use arcrun_core::{Contract, Error, ErrorKind, Result};
+use arcrun_core::{Author, Contract, Error, ErrorKind, Result};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::json;
 
@@ -27,6 +27,20 @@ impl Call<'_> {
 
     pub(super) async fn create_recipe(&self) -> Result<Reply> {
         Ok(added(&add_recipe(self.engine, self.arguments.required("recipe")).await?))
+    }
+
+    pub(super) async fn remove_component(&self) -> Result<Reply> {
+        let id = self.arguments.required("id");
+        if !self.arguments.flag("confirm")
+            && self.engine.definition(id).await?.is_some_and(|found| found.author == Author::Agent)
+        {
+            return Ok(unconfirmed(
+                json!({"id": id, "removed": false}),
+                format!("remove `{id}`, which workflows may still use"),
+            ));
+        }
+        self.engine.unpublish(id).await?;
+        Ok(Reply::new(json!({"id": id, "removed": true})))
     }
 
     pub(super) async fn list_credentials(&self) -> Result<Reply> {

@@ -21,7 +21,10 @@ impl Call<'_> {
 
     pub(super) async fn publish_skill(&self) -> Result<Reply> {
         let [slug, when_to_use, text] = ["slug", "when_to_use", "content"].map(|name| self.arguments.required(name));
-        let skill = self.engine.publish_skill(Skill::new(slug, when_to_use, text)).await?;
+        let mut skill = Skill::new(slug, when_to_use, text);
+        skill.example_use_case = self.arguments.required("example_use_case").into();
+        skill.tags = self.arguments.exact.get_or_null("tags").items().map(|tag| tag.as_text().into()).collect();
+        let skill = self.engine.publish_skill(skill).await?;
         let hint = format!(
             "it is marked as unapproved until a person reads it with `arcrun skills {}` and approves it",
             skill.slug
@@ -65,5 +68,7 @@ impl Call<'_> {
 }
 
 fn row(skill: &Skill) -> Value {
-    json!({"slug": skill.slug, "when_to_use": skill.when_to_use, "source": skill.source, "approved": skill.approved})
+    let mut row = json!(skill);
+    row.as_object_mut().into_iter().for_each(|row| row.retain(|key, _| key != "content" && key != "contributed_by"));
+    row
 }

@@ -40,15 +40,18 @@ impl Call<'_> {
     pub(super) fn run_request(&self) -> Result<Run> {
         let run = Run::new(self.workflow()?).if_given(self.arguments.exact.get("input"), Run::json_input);
         let headers = self.arguments.exact.get_or_null("headers");
-        Ok(headers.members().fold(run, |run, (name, value)| run.header(&name, &value.as_text())))
+        let run = headers.members().fold(run, |run, (name, value)| run.header(&name, &value.as_text()));
+        let query = self.arguments.exact.get_or_null("query");
+        Ok(query.members().fold(run, |run, (name, value)| run.query(&name, &value.as_text())))
     }
 
     pub(super) async fn preview(&self) -> Result<Reply> {
-        let preview = self.engine.preview(self.run_request()?).await?;
+        let preview = match self.arguments.flag("read") {
+            true => self.engine.preview_with_reads(self.run_request()?).await?,
+            false => self.engine.preview(self.run_request()?).await?,
+        };
         let hint = match preview.failures.is_empty() {
-            true => {
-                "nothing was sent or written; store it with arcrun_push_workflow, and run it with arcrun_run_workflow"
-            }
+            true => "nothing was changed; store it with arcrun_push_workflow, and run it with arcrun_run_workflow",
             false => "a run would fail: fix what `failures` lists, and call arcrun_preview_workflow again",
         };
         Ok(Reply::new(preview).hinting([hint]))
@@ -103,7 +106,11 @@ impl Call<'_> {
         let input = required.map(|keys| format!(" and an `input` that has {keys}")).unwrap_or_default();
         let run = format!("run it with {}{input}", call("run_workflow", json!({"name": pushed.name})));
         let tool = stored.exposed.then(|| format!("it is also the tool {}", Exposed(stored.into()).tool_name()));
-        Ok(self.engine.describe_push(&pushed).await?.hinting([run]).hinting(tool).hinting(schedule))
+        let webhook = pushed
+            .webhook_path
+            .as_ref()
+            .map(|_| "a POST to `webhook_path` on `arcrun serve` starts it with no key, so keep the path secret");
+        Ok(self.engine.describe_push(&pushed).await?.hinting([run]).hinting(webhook).hinting(tool).hinting(schedule))
     }
 
     pub(super) async fn delete_workflow(&self) -> Result<Reply> {

@@ -98,11 +98,12 @@ pub(super) fn tokens(text: &[u8], mut at: usize) -> impl Iterator<Item = (usize,
 pub(super) fn numbers(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let mut end = 0;
     tokens(text, 0).filter_map(move |(start, byte)| {
-        (start >= end && kind(&[byte]) == Kind::Number).then(|| {
-            let is_part = |byte: &&u8| matches!(byte, b'0'..=b'9' | b'+' | b'-' | b'.' | b'e' | b'E');
-            end = start + text[start..].iter().take_while(is_part).count();
-            &text[start..end]
-        })
+        if start < end || kind(&[byte]) != Kind::Number {
+            return None;
+        }
+        let is_part = |byte: &&u8| matches!(byte, b'0'..=b'9' | b'+' | b'-' | b'.' | b'e' | b'E');
+        end = start + text[start..].iter().take_while(is_part).count();
+        Some(&text[start..end])
     })
 }
 

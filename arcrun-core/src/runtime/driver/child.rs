@@ -8,20 +8,16 @@ use std::time::Duration;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+use super::child_ends::{child_launch, child_outcome, compile};
 use super::in_flight::CallResult;
-use crate::base::budget::{self, Account};
+use crate::base::budget::Account;
 use crate::base::json::Json;
-use crate::base::{limits, text};
-use crate::catalog::{Compiled, Workflow};
-use crate::journal::{Began, Child, ChildPauses, Defined, Event, Origin, Parent, Program, Reader, Summary};
-use crate::model::{Author, Error, ErrorKind, Result, Status, Warning, step_key};
+use crate::journal::{Child, ChildPauses, Defined, Event, Origin, Program, Reader, Summary};
+use crate::model::{Error, ErrorKind, Result, Status, step_key};
 use crate::report::Report;
 use crate::runtime::{Handle, Initiator, Launch, Runtime, Within};
 use crate::scheduler::{Call, Outcome, StepResult};
 use crate::store::Entry;
-
-/// Of a child's error. The cause is at its end, behind the names of any further children.
-const CAUSE_CHARS: usize = 1_500;
 
 /// How often to look at a child that another process is driving.
 const POLL: Duration = Duration::from_millis(50);
@@ -107,7 +103,14 @@ impl ChildCall<'_> {
                 Handle::ready(runtime.reports().status(id).await?)
             }
             Some(_) if self.child.definition_changed => {
-                runtime.redefine(id, Some(self.compile().await?), self.defined.clone(), Initiator::Engine).await?
+                runtime
+                    .redefine(
+                        id,
+                        Some(compile(runtime, self.parent, self.program, &self.name).await?),
+                        self.defined.clone(),
+                        Initiator::Engine,
+                    )
+                    .await?
             }
             // It may have been retried or redefined by its own id, and continues from there.
             Some(_) => match runtime.reports().status(id).await? {
@@ -128,13 +131,14 @@ impl ChildCall<'_> {
                 is_asleep: report.status == Status::Running,
                 pauses: pauses_of(&report),
             }),
-            _ => Some(self.ended(report)),
+            _ => Some(child_outcome(&self.name, report)),
         })
     }
 
     /// In a task of its own: this call is dropped if the parent's lease is lost, and nobody else may know of the child.
     async fn create(&self) -> Result<Handle> {
-        let (runtime, launch) = (self.runtime.clone(), self.launch().await?);
+        let launch = child_launch(self.runtime, self.parent, self.program, &self.child, &self.parameters).await?;
+        let (runtime, launch) = (self.runtime.clone(), Launch { defined: self.defined.clone(), ..launch });
         let created = self.runtime.process.tasks.spawn(async move { runtime.launch(launch, Initiator::Engine).await });
         created.await.map_err(|stopped| {
             Error::new(ErrorKind::Internal, format!("the start of a child has stopped: {stopped}"), "resume its parent")
@@ -157,65 +161,6 @@ impl ChildCall<'_> {
         Ok(defined.parent_try >= self.defined.parent_try)
     }
 
-    /// The version that the parent started with, or the latest if a template chose the name.
-    async fn compile(&self) -> Result<Compiled> {
-        let sources = &self.program.sources;
-        let compiled = match sources.children.get(&self.name) {
-            Some(source) => Ok(Compiled {
-                plan: source.compile()?,
-                author: source.author,
-                children: sources
-                    .reached_from(source.children.iter().map(String::as_str))
-                    .into_iter()
-                    .map(|(name, source)| (name.into(), source.clone()))
-                    .collect(),
-                vars: sources.vars.clone(),
-            }),
-            None if self.name.is_empty() => Err(Error::new(
-                ErrorKind::Invalid,
-                "`workflow_name` is not a name",
-                "check that its template gives text",
-            )),
-            None => {
-                self.runtime
-                    .catalog()
-                    .compile_for_run(&Workflow::named(&self.name), self.parent.began.unattended, Author::Agent)
-                    .await
-            }
-        }?;
-        Ok(Compiled { author: compiled.author.min(self.program.sources.workflow.author), ..compiled })
-    }
-
-    async fn launch(&self) -> Result<Launch> {
-        let depth = self.parent.began.parent.as_ref().map_or(0, |parent| parent.depth) + 1;
-        if depth > limits::CHILD_DEPTH {
-            let message = format!("child workflows nest deeper than the limit of {}", limits::CHILD_DEPTH);
-            return Err(Error::new(ErrorKind::LimitExceeded, message, "end the recursion, or use `REPEAT`"));
-        }
-        if let Some(Err(problem)) = self.runtime.within.call.as_ref().map(|memory| memory.check(0)) {
-            return Err(Error::new(
-                ErrorKind::LimitExceeded,
-                format!("with its parents, it {problem}"),
-                budget::ADVICE,
-            ));
-        }
-        let (id, incarnation) = (self.parent.id.to_string(), self.parent.incarnation.to_string());
-        let parent = Some(Parent { id, incarnation, depth, detached: self.child.detached });
-        Ok(Launch {
-            id: self.child.id.clone(),
-            compiled: self.compile().await?,
-            input: self.parameters.get("input").filter(|input| !input.is_null()),
-            began: Began {
-                parent,
-                run_key: None,
-                scheduled_at: None,
-                headers: Default::default(),
-                ..self.parent.began.clone()
-            },
-            defined: self.defined.clone(),
-        })
-    }
-
     fn refusal(&self, error: &Error) -> String {
         let next = match error.kind() {
             ErrorKind::NotFound => "push it, then retry".into(),
@@ -227,45 +172,6 @@ impl ChildCall<'_> {
     fn started(&self) -> Outcome {
         let output = json!({"success": true, "triggered_workflow": self.name, "status": "running", "execution_id": self.child.id});
         StepResult::of(Json::of(&output)).into()
-    }
-
-    fn ended(&self, Report { execution: child, output: data }: Report) -> Outcome {
-        let success = child.status == Status::Succeeded;
-        let mut output = json!({
-            "success": success,
-            "triggered_workflow": child.workflow,
-            "status": child.status,
-            "execution_id": child.execution_id,
-            "sub_result": {"success": success, "data": null},
-        });
-        if !success {
-            let cause = child.error.map_or_else(
-                || "was cancelled".into(),
-                |error| format!("failed: {}", text::cut_middle(&error, CAUSE_CHARS)),
-            );
-            output["error"] = format!("the child `{}` {cause}", self.name).into();
-            output["sub_result"]["error"] = output["error"].clone();
-        }
-        let sub_result = Json::of(&output["sub_result"]).with("data", data);
-        let mut result = StepResult::of(Json::of(&output).with("sub_result", sub_result));
-        result.detail = child.failures.iter().find_map(|failure| failure.detail.clone()).filter(|_| !success);
-        if let Some(failure) = child.failures.first().filter(|_| success) {
-            let (name, id, count) = (&self.name, &self.child.id, child.failure_count);
-            let message = format!(
-                "the child `{name}` ({id}) has {count} failed items, the first at `{}`: {}; a retry redoes them",
-                failure.path, failure.error
-            );
-            result.warning = Some(Warning::new(Warning::CHILD_FAILED_ITEMS, message));
-        }
-        let (incomplete, others): (Vec<_>, Vec<_>) =
-            child.warnings.into_iter().partition(|warning| warning.code == Warning::CHILD_FAILED_ITEMS);
-        result.warning = result.warning.or_else(|| incomplete.into_iter().find(|_| success));
-        let in_child = |warning: Warning| {
-            Warning::new(&warning.code, format!("in the child `{}`, {}", self.name, warning.message))
-        };
-        result.data_warnings = others.into_iter().map(in_child).collect();
-        // Whoever cancelled a child does not want it tried again.
-        if child.status == Status::Failed { result.retryable() } else { result }.into()
     }
 }
 

@@ -11,6 +11,7 @@ use tracing::Instrument;
 use super::{cache, child, invoke};
 use crate::base::budget::{Account, Share};
 use crate::base::cores::{self, HEAVY_BYTES};
+use crate::component::LiveNotes;
 use crate::journal::{Origin, Program, Reader};
 use crate::model::{Error, Result};
 use crate::runtime::Runtime;
@@ -28,6 +29,7 @@ pub(super) struct InFlightCalls {
     by_task: HashMap<Id, RunningCall>,
     by_step: HashMap<StepId, Id>,
     pure: usize,
+    live_notes: LiveNotes,
 }
 
 struct RunningCall {
@@ -36,6 +38,13 @@ struct RunningCall {
     child: Option<ChildCallState>,
     memory: Share,
     _cancels_when_dropped: DropGuard,
+}
+
+/// What ties a call's task to its driver.
+struct Links {
+    memory: Account,
+    cancellation: CancellationToken,
+    live_notes: LiveNotes,
 }
 
 struct ChildCallState {
@@ -60,8 +69,16 @@ pub(super) fn is_pure(state: &State, call: &Call) -> bool {
 }
 
 impl InFlightCalls {
-    pub fn new(runtime: Arc<Runtime>, previous: Option<Reader>) -> Self {
-        Self { runtime, previous, tasks: JoinSet::new(), by_task: HashMap::new(), by_step: HashMap::new(), pure: 0 }
+    pub fn new(runtime: Arc<Runtime>, previous: Option<Reader>, live_notes: LiveNotes) -> Self {
+        Self {
+            runtime,
+            previous,
+            tasks: JoinSet::new(),
+            by_task: HashMap::new(),
+            by_step: HashMap::new(),
+            pure: 0,
+            live_notes,
+        }
     }
 
     pub fn has_pure(&self) -> bool {
@@ -79,11 +96,12 @@ impl InFlightCalls {
         let completing = child.as_ref().map(|child| child.has_completed.clone().drop_guard());
         let previous = self.previous.clone().filter(|_| call.attempt.reuses.is_some());
         let (runtime, origin, program) = (self.runtime.clone(), state.origin.clone(), state.program.clone());
-        let (account, task_cancellation) = (memory.clone(), cancellation.clone());
+        let links =
+            Links { memory: memory.clone(), cancellation: cancellation.clone(), live_notes: self.live_notes.clone() };
         let running = async move {
             let _completing = completing;
-            let running = pin!(run_call(runtime, origin, program, previous, call, &account, task_cancellation));
-            cores::polled_in_place(|| account.bytes() >= 4 * HEAVY_BYTES, running).await
+            let running = pin!(run_call(runtime, origin, program, previous, call, &links));
+            cores::polled_in_place(|| links.memory.bytes() >= 4 * HEAVY_BYTES, running).await
         };
         let task = self.tasks.spawn(running.in_current_span());
         self.pure += usize::from(is_pure);
@@ -154,8 +172,7 @@ async fn run_call(
     program: Arc<Program>,
     previous: Option<Reader>,
     call: Box<Call>,
-    memory: &Account,
-    cancellation: CancellationToken,
+    Links { memory, cancellation, live_notes }: &Links,
 ) -> CallResult {
     // What few calls need is boxed, since each task is as large as its future, and is moved several times as it starts.
     if let (Some(reader), Some(seq)) = (previous, call.attempt.reuses) {
@@ -172,9 +189,12 @@ async fn run_call(
         return Ok(Some((StepResult::succeeded(output).into(), vec!["taken from the cache".into()])));
     }
     let returned = match call.attempt.child.clone() {
-        Some(child) => Box::pin(child::run(&runtime, &origin, &program, *call, *child, memory, cancellation)).await?,
+        Some(child) => {
+            Box::pin(child::run(&runtime, &origin, &program, *call, *child, memory, cancellation.clone())).await?
+        }
         None => {
-            let invoked = pin!(invoke(&runtime, &origin, &program, call, memory, cancellation.clone()));
+            let invoked =
+                pin!(invoke(&runtime, &origin, &program, call, memory, cancellation.clone(), Some(live_notes.clone())));
             cancellation.run_until_cancelled(invoked).await.transpose()?
         }
     };

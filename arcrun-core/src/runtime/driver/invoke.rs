@@ -14,7 +14,7 @@ use crate::base::budget::Account;
 use crate::base::cores::HEAVY_BYTES;
 use crate::base::json::Json;
 use crate::base::{text, time};
-use crate::component::{Component, Contract, Effect, StepContext, StepIdentity};
+use crate::component::{Component, Contract, Effect, LiveNotes, StepContext, StepIdentity};
 use crate::credentials::Credential;
 use crate::expr::Rendered;
 use crate::journal::{Origin, Program};
@@ -31,6 +31,7 @@ pub(crate) async fn invoke(
     call: Box<Call>,
     memory: &Account,
     cancellation: CancellationToken,
+    live_notes: Option<LiveNotes>,
 ) -> Result<(Outcome, Vec<String>)> {
     let (graph, node) = (&program.plan.0, &program.plan.0.nodes[call.step.node]);
     let Action::Call { written, binding } = &node.action else {
@@ -62,6 +63,7 @@ pub(crate) async fn invoke(
         needed_keys: node.needed_keys.clone(),
         used_secrets: origin.used_secrets.clone(),
         memory: memory.clone(),
+        live_notes,
     };
     let span = tracing::debug_span!("step", path = %identity.path, attempt = identity.attempt);
     let step = StepContext::new(runtime.clone(), identity, cancellation);
@@ -177,6 +179,7 @@ pub(crate) fn standalone_step(
         used_secrets: Default::default(),
         // Closed at once, so nothing is counted on it.
         memory: runtime.process.budget.open(None).clone(),
+        live_notes: None,
     };
     StepContext::new(runtime, identity, cancellation)
 }

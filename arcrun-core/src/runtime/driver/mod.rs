@@ -6,6 +6,7 @@
 mod announcer;
 mod cache;
 mod child;
+mod child_ends;
 mod in_flight;
 mod invoke;
 mod pending_commit;
@@ -14,9 +15,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{OptionFuture, try_join_all};
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
+pub(crate) use child_ends::{child_launch, child_outcome};
 pub(crate) use invoke::{invoke, run_checks, standalone_step};
 pub(crate) use pending_commit::commit_of;
 
@@ -24,7 +26,7 @@ use crate::base::budget::Share;
 use crate::base::cores::{self, HEAVY_BYTES};
 use crate::base::time;
 use crate::journal::{Event, InboxMessage, Reader, Seq};
-use crate::model::{Error, ErrorKind, Format, Progress, Result, Status};
+use crate::model::{Error, ErrorKind, Format, Progress, Result, Status, StepPath};
 use crate::replay::snapshots;
 use crate::runtime::{Initiator, Lease, Runtime, Within};
 use crate::scheduler::{Call, Command, Outcome, PreviousResults, Scheduler, call_bytes};
@@ -70,6 +72,7 @@ pub(crate) struct Driver {
     scheduler: Scheduler,
     pending: PendingCommit,
     in_flight: InFlightCalls,
+    live_notes: mpsc::UnboundedReceiver<(StepPath, Vec<String>)>,
     progress: watch::Sender<Progress>,
     /// The execution's format as of the last commit.
     stored_format: Format,
@@ -92,12 +95,14 @@ impl Driver {
         let within =
             Within { workflow: Some(state.graph().name.as_str().into()), call: None, ..runtime.within.clone() };
         let (runtime, (previous, reader)) = (Arc::new(Runtime { within, ..runtime.with_retries() }), previous.unzip());
+        let (notes_sender, live_notes) = mpsc::unbounded_channel();
         let mut driver = Self {
             stored_format: state.format,
             snapshot_at: state.length,
             announcer: (!runtime.process.sinks.is_empty()).then(|| Announcer::new(&state)),
             pending: PendingCommit::new(state.length),
-            in_flight: InFlightCalls::new(runtime.clone(), reader),
+            in_flight: InFlightCalls::new(runtime.clone(), reader, notes_sender),
+            live_notes,
             was_turn_long: past != Past::Own && state.held_bytes() >= HEAVY_BYTES,
             scheduler: Scheduler::new(state, previous.unwrap_or_default(), runtime.process.budget.ceiling()),
             next_call: None,
@@ -274,6 +279,7 @@ impl Driver {
             () = self.runtime.process.shutdown.begun() => {}
             Some(()) = alarm => {}
             Some(()) = room => {}
+            Some((step, notes)) = self.live_notes.recv() => self.scheduler.at(time::now()).noted(step, notes),
         }
         while let Some(completion) = self.in_flight.try_next() {
             self.complete(completion)?;

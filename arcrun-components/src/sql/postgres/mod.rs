@@ -1,0 +1,181 @@
+//! `sql` on a PostgreSQL server.
+
+mod pools;
+mod statements;
+mod values;
+
+use std::pin::pin;
+
+use arcrun_core::internal::Json;
+use arcrun_core::{StepContext, StepError};
+use futures_util::TryStreamExt;
+use tokio_postgres::error::SqlState;
+use tokio_postgres::types::Type;
+use tokio_postgres::{Client, Error};
+
+use super::query::{OWN_TRANSACTION, Query, Returned, column_names, earlier_result};
+use crate::settings::Settings;
+use crate::support::refuse;
+pub(super) use pools::Pools;
+use statements::Statement;
+
+const TRANSACTION_WORDS: [&str; 6] = ["abort", "begin", "commit", "end", "rollback", "start"];
+const CREATE_STEPS: &str = "create table if not exists arcrun_steps \
+    (key text primary key, result text not null, created_at timestamptz not null default now())";
+
+enum Fault {
+    /// With where in `rows` it happened.
+    Server(Error, String),
+    Step(StepError),
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Server(error, String::new())
+    }
+}
+
+impl From<StepError> for Fault {
+    fn from(error: StepError) -> Self {
+        Self::Step(error)
+    }
+}
+
+pub(super) async fn run(
+    pools: &Pools,
+    settings: &Settings,
+    url: &str,
+    query: &Query,
+    step: &StepContext,
+) -> Result<Json, StepError> {
+    let statements = statements::split(&query.text).map_err(refuse)?;
+    if statements.iter().any(|statement| TRANSACTION_WORDS.contains(&&*statement.first_word)) {
+        return Err(refuse(OWN_TRANSACTION));
+    }
+    let connection = pools.connect(settings, url, step).await?;
+    // Other steps may hold memory while they wait for a connection, or for this one's locks.
+    let ran = step.holding_up_others(async {
+        match in_transaction(&connection, &statements, query, step).await {
+            // Such as `VACUUM`, `CREATE INDEX CONCURRENTLY`, or a procedure that commits.
+            Err(Fault::Server(error, _))
+                if statements.len() == 1
+                    && query.runs_once()
+                    && [Some(&SqlState::ACTIVE_SQL_TRANSACTION), Some(&SqlState::INVALID_TRANSACTION_TERMINATION)]
+                        .contains(&error.code()) =>
+            {
+                connection.batch_execute("rollback").await?;
+                run_statements(&connection, &statements, query, step).await
+            }
+            ran => ran,
+        }
+    });
+    let data = ran.await.map_err(failure)?;
+    connection.release();
+    Ok(data)
+}
+
+async fn in_transaction(
+    client: &Client,
+    statements: &[Statement],
+    query: &Query,
+    step: &StepContext,
+) -> Result<Json, Fault> {
+    client.batch_execute("begin").await?;
+    let data = match &query.once_key {
+        None => run_statements(client, statements, query, step).await?,
+        Some(key) if claim(client, key).await? => {
+            let data = run_statements(client, statements, query, step).await?;
+            let result = data.to_string();
+            client
+                .execute_typed(
+                    "update arcrun_steps set result = $2 where key = $1",
+                    &[(key, Type::TEXT), (&result, Type::TEXT)],
+                )
+                .await?;
+            data
+        }
+        Some(key) => {
+            let row =
+                client.query_typed_one("select result from arcrun_steps where key = $1", &[(key, Type::TEXT)]).await?;
+            earlier_result(row.try_get(0)?, step)?
+        }
+    };
+    client.batch_execute("commit").await?;
+    Ok(data)
+}
+
+/// Whether no earlier call has this key. It waits for one that is still in flight, as after a crash.
+async fn claim(client: &Client, key: &str) -> Result<bool, Error> {
+    let insert = async || {
+        let statement = "insert into arcrun_steps (key, result) values ($1, '') on conflict do nothing";
+        Ok(client.execute_typed(statement, &[(&key, Type::TEXT)]).await? == 1)
+    };
+    match insert().await {
+        // Only now, since a user who may not create tables is refused even if it exists.
+        Err::<_, Error>(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => {
+            // Without the lock, all but one of those who create it at once would fail.
+            let create = format!(
+                "rollback; begin; select pg_advisory_xact_lock(hashtext('arcrun_steps')); {CREATE_STEPS}; commit; begin"
+            );
+            client.batch_execute(&create).await?;
+            insert().await
+        }
+        claimed => claimed,
+    }
+}
+
+async fn run_statements(
+    client: &Client,
+    statements: &[Statement],
+    query: &Query,
+    step: &StepContext,
+) -> Result<Json, Fault> {
+    let (mut prepared, mut returned) = (Vec::new(), Returned::default());
+    for values in query.each_run() {
+        let failed = |error| Fault::Server(error, values.place());
+        for (at, statement) in statements.iter().enumerate() {
+            // At its first turn, since it may need a table that the one before makes.
+            if at == prepared.len() {
+                let ready = client.prepare(&statement.text).await?;
+                prepared.push((column_names(ready.columns().iter().map(|column| column.name()))?, ready));
+            }
+            let ((columns, ready), mut bound, mut rows) = (&prepared[at], Vec::new(), Vec::new());
+            for (name, kind) in statement.names.iter().zip(ready.params()) {
+                bound.push(values::to_sql(name, &values.get(name)?, kind, step).await?);
+            }
+            let mut stream = pin!(client.query_raw(ready, bound).await.map_err(failed)?);
+            while let Some(row) = stream.try_next().await.map_err(failed)? {
+                returned.grow(row.raw_size_bytes() + columns.iter().map(String::len).sum::<usize>(), step).await?;
+                rows.push(row);
+            }
+            returned.count += if columns.is_empty() { stream.rows_affected().unwrap_or(0) } else { rows.len() as u64 };
+            // Only now, since reading a cell may take a query of its own.
+            for row in rows {
+                returned.push(columns, values::cells(&row, client, step).await?);
+            }
+        }
+    }
+    Ok(returned.into_json()?)
+}
+
+fn failure(fault: Fault) -> StepError {
+    let (error, place) = match fault {
+        Fault::Server(error, place) => (error, place),
+        Fault::Step(error) => return error,
+    };
+    let Some(refusal) = error.as_db_error() else {
+        let cause = StepError::from(error);
+        let message = format!("the connection to PostgreSQL broke: {cause}; retry, which is safe with `once: true`");
+        return StepError::new(message).outcome_unknown();
+    };
+    let (code, cause) = (refusal.code().code(), refusal.message());
+    let said = |fix: &str| format!("PostgreSQL refused the query{place}: {cause} ({code}); {fix}");
+    // By the class of the SQLSTATE: a broken connection, a shutdown, a deadlock, a lack of resources, a lock.
+    let failed = match code.get(..2) {
+        Some("08" | "57" | "58") => StepError::new(said("retry, which is safe with `once: true`")).outcome_unknown(),
+        Some("40" | "53") => StepError::new(said("nothing was written, so retry")),
+        _ if code == "55P03" => StepError::new(said("nothing was written, so retry")),
+        _ => refuse(said(refusal.hint().unwrap_or("correct the query or its values"))),
+    };
+    refusal.detail().into_iter().fold(failed, StepError::with_detail)
+}
