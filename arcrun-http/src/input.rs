@@ -40,8 +40,10 @@ pub(crate) async fn read(call: &Call, schema: &Value) -> Result<Json> {
         };
     }
     let media_type = media_type.and_then(|written| written.parse::<Mime>().ok());
-    let claims_json =
-        media_type.as_ref().is_some_and(|kind| kind.subtype() == mime::JSON || kind.suffix() == Some(mime::JSON));
+    let claims_json = match &media_type {
+        Some(kind) => kind.subtype() == mime::JSON || kind.suffix() == Some(mime::JSON),
+        None => call.text().is_ok_and(|text| text.trim_start().starts_with(['{', '['])),
+    };
     match call.json() {
         Err(_) if !claims_json => {
             Ok(Json::mapping([("body", text_or_file(call, &call.body, media_type.as_ref()).await?)]))

@@ -1,6 +1,8 @@
 name: github-issue-bot
 description: When a GitHub issue is opened, have a model triage it, then comment on it and label it.
 
+webhook: {verify: github, secret: github_webhook_secret}
+
 vars:
   labels: [bug, enhancement, question, documentation]
 

@@ -74,7 +74,9 @@ impl Response {
 
     pub(super) fn exit_status(&self) -> u8 {
         let is_invalid = |error: &Error| {
-            matches!(error.kind(), ErrorKind::Invalid | ErrorKind::LimitExceeded) || !error.diagnostics().is_empty()
+            matches!(error.kind(), ErrorKind::Invalid | ErrorKind::LimitExceeded)
+                || !error.diagnostics().is_empty()
+                || matches!(error.next_actions(), [NextAction::AllowProgram(_), ..])
         };
         self.body.error.as_ref().map_or(self.exit_status, |error| if is_invalid(error) { 2 } else { 1 })
     }

@@ -65,6 +65,8 @@ fn a_need_in_plain_english_or_chinese_finds_its_example_and_its_component() {
         ("error-retry", ["try a flaky API again with backoff", "失敗時重試"]),
         ("human-approval", ["a manager must approve before the refund", "需要人工审批"]),
         ("agent-feedback-weekly-review", ["review agents' feedback each week", "每週回顧回饋"]),
+        ("nightly-sync", ["sync an API into a database and mail a CSV", "同步到資料庫"]),
+        ("build", ["download, run a program and upload the result", "下載後編譯再上傳"]),
         ("ingest-docs", ["chunk a folder of Markdown files", "把資料夾裡的文件切塊"]),
     ] {
         for need in needs {
@@ -77,6 +79,9 @@ fn a_need_in_plain_english_or_chinese_finds_its_example_and_its_component() {
         ("user_fill_up", ["wait for approval by a human", "人工審核"]),
         ("code", ["run some JavaScript", "执行脚本"]),
         ("slack_post_message", ["send a Slack message", "发送 Slack 消息"]),
+        ("exec", ["run a shell command", "執行命令"]),
+        ("sql", ["insert rows into Postgres", "查詢資料庫"]),
+        ("send_mail", ["send an email with an attachment", "用 SMTP 寄信"]),
         ("filter", ["keep only matching items of a list", "过滤列表"]),
     ] {
         for need in needs {

@@ -56,7 +56,7 @@ fn the_manual_names_every_command_and_component() {
     }
     for component in sandbox.json("component list", 0)["data"]["components"].as_array().unwrap() {
         assert!(
-            ["components.md", "data.md", "services.md", "search.md"]
+            ["components.md", "data.md", "jobs.md", "services.md", "search.md"]
                 .map(page)
                 .concat()
                 .contains(&format!("`{}`", component["id"].as_str().unwrap())),

@@ -30,7 +30,8 @@ fn every_tool_is_described_plainly_and_does_its_job() {
             tool["annotations"]["readOnlyHint"].is_boolean() && tool["annotations"]["destructiveHint"].is_boolean()
         );
         for (name, parameter) in tool["inputSchema"]["properties"].as_object().unwrap() {
-            let is_plain = |key: &String| ["type", "description", "enum", "minimum", "maximum"].contains(&key.as_str());
+            let is_plain =
+                |key: &String| ["type", "description", "enum", "items", "minimum", "maximum"].contains(&key.as_str());
             assert!(
                 parameter["description"].is_string() && parameter.as_object().unwrap().keys().all(is_plain),
                 "{name}"
@@ -96,16 +97,22 @@ fn every_tool_is_described_plainly_and_does_its_job() {
     assert_eq!(agent.data("create_recipe", json!({"recipe": recipe}))["id"], "order");
     agent.data("run_workflow", text(json!({"name": "w", "flow": ["input >> PIPE >> order"]})));
     assert_eq!(sandbox.paths(), ["/order"]);
+    assert_eq!(agent.data("remove_component", json!({"id": "order"}))["removed"], false);
+    assert_eq!(agent.data("remove_component", json!({"id": "order", "confirm": true}))["removed"], true);
+    assert_eq!(agent.call("get_component_contract", json!({"id": "order"}))["ok"], false);
     assert_eq!(agent.data("list_credentials", none())["credentials"][0]["name"], "shop");
     assert_eq!(agent.data("delete_credential", json!({"name": "shop", "confirm": true}))["deleted"], true);
 
-    let skill = |slug| json!({"slug": slug, "content": "Steep.", "when_to_use": "For tea."});
+    let skill = |slug| json!({"slug": slug, "content": "Steep.", "when_to_use": "For tea.", "tags": ["hot"]});
     assert_eq!(agent.call("publish_skill", skill("skill-language"))["error_code"], "forbidden");
     assert_eq!(agent.data("publish_skill", skill("tea"))["approved"], false);
     sandbox.json("skills --approve tea", 0);
     assert_eq!(agent.data("get_skill", json!({"slug": "skill-tea"}))["approved"], true);
-    assert_eq!(agent.data("list_skills", none())["skills"].as_array().unwrap().len(), 7);
-    let feedback = agent.data("report_feedback", json!({"issue_type": "success_story", "description": "It worked."}));
+    assert_eq!(agent.data("list_skills", none())["skills"].as_array().unwrap().len(), 8);
+    let feedback = agent
+        .data("report_feedback", json!({"issue_type": "success_story", "description": "It worked.", "skill": "tea"}));
+    let counted = agent.data("get_skill", json!({"slug": "tea"}));
+    assert_eq!((&counted["success_count"], &counted["tags"]), (&json!(1), &json!(["hot"])));
     assert_eq!(agent.data("kbdb_get_block", feedback)["metadata_json"]["agent_user_agent"], "bare/1");
     let last = agent.data("my_telemetry", json!({"limit": 1}))["blocks"][0]["metadata_json"].take();
     assert_eq!(

@@ -19,7 +19,7 @@ pub struct Sandbox {
     /// Each request's path and idempotency key.
     requests: Arc<Mutex<Vec<(String, String)>>>,
     hung: Arc<Mutex<HashSet<String>>>,
-    _server: tokio::runtime::Runtime,
+    server: tokio::runtime::Runtime,
 }
 
 pub struct Ran {
@@ -67,8 +67,16 @@ impl Sandbox {
             bodies,
             requests,
             hung,
-            _server: server,
+            server,
         }
+    }
+
+    /// Serves another mock, and gives its base URL.
+    pub fn serve_too(&self, router: axum::Router) -> String {
+        let listener = self.server.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let base = format!("http://{}", listener.local_addr().unwrap());
+        self.server.spawn(axum::serve(listener, router).into_future());
+        base
     }
 
     pub fn on(store: String) -> Self {
@@ -118,6 +126,18 @@ impl Sandbox {
             }
         }
         self.write(&format!("{name}.yaml"), &json!({"name": name, "flow": flow, "config": config}).to_string())
+    }
+
+    /// Runs one node, with these flags and variables. Gives its `data`, or its error.
+    pub fn step(&self, node: Value, flags: &str, variables: &[(&str, &str)]) -> Result<Value, String> {
+        self.workflow("w", &["input >> ON_SUCCESS >> it"], json!({"it": node}));
+        let ran =
+            Process::of(self.command(&format!("--json run w.yaml {flags}")).envs(variables.iter().copied())).finish();
+        let mut reply: Value = ran.stdout.parse().unwrap();
+        match ran.status {
+            0 => Ok(reply["data"]["output"]["data"].take()),
+            _ => Err(format!("{} {}", reply["human_message"].as_str().unwrap(), reply["next_actions"])),
+        }
     }
 
     pub fn command(&self, line: &str) -> Command {
@@ -205,6 +225,11 @@ impl Ran {
         assert!(reply["ok"] == true || reply["next_actions"][0].is_string(), "{reply}");
         reply
     }
+}
+
+#[track_caller]
+pub fn assert_says(result: Result<Value, String>, words: &str) {
+    assert!(result.as_ref().is_err_and(|error| error.contains(words)), "should fail with `{words}`: {result:?}");
 }
 
 pub fn until(holds: impl Fn() -> bool) {

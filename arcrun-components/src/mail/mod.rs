@@ -39,6 +39,7 @@ async fn send_mail(
     parameters: Json,
     step: StepContext,
 ) -> Result<Json, StepError> {
+    step.keep_credentials_in("server", &parameters)?;
     let server = Server::find(&settings, &call.server, &step).await?;
     let message = message::build(&parameters, &step).await?;
     let sent = tokio::time::timeout(step.timeout().map_or(TIME_LIMIT, |_| Duration::MAX), server.send(&message)).await;

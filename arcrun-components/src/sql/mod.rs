@@ -14,7 +14,7 @@ use crate::files::PathSandbox;
 use crate::parameters::{AnyList, AnyMapping};
 use crate::settings::Settings;
 use crate::shared::Shared;
-use crate::support::{blocking, contract, refuse, unparsed};
+use crate::support::{contract, refuse, unparsed};
 use postgres::Pools;
 use query::Query;
 
@@ -30,23 +30,30 @@ struct Sql {
     once: bool,
 }
 
+#[derive(Default)]
+struct Databases {
+    pools: Pools,
+    files: sqlite::Turns,
+}
+
 pub(crate) fn component(shared: &Arc<Shared>) -> Box<dyn Component> {
-    let (settings, pools) = (shared.settings.clone(), Arc::new(Pools::default()));
+    let (settings, databases) = (shared.settings.clone(), Arc::new(Databases::default()));
     unparsed(
         contract!("sql"),
         |_| true,
-        move |call, parameters, step| sql(settings.clone(), pools.clone(), call, parameters, step),
+        move |call, parameters, step| sql(settings.clone(), databases.clone(), call, parameters, step),
     )
 }
 
 async fn sql(
     settings: Arc<Settings>,
-    pools: Arc<Pools>,
+    databases: Arc<Databases>,
     call: Sql,
     parameters: Json,
     step: StepContext,
 ) -> Result<Json, StepError> {
     ["rows", "once"].into_iter().try_for_each(|name| step.refuse_if_left_out(name))?;
+    step.keep_credentials_in("url", &parameters)?;
     let query = Query {
         text: call.query,
         params: parameters.get_or_null("params"),
@@ -54,12 +61,14 @@ async fn sql(
         once_key: call.once.then(|| step.idempotency_key()),
     };
     match call.url.trim().split_once("://") {
-        Some(("postgres" | "postgresql", _)) => postgres::run(&pools, &settings, call.url.trim(), &query, &step).await,
+        Some(("postgres" | "postgresql", _)) => {
+            postgres::run(&databases.pools, &settings, call.url.trim(), &query, &step).await
+        }
         Some(("sqlite", path)) => {
             // A file is none of the hosts that a credential may be bound to.
             step.check_host("", 0)?;
             let path = PathSandbox::new(&settings, step.folder()).resolve(path)?;
-            blocking(move || sqlite::run(&path, &query, &step)).await
+            databases.files.run(path, query, step).await
         }
         _ => Err(refuse(
             "`url` names no database that `sql` knows; write postgres://USER:PASSWORD@HOST/DATABASE or sqlite://PATH",

@@ -1,22 +1,25 @@
 //! `sql` on a SQLite file. Each step opens it anew, which is cheap, and leaves no setting behind for the next.
 
-use std::path::Path;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use arcrun_core::internal::{Json, Kind, VALUE_BYTES, cut};
 use arcrun_core::{FileValue, StepContext, StepError};
+use parking_lot::Mutex;
 use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
 use rusqlite::types::{Value, ValueRef};
 use rusqlite::{Batch, Connection, Error, ErrorCode, OptionalExtension, Statement};
 use tokio::runtime::Handle;
+use tokio::sync::RwLock;
 
 use super::query::{OWN_TRANSACTION, Query, Returned, Values, column_names, earlier_result, file_of};
 use crate::file_values::bytes_of;
-use crate::support::refuse;
+use crate::support::{blocking, refuse};
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 /// These reach other folders, or the whole process and so the store.
@@ -27,13 +30,35 @@ const WITHOUT_TRANSACTION: [&str; 4] = ["explain", "pragma", "select", "vacuum"]
 const CREATE_STEPS: &str = "create table if not exists arcrun_steps \
     (key text primary key, result text not null, created_at text not null default current_timestamp)";
 
-pub(super) fn run(path: &Path, query: &Query, step: &StepContext) -> Result<Json, StepError> {
+/// SQLite's own waiting is not fair, so one of several steps that write at once could wait until all others are done.
+#[derive(Default)]
+pub(super) struct Turns(Mutex<HashMap<PathBuf, Arc<RwLock<()>>>>);
+
+impl Turns {
+    pub async fn run(&self, path: PathBuf, query: Query, step: StepContext) -> Result<Json, StepError> {
+        let text = query.text.trim().trim_end_matches(';').to_lowercase();
+        let is_alone =
+            query.runs_once() && !text.contains(';') && WITHOUT_TRANSACTION.iter().any(|word| text.starts_with(word));
+        let lock = {
+            let mut locks = self.0.lock();
+            locks.retain(|_, lock| Arc::strong_count(lock) > 1);
+            locks.entry(path.clone()).or_default().clone()
+        };
+        let turn =
+            if is_alone { (Some(lock.read_owned().await), None) } else { (None, Some(lock.write_owned().await)) };
+        let own_step = step.clone();
+        let ran = blocking(move || {
+            let _turn = turn;
+            run(&path, &query, is_alone, &own_step)
+        });
+        step.holding_up_others(ran).await
+    }
+}
+
+fn run(path: &Path, query: &Query, is_alone: bool, step: &StepContext) -> Result<Json, StepError> {
     let own = |error| failure(&error, "");
     let is_users_turn = Arc::new(AtomicBool::new(false));
     let connection = open(path, is_users_turn.clone(), step.clone()).map_err(own)?;
-    let text = query.text.trim().trim_end_matches(';').to_lowercase();
-    let is_alone =
-        query.runs_once() && !text.contains(';') && WITHOUT_TRANSACTION.iter().any(|word| text.starts_with(word));
     if !is_alone {
         connection.execute_batch("begin immediate").map_err(own)?;
     }

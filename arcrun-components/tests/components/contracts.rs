@@ -1,5 +1,7 @@
 //! Every contract is complete, and its examples are true.
 
+use std::io::{BufRead, BufReader, Write};
+
 use arcrun_core::internal::Schema;
 use arcrun_core::{Resume, Status};
 use serde_json::{Value, json};
@@ -16,13 +18,34 @@ fn assert_described(id: &str, schema: &Value) {
     }
 }
 
+/// Says yes to one mail. The tests of the binary use a real server.
+fn mock_mail_server() -> String {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("smtp://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        let (mut client, _) = listener.accept()?;
+        let mut lines = BufReader::new(client.try_clone()?).lines().map_while(Result::ok);
+        client.write_all(b"220 hello\r\n")?;
+        while let Some(command) = lines.next() {
+            if command == "DATA" {
+                client.write_all(b"354 go on\r\n")?;
+                lines.find(|line| line == ".");
+            }
+            client.write_all(b"250 yes\r\n")?;
+        }
+        std::io::Result::Ok(())
+    });
+    url
+}
+
 #[tokio::test]
 async fn every_example_gives_what_it_says() {
     let (mock, folder) = (Mock::start().await, tempfile::tempdir().unwrap());
     std::fs::create_dir(folder.path().join("notes")).unwrap();
     std::fs::write(folder.path().join("notes/todo.md"), "Buy tea.").unwrap();
-    let services = MockServices::start().await;
-    let engine = engine(services.settings().mcp_server("calculator", crate::mcp::server_over_http().await));
+    let (services, mail_server) = (MockServices::start().await, mock_mail_server());
+    let engine =
+        engine(services.settings().allow_exec("sort").mcp_server("calculator", crate::mcp::server_over_http().await));
     engine.push(r#"{name: greet, flow: [input >> PIPE >> done], output: "Hello, {{who}}"}"#).await.unwrap();
 
     for contract in engine.components().await.unwrap() {
@@ -33,6 +56,7 @@ async fn every_example_gives_what_it_says() {
         for example in contract.examples() {
             let parameters =
                 example.parameters.to_string().replace("https://example.com/v1", &format!("{}/openai", services.base));
+            let parameters = parameters.replace("{{credential.smtp}}", &mail_server);
             let mut node: Value = parameters.replace("https://example.com", &mock.base).parse().unwrap();
             engine
                 .documents()

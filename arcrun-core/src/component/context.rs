@@ -299,6 +299,26 @@ impl StepContext {
         })
     }
 
+    /// Fails if an agent's step has a credential in any parameter but `own`. It could read it back, or send it to anyone.
+    #[doc(hidden)]
+    pub fn keep_credentials_in(&self, own: &str, parameters: &Json) -> Result<(), StepError> {
+        if *self.0.trust.lock() == Author::Person {
+            return Ok(());
+        }
+        let carried = self.0.carried.lock();
+        for (name, value) in parameters.members().filter(|(name, _)| name != own) {
+            let is_held = |credential: &&Credential| {
+                value.to_string().contains(Json::of(credential.expose()).to_string().trim_matches('"'))
+            };
+            if let Some(credential) = carried.iter().find(is_held) {
+                return Err(
+                    credential.refusal(&format!("an agent may give it only to `{own}`; remove it from `{name}`"))
+                );
+            }
+        }
+        Ok(())
+    }
+
     /// Fails if a parameter is written and its template has no value. For one whose absence would mean something else.
     #[doc(hidden)]
     pub fn refuse_if_left_out(&self, name: &str) -> Result<(), StepError> {

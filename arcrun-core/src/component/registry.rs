@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
 
 use super::{Binding, CHILD, Component, Contract, ENDPOINT, Effect};
-use crate::model::{Author, Error, ErrorKind, Result};
+use crate::model::{Author, Error, ErrorKind, NextAction, Result};
 
 static CHILD_CONTRACT: LazyLock<Contract> = LazyLock::new(|| {
     crate::yaml::from_yaml("a contract", include_str!("trigger_workflow.yaml"))
@@ -69,9 +69,7 @@ impl Registry {
             return Err(Error::new(ErrorKind::Forbidden, message, next));
         }
         if !self.programs.contains(name) {
-            let next = format!(
-                "allow it with `--allow-exec {name}`, or in `allow_exec` of the config file (`Settings::allow_exec`)"
-            );
+            let next = NextAction::AllowProgram(name.into());
             return Err(Error::new(
                 ErrorKind::ComponentNotAllowed,
                 format!("the program `{name}` is not allowed to run"),

@@ -65,7 +65,7 @@ impl Masks {
     pub fn message(&self, message: &str) -> String {
         let plain = self.0.iter().filter(|form| !form.is_base64);
         plain.fold(self.text(message).into_owned(), |message, form| {
-            let (lower, secret) = (message.to_ascii_lowercase(), form.text.to_ascii_lowercase());
+            let (lower, secret) = (message.to_ascii_lowercase(), secret_part(&form.text).to_ascii_lowercase());
             let is_part = |start: usize, end: usize| lower.get(start..end).is_some_and(|part| secret.contains(part));
             let find = |from: usize| {
                 let ends =
@@ -94,6 +94,16 @@ impl Masks {
             _ => Some(self.text(text)).filter(|masked| matches!(masked, Cow::Owned(_))).map(Into::into),
         })
     }
+}
+
+/// Of the URL of a database or a mail server, only the password. A message must be able to name the server.
+fn secret_part(value: &str) -> Cow<'_, str> {
+    let Some(("postgres" | "postgresql" | "smtp" | "smtps" | "sqlite", rest)) = value.split_once("://") else {
+        return value.into();
+    };
+    let (user, place) = rest.rsplit_once('@').unwrap_or(("", rest));
+    let options = place.split_once("password=").map_or("", |(_, password)| password);
+    format!("{}\n{options}", user.split_once(':').map_or(user, |(_, password)| password)).into()
 }
 
 /// What Base64 makes of a secret at each of the three offsets, less the characters that its neighbours share.
@@ -164,6 +174,16 @@ mod tests {
                 assert!(left.len() <= (before.len() + 2) * 4 / 3 + 5, "{echo}: {left}");
             }
         }
+    }
+
+    #[test]
+    fn a_message_names_a_server_and_not_its_password() {
+        let mut masks = Masks::default();
+        masks.add("db", "postgres://shop:Zq9s3cret77@db.example.com/orders");
+        assert_eq!(
+            masks.message("PostgreSQL at db.example.com: zq9s3cret"),
+            "PostgreSQL at db.example.com: [credential.db]"
+        );
     }
 
     #[test]

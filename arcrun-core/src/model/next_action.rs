@@ -22,6 +22,8 @@ pub enum NextAction {
     NextPage(String),
     /// Start a worker.
     StartWorker,
+    /// Let workflows run this program.
+    AllowProgram(String),
     /// Wait for the execution with this id, which continues by itself.
     Follow(String),
     /// Choose a durable store.
@@ -74,6 +76,10 @@ impl fmt::Display for NextAction {
             Self::ListPauses(id) => write!(f, "list all its pauses with `engine.pauses({id:?}, Page::new())`"),
             Self::ListSkills => write!(f, "list the slugs with `Engine::skills`"),
             Self::NextPage(cursor) => write!(f, "there is more: read on with `Page::new().cursor({cursor:?})`"),
+            Self::AllowProgram(name) => write!(
+                f,
+                "allow it with `--allow-exec {name}`, or in `allow_exec` of the config file (`Settings::allow_exec`)"
+            ),
             Self::StartWorker => write!(f, "start one with `Engine::start_worker`"),
             Self::Follow(id) => write!(f, "it continues by itself; await it with `engine.wait({id:?})`"),
             Self::ChooseStore => write!(f, "give `EngineBuilder::store` a durable store, such as `SqliteStore`"),
