@@ -134,7 +134,7 @@ impl Call {
             text => in_place(text.len() >= HEAVY_BYTES, || Json::parse(text)).map_err(|problem| {
                 invalid(
                     format!("the body is not usable JSON: {problem}"),
-                    "correct it; a webhook also takes other bodies, under their own `Content-Type`",
+                    "correct it; only a webhook takes a body that is not JSON, under its own `Content-Type`",
                 )
             }),
         }

@@ -42,7 +42,8 @@ pub(crate) async fn read(call: &Call, schema: &Value) -> Result<Json> {
     let media_type = media_type.and_then(|written| written.parse::<Mime>().ok());
     let claims_json = match &media_type {
         Some(kind) => kind.subtype() == mime::JSON || kind.suffix() == Some(mime::JSON),
-        None => call.text().is_ok_and(|text| text.trim_start().starts_with(['{', '['])),
+        // A line of a log may begin with `[` too.
+        None => call.text().is_ok_and(|text| text.trim_start().trim_start_matches('[').trim_start().starts_with('{')),
     };
     match call.json() {
         Err(_) if !claims_json => {

@@ -30,6 +30,8 @@ pub(crate) struct ToolSpec {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Effect {
     Read,
+    /// May read from outside.
+    Fetch,
     /// Adds to the store.
     Write,
     /// Takes from the store, or replaces what is there.
@@ -41,7 +43,10 @@ pub(crate) enum Effect {
 impl Effect {
     pub fn annotations(self) -> ToolAnnotations {
         let is_destructive = matches!(self, Self::Destructive | Self::Act);
-        ToolAnnotations::new().read_only(self == Self::Read).destructive(is_destructive).open_world(self == Self::Act)
+        ToolAnnotations::new()
+            .read_only(matches!(self, Self::Read | Self::Fetch))
+            .destructive(is_destructive)
+            .open_world(matches!(self, Self::Fetch | Self::Act))
     }
 }
 

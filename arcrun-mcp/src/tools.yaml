@@ -51,7 +51,7 @@
     yaml: &yaml {type: string, description: "The whole workflow, as YAML text."}
     unattended: {type: boolean, description: Also refuse any node that could ask a question.}
 - name: preview_workflow
-  effect: read
+  effect: fetch
   description: A dry run. Steps with no outside effect run; the others are listed with the parameters that they would get.
   parameters:
     yaml: &yaml_or_name {type: string, description: "The whole workflow, as YAML text. Give this or `name`."}

@@ -55,6 +55,7 @@ fn values_go_in_and_come_out_as_they_are() {
     assert_eq!(run(script("sleep 600 & echo left")).unwrap()["stdout"], "left\n");
 
     assert_says(run(script("echo first >&2; echo last >&2; exit 3")), "exited with the code 3: last");
+    assert_says(run(with(script("true"), "env", json!({"DIR": "{{input.none}}"}))), "`env.DIR` has no value");
     assert_says(run(script("kill -9 $$")), "was killed");
     assert_says(run(with(script("true"), "cwd", json!("/"))), "--allow-dir");
     assert_says(run(json!({"component": "exec", "argv": ["printf", "{{input.none}}"]})), "`argv.1` has no value");
@@ -73,7 +74,9 @@ fn the_trace_shows_a_running_program_and_nothing_of_it_outlives_its_step() {
         assert!(std::process::Command::new("mkfifo").arg(sandbox.path("alive")).status().unwrap().success());
         let flags = rustix::fs::OFlags::NONBLOCK.bits().cast_signed();
         let pipe = std::fs::File::options().read(true).custom_flags(flags).open(sandbox.path("alive")).unwrap();
-        let node = script("exec 3> alive; trap '' TERM; /bin/sleep 600 & echo one; printf '10%%\\r20%%' >&2; wait");
+        let node = script(
+            "exec 3> alive; trap '' TERM; /bin/sleep 600 & timeout 600 /bin/sleep 600 & echo one; printf '10%%\\r20%%' >&2; wait",
+        );
         let node = with(node, "policy", json!({"timeout": if ending == "timeout" { "5s" } else { "1h" }}));
         sandbox.workflow("w", &["input >> ON_SUCCESS >> it"], json!({"it": node}));
         let running = sandbox.start("run w.yaml --id x --allow-exec /bin/sh");

@@ -50,7 +50,11 @@ fn binds_counts_and_rolls_back(url: &str, bytes_type: &str) {
     assert_says(run("delete from t where id = {{input.id}}", json!({})), "takes no template");
     assert_says(run("delete from t returning id, note as id", json!({})), "two columns called `id`");
     assert_eq!(run("update t set note = :n returning id", json!({"params": {"n": "x"}})).unwrap()["count"], 2);
-    run("vacuum", json!({})).unwrap();
+    run("-- Tidy; nothing more.\nvacuum", json!({})).unwrap();
+    assert_says(run("delete from t where id not in (:ids)", json!({"params": {"ids": [1]}})), "`= any(:ids)`");
+    let refill = "delete from t; delete from t where note = :n; insert into t (id, note) values (:id, :n); select count(*) as n from t";
+    let refilled = run(refill, json!({"rows": [{"id": 3}, {"id": 4}], "params": {"n": "x"}}));
+    assert_eq!(refilled.unwrap()["rows"], json!([{"n": 2}]));
 
     assert_says(
         sandbox.step(node(url, "selec 1", json!({"policy": {"retry": {"attempts": 3}}})), "--id bad", &[]),
@@ -81,6 +85,9 @@ fn sqlite_reaches_only_its_own_allowed_file() {
     {
         assert_says(query(&sandbox, SQLITE, barred, json!({})), "not allowed");
     }
+    assert_says(query(&sandbox, SQLITE, "pragma foreign_keys = OFF; select 1", json!({})), "cannot be turned off");
+    assert_eq!(rows(&sandbox, SQLITE, "pragma foreign_keys = ON; pragma foreign_keys"), json!([{"foreign_keys": 1}]));
+    assert_says(query(&sandbox, "sqlite://a.db?mode=ro", "select 1", json!({})), "only the path");
     assert!(!sandbox.path("copy.db").exists());
     assert_says(query(&sandbox, "sqlite://runs.db", "select 1", json!({})), "arcrun's store");
     assert_says(query(&sandbox, "sqlite://../other.db", "select 1", json!({})), "--allow-dir");
@@ -95,6 +102,7 @@ fn sqlite_reaches_only_its_own_allowed_file() {
 fn postgres_values_come_back_as_they_went() {
     let (sandbox, server) = (Sandbox::new(), Postgres::start());
     rows(&sandbox, &server.url, "create type mood as enum ('glad'); create domain price as numeric(9, 2)");
+    assert_says(query(&sandbox, &server.url, "copy (select 1) to stdout", json!({})), "cannot use STDIN or STDOUT");
     let same = |kind, value: Value| (kind, value.clone(), value);
     let mut cases = vec![
         ("price", json!(12.5), json!("12.50")),
@@ -114,6 +122,7 @@ fn postgres_values_come_back_as_they_went() {
         same("text[]", json!(["a,b", "\"\\", "NULL", null])),
         same("int[]", json!([[1, 2], [3, 4]])),
         same("numeric[]", json!(["1.10"])),
+        same("numeric[]", json!([["1.10"], ["NaN"]])),
     ];
     let decimals =
         ["0", "0.000", "-0.00001", "10000", "100000000.5", "123456789012345678901234567890.123456789", "NaN"];

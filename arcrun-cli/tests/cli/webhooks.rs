@@ -66,6 +66,8 @@ fn only_a_signed_delivery_starts_a_run_and_only_once() {
             assert_eq!(deliver(&served, &line, &[], body("a")).status, 401);
             assert_eq!(deliver(&served, &line, &signed(scheme, "a", &body("a"), 0), body("b")).status, 401);
         }
+        let unsigned_input = format!("GET {}?id=z", bare(&path));
+        assert_eq!(deliver(&served, &unsigned_input, &signed(scheme, "a", &body("a"), 0), body("a")).status, 401);
         assert!(matches!(scheme, "github" | "hmac") || send("a", 400).status == 401);
         assert_eq!(count(), 0);
 
@@ -121,6 +123,7 @@ fn any_body_becomes_the_input() {
         json!([{"body": "<a>é</a>"}, {"shop": "茶", "a": ["1", "2"]}])
     );
     assert_eq!(post("text/plain", b"[info] up").body[0], json!({"body": "[info] up"}));
+    assert_eq!(deliver(&served, &line, &[], "[info] up").body[0], json!({"body": "[info] up"}));
     assert_eq!(post("image/png", b"\x89PNG").body[0]["body"]["size"], 4);
     assert_eq!(post("application/json", b"{broken").status, 400);
 

@@ -50,14 +50,14 @@ pub(crate) fn component(shared: &Arc<Shared>) -> Box<dyn Component> {
 }
 
 async fn exec(settings: Arc<Settings>, call: Exec, parameters: Json, step: StepContext) -> Result<Json, StepError> {
-    ["cwd", "stdin"].into_iter().try_for_each(|name| step.refuse_if_left_out(name))?;
+    ["cwd", "env", "stdin"].into_iter().try_for_each(|name| step.refuse_if_left_out(name))?;
     let (program, mut command) = command(&settings, &call, &parameters, &step)?;
     step.reserve(BYTES_FOR_A_FILE).await?;
     let input = match (parameters.get_or_null("stdin"), FileValue::of(&parameters.get_or_null("stdin"))) {
         (_, Some(file)) => Input::File(step.files().open(&file.sha256).await.map_err(engine_failure)?.into()),
         (value, None) => Input::Value(value),
     };
-    let (group, mut child) = ProcessGroup::spawn(&mut command).map_err(|error| {
+    let (group, mut child) = ProcessGroup::spawn(&mut command).await.map_err(|error| {
         StepError::new(format!("`{program}` cannot start: {error}; check the program and its arguments, then retry"))
     })?;
 
@@ -70,9 +70,13 @@ async fn exec(settings: Arc<Settings>, call: Exec, parameters: Json, step: StepC
         tokio::try_join!(stdout.into_output(call.taken_as, &step), stderr.into_log(&step))
     };
     let running = async {
-        let (_ended, _group) = (has_ended.drop_guard_ref(), group);
+        let _ended = has_ended.drop_guard_ref();
         let status = feed_and_wait(&mut child, &mut stdin, input).await?;
-        let _ = tokio::time::timeout(LINGER, is_closed.cancelled()).await;
+        if tokio::time::timeout(LINGER, is_closed.cancelled()).await.is_err() {
+            let message = format!("what `{program}` started was still running, and was killed; let it `wait` for that");
+            step.warn("left_running", &message);
+        }
+        group.kill_the_rest();
         Ok(status)
     };
     let ((stdout, stderr), status) = tokio::select! {

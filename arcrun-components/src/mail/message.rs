@@ -20,6 +20,9 @@ pub(super) async fn build(parameters: &Json, step: &StepContext) -> Result<Messa
     };
     let (head, plain, html) = (head(parameters, text("subject")?, step)?, text("text")?, text("html")?);
     let attachments = attachments(&parameters.get_or_null("attachments"), step).await?;
+    if plain.is_none() && html.is_none() && ["text", "html"].into_iter().any(|name| parameters.get(name).is_some()) {
+        return Err(refuse("the mail's `text` or `html` is null; correct its template, or add `| default(…)`"));
+    }
     let single = |plain: Option<String>, html: Option<String>| {
         html.map_or_else(|| SinglePart::plain(plain.unwrap_or_default()), SinglePart::html)
     };

@@ -3,6 +3,7 @@
 mod postgres;
 mod query;
 mod sqlite;
+mod statements;
 
 use std::sync::Arc;
 
@@ -60,10 +61,14 @@ async fn sql(
         rows: parameters.get("rows"),
         once_key: call.once.then(|| step.idempotency_key()),
     };
+    query.check_lists()?;
     match call.url.trim().split_once("://") {
         Some(("postgres" | "postgresql", _)) => {
             postgres::run(&databases.pools, &settings, call.url.trim(), &query, &step).await
         }
+        Some(("sqlite", path)) if path.contains('?') || path.ends_with(":memory:") => Err(refuse(
+            "`url` takes only the path of a file after sqlite://; remove `:memory:`, or `?` and what follows it",
+        )),
         Some(("sqlite", path)) => {
             // A file is none of the hosts that a credential may be bound to.
             step.check_host("", 0)?;

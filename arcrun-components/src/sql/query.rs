@@ -1,9 +1,11 @@
 //! What goes into a database and what comes out, as far as both kinds agree.
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
 use arcrun_core::internal::{Json, Kind, VALUE_BYTES};
 use arcrun_core::{StepContext, StepError};
+use regex::Regex;
 
 use crate::support::{engine_failure, refuse};
 
@@ -11,6 +13,9 @@ pub(super) const OWN_TRANSACTION: &str =
     "`query` begins or ends a transaction; remove that, since each step is one transaction already";
 /// Memory is reserved in pieces of this size, and not for each row.
 const RESERVED_BYTES: usize = 1 << 20;
+
+static NAME_AFTER_IN: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)\bin\s*\(\s*:(\w+)\s*\)").expect("the pattern is fixed, and a test uses it"));
 
 pub(super) struct Query {
     pub text: String,
@@ -20,7 +25,7 @@ pub(super) struct Query {
     pub once_key: Option<String>,
 }
 
-/// The values for one run of the statements.
+/// The values for one run of a statement.
 pub(super) struct Values<'a> {
     /// With its place in `rows`.
     row: Option<(usize, Json)>,
@@ -28,17 +33,29 @@ pub(super) struct Values<'a> {
 }
 
 impl Query {
-    pub fn each_run(&self) -> impl Iterator<Item = Values<'_>> + Send {
-        let count = self.rows.as_ref().and_then(Json::item_count).unwrap_or(1);
-        (0..count).map(|at| Values {
-            row: self.rows.as_ref().and_then(|rows| Some((at, rows.item(at)?))),
-            params: &self.params,
-        })
+    /// A statement that takes no value runs once, so that one `delete` can come before all rows.
+    pub fn each_run(&self, takes_values: bool) -> impl Iterator<Item = Values<'_>> + Send {
+        let rows = self.rows.as_ref().filter(|_| takes_values);
+        (0..rows.and_then(Json::item_count).unwrap_or(1))
+            .map(move |at| Values { row: rows.and_then(|rows| Some((at, rows.item(at)?))), params: &self.params })
     }
 
-    /// Whether a single statement of it could do without a transaction.
-    pub fn runs_once(&self) -> bool {
-        self.rows.is_none() && self.once_key.is_none()
+    /// Even if it has only one statement.
+    pub fn needs_transaction(&self) -> bool {
+        self.rows.is_some() || self.once_key.is_some()
+    }
+
+    /// A list is bound as one value, so `in (:ids)` would match no row, and `not in` every row.
+    pub fn check_lists(&self) -> Result<(), StepError> {
+        let is_list =
+            |name| self.each_run(true).any(|values| values.get(name).is_ok_and(|found| found.kind() == Kind::List));
+        let mut names = NAME_AFTER_IN.captures_iter(&self.text).map(|found| found.extract::<1>().1[0]);
+        names.find(|name| is_list(name)).map_or(Ok(()), |name| {
+            Err(refuse(format!(
+                "`in (:{name})` cannot take a list; write `= any(:{name})` for PostgreSQL, \
+                 or `in (select value from json_each(:{name}))` for SQLite"
+            )))
+        })
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use arcrun_core::internal::{Json, Kind, VALUE_BYTES, cut};
@@ -18,6 +18,7 @@ use tokio::runtime::Handle;
 use tokio::sync::RwLock;
 
 use super::query::{OWN_TRANSACTION, Query, Returned, Values, column_names, earlier_result, file_of};
+use super::statements::split;
 use crate::file_values::bytes_of;
 use crate::support::{blocking, refuse};
 
@@ -30,15 +31,25 @@ const WITHOUT_TRANSACTION: [&str; 4] = ["explain", "pragma", "select", "vacuum"]
 const CREATE_STEPS: &str = "create table if not exists arcrun_steps \
     (key text primary key, result text not null, created_at text not null default current_timestamp)";
 
+const OTHER_FILE: &str =
+    "the query is not allowed to reach more than the file in `url`; remove `ATTACH`, `VACUUM INTO` or the pragma";
+const KEYS_STAY_ON: &str = "foreign keys cannot be turned off in a transaction; write `pragma defer_foreign_keys = on` to check them at its end";
+
+/// What a connection shares with its authorizer.
+#[derive(Default)]
+struct Guard {
+    is_users_turn: AtomicBool,
+    refusal: OnceLock<&'static str>,
+}
+
 /// SQLite's own waiting is not fair, so one of several steps that write at once could wait until all others are done.
 #[derive(Default)]
 pub(super) struct Turns(Mutex<HashMap<PathBuf, Arc<RwLock<()>>>>);
 
 impl Turns {
     pub async fn run(&self, path: PathBuf, query: Query, step: StepContext) -> Result<Json, StepError> {
-        let text = query.text.trim().trim_end_matches(';').to_lowercase();
-        let is_alone =
-            query.runs_once() && !text.contains(';') && WITHOUT_TRANSACTION.iter().any(|word| text.starts_with(word));
+        let is_alone = !query.needs_transaction()
+            && matches!(split(&query.text).as_deref(), Ok([only]) if WITHOUT_TRANSACTION.contains(&&*only.first_word));
         let lock = {
             let mut locks = self.0.lock();
             locks.retain(|_, lock| Arc::strong_count(lock) > 1);
@@ -49,16 +60,17 @@ impl Turns {
         let own_step = step.clone();
         let ran = blocking(move || {
             let _turn = turn;
-            run(&path, &query, is_alone, &own_step)
+            let guard = Arc::new(Guard::default());
+            run(&path, &query, is_alone, &guard, &own_step)
+                .map_err(|error| guard.refusal.get().map_or(error, |why| refuse(*why)))
         });
         step.holding_up_others(ran).await
     }
 }
 
-fn run(path: &Path, query: &Query, is_alone: bool, step: &StepContext) -> Result<Json, StepError> {
+fn run(path: &Path, query: &Query, is_alone: bool, guard: &Arc<Guard>, step: &StepContext) -> Result<Json, StepError> {
     let own = |error| failure(&error, "");
-    let is_users_turn = Arc::new(AtomicBool::new(false));
-    let connection = open(path, is_users_turn.clone(), step.clone()).map_err(own)?;
+    let connection = open(path, guard.clone(), step.clone()).map_err(own)?;
     if !is_alone {
         connection.execute_batch("begin immediate").map_err(own)?;
     }
@@ -70,9 +82,9 @@ fn run(path: &Path, query: &Query, is_alone: bool, step: &StepContext) -> Result
             return earlier_result(&stored, step);
         }
     }
-    is_users_turn.store(!is_alone, Relaxed);
+    guard.is_users_turn.store(!is_alone, Relaxed);
     let data = run_statements(&connection, query, step)?;
-    is_users_turn.store(false, Relaxed);
+    guard.is_users_turn.store(false, Relaxed);
     if let Some(key) = &query.once_key {
         connection
             .execute("insert into arcrun_steps (key, result) values (?1, ?2)", [key, &data.to_string()])
@@ -88,7 +100,7 @@ fn run(path: &Path, query: &Query, is_alone: bool, step: &StepContext) -> Result
 }
 
 /// Closing it takes back whatever is not committed.
-fn open(path: &Path, is_users_turn: Arc<AtomicBool>, step: StepContext) -> rusqlite::Result<Connection> {
+fn open(path: &Path, guard: Arc<Guard>, step: StepContext) -> rusqlite::Result<Connection> {
     // If this fails, opening says why.
     let _ = path.parent().map(std::fs::create_dir_all);
     let mut connection = Connection::open(path)?;
@@ -96,32 +108,37 @@ fn open(path: &Path, is_users_turn: Arc<AtomicBool>, step: StepContext) -> rusql
     connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, 2 * VALUE_BYTES as i32)?;
     connection.progress_handler(10_000, Some(move || step.is_cancelled()))?;
     connection.authorizer(Some(move |asked: AuthContext<'_>| {
-        let is_barred = match asked.action {
+        let is_in_transaction = guard.is_users_turn.load(Relaxed);
+        let is_one_of = |word: &str, words: &[&str]| words.iter().any(|other| other.eq_ignore_ascii_case(word));
+        let refusal = match asked.action {
             // `VACUUM` attaches a file with no name, and `VACUUM INTO` one with a name.
-            AuthAction::Attach { filename } => !filename.is_empty(),
-            AuthAction::Pragma { pragma_name, .. } => BARRED_PRAGMAS.contains(&&*pragma_name.to_lowercase()),
-            AuthAction::Transaction { .. } => is_users_turn.load(Relaxed),
+            AuthAction::Attach { filename } if !filename.is_empty() => OTHER_FILE,
+            AuthAction::Pragma { pragma_name, .. } if is_one_of(pragma_name, &BARRED_PRAGMAS) => OTHER_FILE,
+            // SQLite would ignore it, and a dropped table would then take its children's rows along.
+            AuthAction::Pragma { pragma_name, pragma_value: Some(value) }
+                if is_in_transaction
+                    && is_one_of(pragma_name, &["foreign_keys"])
+                    && !is_one_of(value, &["1", "on", "true", "yes"]) =>
+            {
+                KEYS_STAY_ON
+            }
+            AuthAction::Transaction { .. } if is_in_transaction => OWN_TRANSACTION,
             // Such as an `ATTACH` whose name is computed.
-            AuthAction::Unknown { .. } => true,
-            _ => false,
+            AuthAction::Unknown { .. } => OTHER_FILE,
+            _ => return Authorization::Allow,
         };
-        if is_barred { Authorization::Deny } else { Authorization::Allow }
+        let _ = guard.refusal.set(refusal);
+        Authorization::Deny
     }))?;
     Ok(connection)
 }
 
 fn run_statements(connection: &Connection, query: &Query, step: &StepContext) -> Result<Json, StepError> {
-    // Each is prepared at its first turn, since it may need a table that the one before makes.
-    let (mut unprepared, mut statements, mut returned) =
-        (Batch::new(connection, &query.text), Vec::new(), Returned::default());
-    for values in query.each_run() {
-        for at in 0.. {
-            if at == statements.len() {
-                statements.extend(unprepared.next().map_err(|error| failure(&error, ""))?);
-            }
-            let Some(statement) = statements.get_mut(at) else { break };
+    let (mut statements, mut returned) = (Batch::new(connection, &query.text), Returned::default());
+    while let Some(mut statement) = statements.next().map_err(|error| failure(&error, ""))? {
+        for values in query.each_run(statement.parameter_count() > 0) {
             let changes_before = connection.total_changes();
-            run_statement(statement, &values, &mut returned, step)?;
+            run_statement(&mut statement, &values, &mut returned, step)?;
             // `changes` keeps its value through a statement that changes no row.
             if statement.column_count() == 0 && connection.total_changes() > changes_before {
                 returned.count += connection.changes();
@@ -206,9 +223,6 @@ fn failure(error: &Error, place: &str) -> StepError {
         Some(ErrorCode::CannotOpen | ErrorCode::NotADatabase | ErrorCode::ReadOnly) => {
             refuse(said("check the file in `url`"))
         }
-        Some(ErrorCode::AuthorizationForStatementDenied) => refuse(format!(
-            "the query is not allowed: it may reach only the file in `url`, so remove `ATTACH`, `VACUUM INTO` or the pragma; or {OWN_TRANSACTION}"
-        )),
         _ => refuse(said("correct the query or its values")),
     }
 }

@@ -19,8 +19,11 @@ struct Interpreter {
     value_letters: &'static str,
 }
 
+/// Their first argument is source, unless `-f` names a file.
+const AWKS: [&str; 4] = ["awk", "gawk", "mawk", "nawk"];
+
 #[rustfmt::skip]
-const INTERPRETERS: [Interpreter; 7] = [
+const INTERPRETERS: [Interpreter; 8] = [
     Interpreter {
         names: &["sh", "bash", "dash", "ash", "ksh", "zsh", "csh", "tcsh", "fish"],
         source_letters: "c", source_options: &["--command"], value_letters: "oO",
@@ -28,6 +31,7 @@ const INTERPRETERS: [Interpreter; 7] = [
     Interpreter { names: &["python", "pypy"], source_letters: "c", source_options: &[], value_letters: "WX" },
     Interpreter { names: &["node", "nodejs", "bun"], source_letters: "ep", source_options: &["--eval", "--print"], value_letters: "r" },
     Interpreter { names: &["perl", "ruby", "lua", "rscript", "osascript"], source_letters: "eE", source_options: &[], value_letters: "Ir" },
+    Interpreter { names: &AWKS, source_letters: "", source_options: &[], value_letters: "vF" },
     Interpreter { names: &["php"], source_letters: "r", source_options: &[], value_letters: "d" },
     Interpreter { names: &["pwsh", "powershell"], source_letters: "", source_options: &["-c", "-command"], value_letters: "" },
     Interpreter { names: &["cmd"], source_letters: "", source_options: &["/c", "/k"], value_letters: "" },
@@ -68,19 +72,24 @@ fn source_after(arguments: &[impl AsRef<str>], start: usize) -> Option<usize> {
     let file = arguments[start].as_ref().rsplit(['/', '\\']).next()?.to_lowercase();
     let name = file.trim_end_matches(".exe").trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     let interpreter = INTERPRETERS.iter().find(|interpreter| interpreter.names.contains(&name))?;
-    let (mut rest, mut takes_source) = (arguments.iter().map(AsRef::as_ref).enumerate().skip(start + 1), false);
+    let (mut rest, mut takes_source) =
+        (arguments.iter().map(AsRef::as_ref).enumerate().skip(start + 1), AWKS.contains(&name));
     while let Some((at, argument)) = rest.next() {
         let option = argument.split(['=', '{']).next()?;
         if !option.starts_with(['-', '+']) && (takes_source || !option.starts_with('/') || option.len() != 2) {
             return takes_source.then_some(at);
         }
         let letters = if option.starts_with("--") { "" } else { &option[1..] };
+        if AWKS.contains(&name) && letters.starts_with('f') {
+            return None;
+        }
         takes_source |= letters.contains(|letter| interpreter.source_letters.contains(letter))
             || interpreter.source_options.contains(&&*option.to_lowercase());
-        if takes_source && option != argument {
+        if takes_source && option != argument && !AWKS.contains(&name) {
             return Some(at);
         }
-        if letters.ends_with(|letter| interpreter.value_letters.contains(letter)) {
+        let takes_value = letters.ends_with(|letter| interpreter.value_letters.contains(letter));
+        if option == argument && (takes_value || ["--rcfile", "--init-file"].contains(&option)) {
             rest.next();
         }
     }
@@ -102,6 +111,9 @@ mod tests {
             ("perl -ne X", Some(2)),
             ("PowerShell.exe -NoProfile -Command X", Some(3)),
             ("cmd /Q /C X", Some(3)),
+            ("bash --rcfile rc -c X", Some(4)),
+            ("awk -F{{x}} -v n={{x}} X Y", Some(4)),
+            ("awk -f job.awk X", None),
             ("python3 job.py -c X", None),
             ("python3 -m pip install -c X", None),
             ("sh /srv/run.sh X", None),

@@ -319,10 +319,10 @@ impl StepContext {
         Ok(())
     }
 
-    /// Fails if a parameter is written and its template has no value. For one whose absence would mean something else.
+    /// Fails if the template of a parameter, or of a key in it, has no value. For one whose absence would mean something else.
     #[doc(hidden)]
     pub fn refuse_if_left_out(&self, name: &str) -> Result<(), StepError> {
-        if self.0.identity.left_out.iter().any(|left_out| left_out == name) {
+        if let Some(name) = self.0.identity.left_out.iter().find(|path| path.split('.').next() == Some(name)) {
             return Err(StepError::new(format!(
                 "the template of `{name}` has no value; correct its path, or add `| default(…)`"
             ))

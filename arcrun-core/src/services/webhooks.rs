@@ -30,7 +30,7 @@ pub struct Delivery {
     workflow: StoredWorkflow,
     /// By their names in lower case.
     headers: BTreeMap<String, String>,
-    is_verified: bool,
+    has_key: bool,
 }
 
 /// `signed_body` is `None` for a request with a key, which needs no signature.
@@ -42,8 +42,9 @@ pub(crate) async fn admit(
 ) -> Result<Delivery> {
     let workflow = runtime.catalog().required(name).await?.checked()?;
     let signature = workflow.webhook.as_ref().and_then(|webhook| webhook.signature.as_ref());
+    let has_key = signed_body.is_none();
     let Some((Signature { scheme, secret }, body)) = signature.zip(signed_body) else {
-        return Ok(Delivery { workflow, headers, is_verified: false });
+        return Ok(Delivery { workflow, headers, has_key });
     };
     let found = runtime.process.vault.find(&runtime.store, secret).await?;
     let key = found.and_then(|found| signatures::key(scheme, found.expose())).ok_or_else(|| {
@@ -59,7 +60,7 @@ pub(crate) async fn admit(
         let next = format!("sign it with the secret in the credential `{secret}`, and send the body as it was signed");
         Error::new(ErrorKind::AuthInvalid, format!("the delivery is refused: {problem}"), next)
     })?;
-    Ok(Delivery { workflow, headers, is_verified: true })
+    Ok(Delivery { workflow, headers, has_key })
 }
 
 impl Delivery {
@@ -73,17 +74,22 @@ impl Delivery {
         self.workflow.webhook.is_some()
     }
 
+    /// Whether only a signed body may be its input.
+    pub fn is_signed(&self) -> bool {
+        !self.has_key && self.scheme().is_some()
+    }
+
     /// What to send back, if Slack only asks whether this is the right address.
     pub fn challenge(&self, input: &Json) -> Option<Json> {
         let is_asked = self.scheme() == Some(&Scheme::Slack) && input.get("type")?.as_str()? == "url_verification";
         input.get("challenge").filter(|_| is_asked)
     }
 
-    /// `given_key` is the request's `Idempotency-Key`. No sender signs that, so in a signed request it comes last.
+    /// `given_key` is the request's `Idempotency-Key`. A proxy may add that, so without a key it comes last.
     pub fn into_run(self, input: Json, given_key: Option<&str>) -> Run {
         let given_key = given_key.map(String::from);
         let idempotency_key = match &self.workflow.webhook {
-            Some(webhook) if given_key.is_none() || self.is_verified => {
+            Some(webhook) if given_key.is_none() || !self.has_key => {
                 self.sender_id(&input).or(given_key).filter(|_| !webhook.has_own_key)
             }
             _ => given_key,

@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use arcrun_core::internal::{Delivery, Json, Reply, Report, encode_component, header_text};
-use arcrun_core::{Callback, Error, Execution, Result, Status, Warning};
-use axum::http::StatusCode;
+use arcrun_core::{Callback, Error, ErrorKind, Execution, Result, Status, Warning};
+use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
@@ -73,7 +73,12 @@ async fn admit(call: &Call) -> Result<Delivery> {
         let value = header_text(value.as_bytes());
         headers.entry(name.as_str().into()).and_modify(|values| *values += &format!(", {value}")).or_insert(value);
     }
-    call.engine.admit(call.head.path("name"), headers, call.is_by_token.then_some(&call.body)).await
+    let delivery = call.engine.admit(call.head.path("name"), headers, call.is_by_token.then_some(&call.body)).await?;
+    if delivery.is_signed() && call.head.parts.method == Method::GET {
+        let message = "the input of a GET is its query, which no signature covers";
+        return Err(Error::new(ErrorKind::AuthInvalid, message, "send a POST with a signed body"));
+    }
+    Ok(delivery)
 }
 
 /// The id, which is stored by now, and the execution if it ended or paused in time. Or the answer to a challenge.

@@ -1,7 +1,6 @@
 //! `sql` on a PostgreSQL server.
 
 mod pools;
-mod statements;
 mod values;
 
 use std::pin::pin;
@@ -14,10 +13,10 @@ use tokio_postgres::types::Type;
 use tokio_postgres::{Client, Error};
 
 use super::query::{OWN_TRANSACTION, Query, Returned, column_names, earlier_result};
+use super::statements::{self, Statement};
 use crate::settings::Settings;
 use crate::support::refuse;
 pub(super) use pools::Pools;
-use statements::Statement;
 
 const TRANSACTION_WORDS: [&str; 6] = ["abort", "begin", "commit", "end", "rollback", "start"];
 const CREATE_STEPS: &str = "create table if not exists arcrun_steps \
@@ -52,6 +51,9 @@ pub(super) async fn run(
     if statements.iter().any(|statement| TRANSACTION_WORDS.contains(&&*statement.first_word)) {
         return Err(refuse(OWN_TRANSACTION));
     }
+    if statements.iter().any(|statement| statement.first_word == "copy" && statement.names_a_stream) {
+        return Err(refuse("`COPY` cannot use STDIN or STDOUT here; use `select`, or `insert` with `rows`"));
+    }
     let connection = pools.connect(settings, url, step).await?;
     // Other steps may hold memory while they wait for a connection, or for this one's locks.
     let ran = step.holding_up_others(async {
@@ -59,7 +61,7 @@ pub(super) async fn run(
             // Such as `VACUUM`, `CREATE INDEX CONCURRENTLY`, or a procedure that commits.
             Err(Fault::Server(error, _))
                 if statements.len() == 1
-                    && query.runs_once()
+                    && !query.needs_transaction()
                     && [Some(&SqlState::ACTIVE_SQL_TRANSACTION), Some(&SqlState::INVALID_TRANSACTION_TERMINATION)]
                         .contains(&error.code()) =>
             {
@@ -130,16 +132,13 @@ async fn run_statements(
     query: &Query,
     step: &StepContext,
 ) -> Result<Json, Fault> {
-    let (mut prepared, mut returned) = (Vec::new(), Returned::default());
-    for values in query.each_run() {
-        let failed = |error| Fault::Server(error, values.place());
-        for (at, statement) in statements.iter().enumerate() {
-            // At its first turn, since it may need a table that the one before makes.
-            if at == prepared.len() {
-                let ready = client.prepare(&statement.text).await?;
-                prepared.push((column_names(ready.columns().iter().map(|column| column.name()))?, ready));
-            }
-            let ((columns, ready), mut bound, mut rows) = (&prepared[at], Vec::new(), Vec::new());
+    let mut returned = Returned::default();
+    for statement in statements {
+        // Only now, since it may need a table that the one before makes.
+        let ready = &client.prepare(&statement.text).await?;
+        let columns = &column_names(ready.columns().iter().map(|column| column.name()))?;
+        for values in query.each_run(!statement.names.is_empty()) {
+            let (failed, mut bound, mut rows) = (|error| Fault::Server(error, values.place()), Vec::new(), Vec::new());
             for (name, kind) in statement.names.iter().zip(ready.params()) {
                 bound.push(values::to_sql(name, &values.get(name)?, kind, step).await?);
             }

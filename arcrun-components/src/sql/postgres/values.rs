@@ -85,7 +85,9 @@ fn literal(value: &Json, kind: &Type) -> String {
         (&Type::BYTEA, _) => format!("\\x{}", hex::encode(&*value.as_text())),
         // The server would drop the offset, and so change the time.
         (&Type::TIMESTAMP, _) if let Ok(time) = value.as_text().parse::<Timestamp>() => time.to_string(),
-        (&Type::INT2 | &Type::INT4 | &Type::INT8, _) => value.as_text().trim_end_matches(".0").into(),
+        (&Type::INT2 | &Type::INT4 | &Type::INT8, _) if value.kind() == Kind::Number => {
+            value.as_text().trim_end_matches(".0").into()
+        }
         (_, types::Kind::Array(member)) if value.kind() == Kind::List => {
             let item = |item: Json| match item.kind() {
                 Kind::Null => "NULL".into(),
@@ -129,7 +131,10 @@ pub(super) async fn cells(row: &Row, client: &Client, step: &StepContext) -> Res
 /// For the rare types, such as intervals, ranges and those of extensions. It takes a round trip.
 async fn ask_the_server(client: &Client, kind: &Type, raw: Option<Raw<'_>>) -> Option<Json> {
     let value = Wire::binary(raw.map(|Raw(bytes)| bytes.into()));
-    let row = client.query_typed_one("select to_json($1)::text", &[(&value, kind.clone())]).await.ok()?;
+    // As JSON's numbers, decimals would be rounded.
+    let query =
+        if *kind == Type::NUMERIC_ARRAY { "select to_json($1::text[])::text" } else { "select to_json($1)::text" };
+    let row = client.query_typed_one(query, &[(&value, kind.clone())]).await.ok()?;
     Json::parse(row.try_get(0).ok()?).ok()
 }
 

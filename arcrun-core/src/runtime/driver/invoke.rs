@@ -16,7 +16,7 @@ use crate::base::json::Json;
 use crate::base::{text, time};
 use crate::component::{Component, Contract, Effect, LiveNotes, StepContext, StepIdentity};
 use crate::credentials::Credential;
-use crate::expr::Rendered;
+use crate::expr::{Rendered, Shape};
 use crate::journal::{Origin, Program};
 use crate::model::{Author, Caller, Error, ErrorKind, Result, StepError, StepPath};
 use crate::plan::Action;
@@ -53,13 +53,7 @@ pub(crate) async fn invoke(
         client: origin.began.client_info.client.clone(),
         scheduled_at: origin.began.scheduled_at,
         trust: program.sources.workflow.author.min(component.contract().author()),
-        left_out: node
-            .parameters
-            .shape
-            .keys()
-            .filter(|key| call.parameters.value.get(key).is_none())
-            .map(Into::into)
-            .collect(),
+        left_out: left_out(&node.parameters.shape, &call.parameters),
         needed_keys: node.needed_keys.clone(),
         used_secrets: origin.used_secrets.clone(),
         memory: memory.clone(),
@@ -182,6 +176,17 @@ pub(crate) fn standalone_step(
         live_notes: None,
     };
     StepContext::new(runtime, identity, cancellation)
+}
+
+/// The parameters, and the keys in them, whose templates have no value.
+fn left_out(shape: &Shape, rendered: &Rendered) -> Vec<String> {
+    let of_parameter = |key: &str| match (shape.at(&[key]), rendered.value.get(key)) {
+        (Some(inner), Some(value)) => {
+            inner.keys().filter(|name| value.get(name).is_none()).map(|name| format!("{key}.{name}")).collect()
+        }
+        _ => vec![key.into()],
+    };
+    shape.keys().filter(|_| !rendered.left_out.is_empty()).flat_map(of_parameter).collect()
 }
 
 /// Calls a component outside any execution, and gives its output as compact JSON.

@@ -17,6 +17,8 @@ pub(super) struct Statement {
     pub names: Vec<String>,
     /// In lower case.
     pub first_word: String,
+    /// Whether it names `stdin` or `stdout`, as a `COPY` can.
+    pub names_a_stream: bool,
 }
 
 pub(super) fn split(query: &str) -> Result<Vec<Statement>, &'static str> {
@@ -54,6 +56,7 @@ pub(super) fn split(query: &str) -> Result<Vec<Statement>, &'static str> {
                     "(" | "case" => depth += 1,
                     "atomic" if current.text.trim_end().to_lowercase().ends_with("begin") => depth += 1,
                     ")" | "end" => depth = depth.saturating_sub(1),
+                    "stdin" | "stdout" => current.names_a_stream = true,
                     _ => {}
                 }
                 if current.first_word.is_empty() {
