@@ -102,10 +102,21 @@ pub enum Command {
         #[arg(long)]
         dry_run: bool,
     },
-    /// Stop an execution and its children, whichever process runs them
+    /// Stop an execution and its children, whichever process runs them, and run their undos
     Cancel {
         /// The execution
         id: String,
+        /// Run no undo, and stop one that is under way
+        #[arg(long)]
+        no_undo: bool,
+    },
+    /// Send events to the executions that wait for them
+    #[command(subcommand)]
+    Event(EventCommand),
+    /// List the limits in use, with who holds each and how many wait
+    Limits {
+        #[command(flatten)]
+        paging: Paging,
     },
     /// Show an execution: its output, pauses and failures
     Status {
@@ -148,7 +159,7 @@ pub enum Command {
         #[command(flatten)]
         paging: Paging,
     },
-    /// Remove old finished executions, expired cached results, and the files that only they held
+    /// Remove old finished executions, expired events and cached results, and the files that only they held
     Prune {
         /// How long ago they must have finished, such as 30d
         #[arg(long, value_name = "DURATION", value_parser = parse_duration, required_unless_present = "id")]
@@ -388,6 +399,21 @@ pub enum CredentialCommand {
     Delete {
         /// The credential's name
         name: String,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum EventCommand {
+    /// Store an event, for every execution that waits for its name, now or later
+    Send {
+        /// The event's name
+        name: String,
+        /// Its data: JSON, @FILE, or - for stdin [default: null]
+        #[arg(long, value_name = "JSON", allow_negative_numbers = true)]
+        data: Option<String>,
+        /// Drop it if an event of this name and id has been sent before
+        #[arg(long)]
+        id: Option<String>,
     },
 }
 

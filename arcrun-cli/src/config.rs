@@ -28,6 +28,9 @@ pub struct Config {
     pub retention: Option<Duration>,
     #[serde(deserialize_with = "deserialize_duration")]
     pub key_retention: Option<Duration>,
+    #[serde(deserialize_with = "deserialize_duration")]
+    pub event_retention: Option<Duration>,
+    pub on_failure: Option<String>,
     pub credentials: CredentialSettings,
     #[serde(deserialize_with = "each_filled")]
     pub services: BTreeMap<String, String>,

@@ -90,6 +90,8 @@ fn configured(mut builder: EngineBuilder, config: &Config) -> Result<Engine> {
         .if_given(config.namespace.as_ref(), EngineBuilder::namespace)
         .if_given(config.retention, EngineBuilder::retention)
         .if_given(config.key_retention, EngineBuilder::key_retention)
+        .if_given(config.event_retention, EngineBuilder::event_retention)
+        .if_given(config.on_failure.as_ref(), EngineBuilder::on_failure)
         .if_given(config.allow_components.as_ref(), EngineBuilder::allow_components)
         .if_given(config.public_url.as_ref(), EngineBuilder::public_url)
         .if_given(config.memory_budget, EngineBuilder::memory_budget)

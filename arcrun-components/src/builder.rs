@@ -6,12 +6,15 @@ use arcrun_core::{Engine, EngineBuilder};
 
 use crate::settings::Settings;
 use crate::shared::Shared;
-use crate::{files, kbdb, logic, waiting};
+use crate::{events, files, kbdb, logic, waiting};
 
 /// Starts to build an engine that has every built-in component.
 pub fn builder(settings: Settings) -> EngineBuilder {
     let shared = Arc::new(Shared::new(settings));
-    let builder = Engine::builder().components(logic::components()).components(waiting::components());
+    let builder = Engine::builder()
+        .components(logic::components())
+        .components(waiting::components())
+        .components(events::components());
     #[cfg(feature = "http")]
     let builder = crate::services::install(builder.components(crate::http_request::components(&shared)), &shared);
     #[cfg(feature = "js")]

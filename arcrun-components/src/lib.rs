@@ -32,6 +32,7 @@ mod documents;
 #[cfg(feature = "embeddings")]
 mod embeddings;
 mod encodings;
+mod events;
 #[cfg(feature = "exec")]
 mod exec;
 mod file_values;

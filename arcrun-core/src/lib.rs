@@ -82,10 +82,12 @@ pub use model::{
 };
 pub use plan::Plan;
 pub use report::{
-    Change, DiagramFormat, Diff, Execution, ExecutionEvent, ExecutionFilter, ExecutionRow, LogRow, Pause, Phase,
-    ProgressEvent, ProgressSink, StepStatus, TraceStep,
+    Change, DiagramFormat, Diff, Execution, ExecutionEvent, ExecutionFilter, ExecutionRow, LimitWait, LogRow, Pause,
+    Phase, ProgressEvent, ProgressSink, StepStatus, TraceStep,
 };
-pub use runtime::{Callback, CalledBack, Handle, Request, Resume, Retry, Run, Statistics, Worker};
+pub use runtime::{
+    Callback, CalledBack, Event, Handle, LimitRow, Request, Resume, Retry, Run, Sent, Statistics, Worker,
+};
 pub use services::{ApiKey, Pruned, Scope};
 
 /// What the other arcrun crates share with this one. Like every hidden item, it may change in any release.

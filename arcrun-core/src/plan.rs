@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
 use crate::base::cron::Schedule;
@@ -83,6 +83,13 @@ pub(crate) struct Graph {
     pub output: Option<Templated>,
     /// The idempotency key of a run that brings none.
     pub run_key: Option<Templated>,
+    pub limit: Option<Limit>,
+    pub timeout: Option<Duration>,
+    /// The workflow to run when it fails.
+    pub on_failure: Option<String>,
+    pub has_undos: bool,
+    /// Whether it or any node has a limit.
+    pub has_limits: bool,
     /// By each `component` as the workflow writes it.
     pub bindings: BTreeMap<Arc<str>, Arc<Binding>>,
     /// The credentials that any node names.
@@ -98,6 +105,11 @@ pub(crate) struct Node {
     pub action: Action,
     pub parameters: Templated,
     pub policy: Policy,
+    pub limit: Option<Limit>,
+    /// The node that takes it back.
+    pub undo: Option<NodeId>,
+    /// The node that it takes back.
+    pub undoes: Option<NodeId>,
     /// The keys of its output that a condition reads, or a template with no default.
     pub needed_keys: Arc<BTreeSet<String>>,
     pub incoming: Vec<EdgeId>,
@@ -126,6 +138,13 @@ pub(crate) enum Action {
 pub(crate) struct Templated {
     pub shape: Shape,
     pub roots: BTreeMap<String, Root>,
+}
+
+impl Templated {
+    /// Its roots are resolved later.
+    pub fn new(shape: Shape) -> Self {
+        Self { shape, roots: BTreeMap::new() }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -174,8 +193,16 @@ pub(crate) enum Relation {
     Branch(String),
     If(Condition),
     Subflow,
-    ForEach { variable: String, list: Option<Path> },
-    Repeat { variable: String, until: Condition },
+    /// Never taken as other edges are. It comes first among the edges of its source.
+    Undo,
+    ForEach {
+        variable: String,
+        list: Option<Path>,
+    },
+    Repeat {
+        variable: String,
+        until: Condition,
+    },
 }
 
 /// The top level, or a loop's body without the bodies inside it.
@@ -219,6 +246,27 @@ pub(crate) struct Backoff {
     pub delay: Duration,
     pub factor: f64,
     pub max_delay: Duration,
+}
+
+/// A limit across executions, on those of a workflow or on the attempts of a node.
+#[derive(Debug)]
+pub(crate) struct Limit {
+    pub key: Templated,
+    pub capacity: Capacity,
+    /// Whether an execution ends when it is full, and does not wait.
+    pub skips: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Capacity {
+    pub concurrency: Option<usize>,
+    pub rate: Option<Rate>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Rate {
+    pub starts: usize,
+    pub period_ms: i64,
 }
 
 impl Default for Policy {
@@ -309,7 +357,17 @@ impl Node {
     }
 
     pub fn interrupts(&self) -> bool {
-        !self.outgoing.is_empty() && !self.is_question()
+        self.outgoing.len() > usize::from(self.undo.is_some()) && !self.is_question()
+    }
+
+    /// Its parameters, and the key of its limit.
+    pub fn templates(&self) -> impl Iterator<Item = &Templated> {
+        [&self.parameters].into_iter().chain(self.limit.as_ref().map(|limit| &limit.key))
+    }
+
+    pub fn reads(&self, other: NodeId) -> bool {
+        let mut roots = self.templates().flat_map(|templated| templated.roots.values());
+        roots.any(|root| matches!(root, Root::Node(stage) if stage.node == other))
     }
 }
 

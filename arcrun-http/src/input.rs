@@ -43,7 +43,10 @@ pub(crate) async fn read(call: &Call, schema: &Value) -> Result<Json> {
     let claims_json = match &media_type {
         Some(kind) => kind.subtype() == mime::JSON || kind.suffix() == Some(mime::JSON),
         // A line of a log may begin with `[` too.
-        None => call.text().is_ok_and(|text| text.trim_start().trim_start_matches('[').trim_start().starts_with('{')),
+        None => call.text().is_ok_and(|text| {
+            let inside = text.trim_start().trim_start_matches(['[', ' ', '\n']);
+            inside.starts_with(['{', '"']) || (inside.is_empty() && text.contains('['))
+        }),
     };
     match call.json() {
         Err(_) if !claims_json => {

@@ -16,6 +16,7 @@ parameters:
   file_name: {name: name, in: query, description: What the file is called., schema: {type: string}}
   token: {name: token, in: query, description: "The token of a `callback_url`, in place of a key.", schema: {type: string}}
   idempotency_key: {name: Idempotency-Key, in: header, description: A repeat gives the execution that this key started., schema: {type: string, minLength: 1, maxLength: 256}}
+  event_id: {name: id, in: query, description: A second event of this name and id is dropped. The header `Idempotency-Key` does the same., schema: {type: string, minLength: 1, maxLength: 256}}
   last_event_id: {name: Last-Event-ID, in: header, description: Resume after this event., schema: {type: string, pattern: "^[0-9]{0,18}$"}}
 
 requestBodies:
@@ -104,6 +105,17 @@ requestBodies:
             yaml: {type: [string, "null"], description: The fixed workflow.}
             dry_run: {type: boolean}
             new_keys: {type: boolean, description: "Gives each step a new idempotency key, which can repeat an effect. Not for an agent's key."}
+  Cancel:
+    content:
+      application/json:
+        schema:
+          type: object
+          properties:
+            no_undo: {type: boolean, description: "Runs no undo, and stops one that is under way. Not for an agent's key."}
+  Event:
+    description: The event's data. With no body it is `null`.
+    content:
+      application/json: {schema: {}}
   File:
     description: The file's bytes. The request's `Content-Type` becomes its media type.
     content:

@@ -89,6 +89,10 @@ pub(crate) fn word(action: &NextAction) -> String {
             )
         }
         NextAction::Cancel(id) => format!("stop it with POST {}/cancel", path(id)),
+        NextAction::SendEvent(name) => {
+            format!("send its event with POST /events/{}", arcrun_core::internal::encode_component(name))
+        }
+        NextAction::ListLimits => "see who holds the limit with GET /limits".into(),
         NextAction::Answer { execution_id, pause_id, .. } => {
             format!(r#"answer with POST {}/resume and {{"pause_id": "{pause_id}", "data": …}}"#, path(execution_id))
         }

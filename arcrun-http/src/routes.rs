@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 
 use crate::access::Access;
 use crate::call::Call;
-use crate::handlers::{components, events, executions, files, mcp, service, triggers, workflows};
+use crate::handlers::{components, coordination, events, executions, files, mcp, service, triggers, workflows};
 use crate::respond::Outcome;
 
 pub(crate) struct Route {
@@ -83,7 +83,10 @@ pub(crate) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| vec![
         .parameters(WAITING).body("Answer"),
     route("POST /executions/{id}/retry", executions::retry, "Run only what failed or changed")
         .parameters(WAITING).body("Retry"),
-    route("POST /executions/{id}/cancel", executions::cancel, "Stop it and its children"),
+    route("POST /executions/{id}/cancel", executions::cancel, "Stop it and its children, and run their undos").body("Cancel"),
+    route("POST /events/{name}", coordination::send_event, "Send the body as an event's data")
+        .parameters(&["event_id"]).body("Event"),
+    route("GET /limits", coordination::limits, "List the limits in use, with who holds and how many wait").parameters(PAGED),
 
     route("POST /files", files::upload, "Store the body as a file, and give its file value")
         .streaming().parameters(&["file_name"]).body("File"),

@@ -158,10 +158,23 @@
     wait_ms: *wait
 - name: cancel_execution
   effect: destructive
-  description: Stop an execution and its children, and close their pauses.
+  description: Stop an execution and its children, close their pauses, and run the undos of their steps.
   required: [execution_id]
   parameters:
     execution_id: *id
+- name: send_event
+  effect: act
+  description: Send an event to every execution that waits for its name with `wait_event`, now or later.
+  required: [name]
+  parameters:
+    name: {type: string, description: "The event's name, as a pause's `event` shows it."}
+    data: {description: "Any JSON value. Text that is a JSON object or list counts as that value."}
+    id: {type: string, description: Makes it safe to repeat. A second event of this name and id is dropped.}
+- name: list_limits
+  effect: read
+  description: List the limits in use, with the executions that hold each and how many wait.
+  parameters:
+    cursor: *cursor
 - name: put_file
   effect: write
   description: Store a file, and get the file value for an input or an answer. Read any file as the resource `arcrun://files/SHA256`.

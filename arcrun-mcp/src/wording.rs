@@ -45,6 +45,10 @@ pub(crate) fn word(action: &NextAction) -> String {
             on("retry_execution", id)
         ),
         NextAction::Cancel(id) => format!("stop it with {}", on("cancel_execution", id)),
+        NextAction::SendEvent(name) => {
+            format!("send its event with {} and `data`", call("send_event", json!({"name": name})))
+        }
+        NextAction::ListLimits => "see who holds the limit with arcrun_list_limits".into(),
         NextAction::Answer { execution_id, pause_id, .. } => format!(
             "answer with {} and `data`, a JSON value that fits the pause's `schema`; or give `fail`",
             call("resume_execution", json!({"execution_id": execution_id, "pause_id": pause_id}))

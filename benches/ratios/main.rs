@@ -3,6 +3,7 @@
 //! Arguments are `--no-peers`, and the names of the only rows to measure.
 
 mod bounds;
+mod coordination;
 mod costs;
 mod files;
 mod history;
@@ -45,6 +46,8 @@ async fn main() -> Result<()> {
         ("wake", history::wake().boxed_local()),
         ("trace_page", history::trace_page().boxed_local()),
         ("trigger", history::trigger().boxed_local()),
+        ("limited", coordination::limited().boxed_local()),
+        ("signal", coordination::signal().boxed_local()),
         ("json", load::json().boxed_local()),
         ("fair", load::fair().boxed_local()),
         ("soak", load::soak().boxed_local()),

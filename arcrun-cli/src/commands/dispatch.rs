@@ -8,7 +8,8 @@ use arcrun_core::Retry;
 use super::context::{Cli, Outcome};
 use super::{catalog, content, servers};
 use crate::arguments::{
-    AnyCommand, Command, ComponentCommand, CredentialCommand, FileCommand, Global, KeyCommand, RecipeCommand,
+    AnyCommand, Command, ComponentCommand, CredentialCommand, EventCommand, FileCommand, Global, KeyCommand,
+    RecipeCommand,
 };
 use crate::config::Config;
 use crate::output::Printer;
@@ -30,6 +31,7 @@ async fn once(command: Command, config: &Config, printer: &Printer) -> Outcome {
         Command::Completions { .. } | Command::Examples { .. } | Command::Init { .. } => StoreUse::None,
         Command::Run(_)
         | Command::Push { .. }
+        | Command::Event(_)
         | Command::Component(ComponentCommand::Add { .. })
         | Command::Recipe(RecipeCommand::Add { .. })
         | Command::File(FileCommand::Put { .. })
@@ -58,7 +60,9 @@ async fn dispatch(cli: &Cli<'_>, command: Command) -> Outcome {
         Command::Retry { id, workflow, new_keys, dry_run } => {
             cli.retry(Retry::new(id).new_keys(new_keys), workflow, dry_run).await
         }
-        Command::Cancel { id } => cli.cancel(&id).await,
+        Command::Cancel { id, no_undo } => cli.cancel(&id, no_undo).await,
+        Command::Event(EventCommand::Send { name, data, id }) => cli.send_event(name, data, id).await,
+        Command::Limits { paging } => cli.limits(paging).await,
         Command::Status { id } => cli.status(&id).await,
         Command::Progress { id } => cli.progress(&id).await,
         Command::Logs { id, follow, paging } => cli.logs(&id, follow, paging).await,

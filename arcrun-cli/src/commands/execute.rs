@@ -51,8 +51,11 @@ impl Cli<'_> {
         if dry_run { self.dry_run(retry, file).await } else { self.run_until_signal(retry.into(), file).await }
     }
 
-    pub(super) async fn cancel(&self, id: &str) -> Outcome {
-        Ok(self.describe(self.engine.cancel(id).await?.into()).await?)
+    pub(super) async fn cancel(&self, id: &str, no_undo: bool) -> Outcome {
+        let cancelled = if no_undo { self.engine.cancel_without_undo(id).await } else { self.engine.cancel(id).await };
+        // The execution may have failed first, and started its hook here.
+        self.engine.idle().await;
+        Ok(self.describe(cancelled?.into()).await?)
     }
 
     /// Runs an execution until it ends or pauses, or until a signal stops it and leaves it resumable.

@@ -130,6 +130,21 @@ fn status_lines(execution: &Execution) -> Vec<String> {
     lines.extend(execution.failures.iter().take(SHOWN_FAILURES).flat_map(failure_lines));
     let unshown = execution.failure_count.saturating_sub(SHOWN_FAILURES as u64);
     lines.extend((unshown > 0).then(|| format!("  and {unshown} more failed")));
+    if !execution.undone.is_empty() {
+        let unshown = execution.undone_count.saturating_sub(SHOWN_FAILURES as u64);
+        let shown = execution
+            .undone
+            .iter()
+            .take(SHOWN_FAILURES)
+            .cloned()
+            .chain((unshown > 0).then(|| format!("and {unshown} more")));
+        lines.push(format!("  undone: {}", Vec::from_iter(shown).join(", ")));
+    }
+    lines.extend(execution.hook_id.iter().map(|id| format!("  on_failure: execution {id}")));
+    lines.extend(execution.waiting_for.iter().map(|wait| match &wait.path {
+        Some(path) => format!("  {path} waits for the limit {}", wait.key),
+        None => format!("  waits for the limit {}", wait.key),
+    }));
     lines.extend(execution.pauses.iter().flat_map(pause_lines));
     lines
 }
@@ -146,6 +161,7 @@ fn pause_lines(pause: &Pause) -> impl Iterator<Item = String> {
     let details = [
         ("schema", pause.schema.as_ref().map(ToString::to_string)),
         ("task", pause.task_id.clone()),
+        ("event", pause.event.clone()),
         ("expires", pause.expires_at.clone()),
     ];
     [head].into_iter().chain(details.into_iter().filter_map(|(name, value)| Some(format!("    {name}: {}", value?))))

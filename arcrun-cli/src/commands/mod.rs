@@ -3,6 +3,7 @@
 mod catalog;
 mod content;
 mod context;
+mod coordination;
 mod credentials;
 mod dispatch;
 mod dry_run;

@@ -57,6 +57,8 @@ impl Wording {
                 on("retry", id, "")
             ),
             NextAction::Cancel(id) => format!("stop it with {}", on("cancel", id, "")),
+            NextAction::SendEvent(name) => format!("send its event with {}", on("event send", name, " --data JSON")),
+            NextAction::ListLimits => format!("see who holds the limit with {}", command("limits")),
             NextAction::Answer { execution_id, pause_id, .. } => {
                 format!(
                     "answer with {}, or `--fail TEXT`",

@@ -66,6 +66,7 @@ fn a_need_in_plain_english_or_chinese_finds_its_example_and_its_component() {
         ("human-approval", ["a manager must approve before the refund", "需要人工审批"]),
         ("agent-feedback-weekly-review", ["review agents' feedback each week", "每週回顧回饋"]),
         ("nightly-sync", ["sync an API into a database and mail a CSV", "同步到資料庫"]),
+        ("order-saga", ["roll back an order if its payment fails", "訂單付款後回滾"]),
         ("build", ["download, run a program and upload the result", "下載後編譯再上傳"]),
         ("ingest-docs", ["chunk a folder of Markdown files", "把資料夾裡的文件切塊"]),
     ] {
@@ -82,6 +83,7 @@ fn a_need_in_plain_english_or_chinese_finds_its_example_and_its_component() {
         ("exec", ["run a shell command", "執行命令"]),
         ("sql", ["insert rows into Postgres", "查詢資料庫"]),
         ("send_mail", ["send an email with an attachment", "用 SMTP 寄信"]),
+        ("wait_event", ["wait for an event", "等待事件"]),
         ("filter", ["keep only matching items of a list", "过滤列表"]),
     ] {
         for need in needs {

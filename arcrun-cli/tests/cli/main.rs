@@ -6,6 +6,7 @@
 mod agent;
 mod commands;
 mod content;
+mod coordination;
 mod coverage;
 mod data;
 mod exec;

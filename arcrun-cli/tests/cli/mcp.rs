@@ -67,6 +67,8 @@ fn every_tool_is_described_plainly_and_does_its_job() {
         "paused"
     );
     assert_eq!(agent.data("list_paused_executions", none())["executions"][0]["pauses"][0]["prompt"], "How many?");
+    assert_eq!(agent.data("send_event", json!({"name": "go", "data": {"n": 1}}))["is_new"], true);
+    assert_eq!(agent.data("list_limits", none())["limits"], json!([]));
     assert_eq!(agent.data("cancel_execution", id.clone())["status"], "cancelled");
     assert_eq!(agent.data("retry_execution", id.clone())["status"], "paused");
     assert_eq!(
@@ -108,7 +110,7 @@ fn every_tool_is_described_plainly_and_does_its_job() {
     assert_eq!(agent.data("publish_skill", skill("tea"))["approved"], false);
     sandbox.json("skills --approve tea", 0);
     assert_eq!(agent.data("get_skill", json!({"slug": "skill-tea"}))["approved"], true);
-    assert_eq!(agent.data("list_skills", none())["skills"].as_array().unwrap().len(), 8);
+    assert_eq!(agent.data("list_skills", none())["skills"].as_array().unwrap().len(), 9);
     let feedback = agent
         .data("report_feedback", json!({"issue_type": "success_story", "description": "It worked.", "skill": "tea"}));
     let counted = agent.data("get_skill", json!({"slug": "tea"}));

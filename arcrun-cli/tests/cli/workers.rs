@@ -33,7 +33,7 @@ impl Sandbox {
     }
 
     /// Works on the store from this process, where a command for each execution would take too long.
-    fn with_library(&self, work: impl AsyncFnOnce(Engine, Arc<dyn BlockStore>)) {
+    pub fn with_library(&self, work: impl AsyncFnOnce(Engine, Arc<dyn BlockStore>)) {
         Runtime::new().unwrap().block_on(async {
             let (checkpoints, blocks): (Arc<dyn CheckpointStore>, Arc<dyn BlockStore>) =
                 if self.store.starts_with("redis") {

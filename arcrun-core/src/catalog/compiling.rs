@@ -13,7 +13,7 @@ use crate::journal::{Defined, Program, Source, Sources};
 use crate::model::{Author, Caller, Result, Severity};
 use crate::plan::{Graph, Plan};
 use crate::store::StoreError;
-use crate::yaml::Findings;
+use crate::yaml::{Findings, Place};
 
 /// A plan, with the versions that its children have now.
 pub(crate) struct Compiled {
@@ -62,6 +62,17 @@ impl Catalog<'_> {
         let mut draft = readable_draft(&text, &registry, unattended)?;
         let mut vars = self.vars_of(&draft.graph).collect();
         let children = self.pin_children(&draft.graph, &registry, unattended, &mut draft.findings, &mut vars).await?;
+        if let Some(hook) = draft.graph.on_failure.as_ref().filter(|hook| **hook != draft.graph.name)
+            && self.latest(hook).await?.is_none()
+        {
+            let message = format!("`on_failure` names `{hook}`, which is not pushed");
+            draft.findings.warning(
+                "unknown_workflow",
+                Place::top("on_failure"),
+                message,
+                "push it before this workflow fails",
+            );
+        }
         Ok(Compiled { plan: draft.finish()?, author, children, vars })
     }
 

@@ -1,10 +1,10 @@
 //! The top-level keys of a workflow.
 
-use std::collections::BTreeMap;
-
 use serde_json::{Map, Value, json};
 
 use super::keys::{has_kind, report_unknown_keys};
+use super::limit;
+use super::policy::{DURATION, Keys, positive};
 use super::webhook::read_signature;
 use crate::base::schema::Schema;
 use crate::base::{json, text};
@@ -14,8 +14,21 @@ use crate::model::{Format, Webhook};
 use crate::plan::{Graph, Templated};
 use crate::yaml::{Findings, Place};
 
-const KEYS: [&str; 10] =
-    ["name", "flow", "config", "description", "input_schema", "vars", "output", "expose", "idempotency_key", "webhook"];
+const KEYS: [&str; 13] = [
+    "name",
+    "flow",
+    "config",
+    "description",
+    "input_schema",
+    "vars",
+    "output",
+    "expose",
+    "idempotency_key",
+    "webhook",
+    "limit",
+    "timeout",
+    "on_failure",
+];
 const FLOW_EXAMPLE: &str = r#"flow: ["input >> ON_SUCCESS >> first_node"]"#;
 
 /// The parts that later passes read.
@@ -55,10 +68,10 @@ pub(super) fn read<'a>(value: &'a Value, graph: &mut Graph, findings: &mut Findi
             None
         }
     });
-    graph.output = top.get("output").filter(|output| !output.is_null()).map(|output| Templated {
-        shape: Shape::parse(output, &Place::top("output"), findings),
-        roots: BTreeMap::new(),
-    });
+    graph.output = top
+        .get("output")
+        .filter(|output| !output.is_null())
+        .map(|output| Templated::new(Shape::parse(output, &Place::top("output"), findings)));
     if let Some(key) = run_key {
         let shape = Shape::parse(key, &Place::top("idempotency_key"), findings);
         if matches!(shape, Shape::Literal(_)) && !findings.has_errors() {
@@ -70,8 +83,7 @@ pub(super) fn read<'a>(value: &'a Value, graph: &mut Graph, findings: &mut Findi
                 r#"write it like "order-{{input.id}}""#,
             );
         }
-        (graph.run_key, graph.format) =
-            (Some(Templated { shape, roots: BTreeMap::new() }), graph.format.max(Format::SECOND));
+        (graph.run_key, graph.format) = (Some(Templated::new(shape)), graph.format.max(Format::SECOND));
     }
     // A `webhook` whose lines were lost must not count as left out, which would lift its check.
     if top.get("webhook").is_some_and(Value::is_null) {
@@ -82,12 +94,25 @@ pub(super) fn read<'a>(value: &'a Value, graph: &mut Graph, findings: &mut Findi
         let webhook = Webhook { signature: read_signature(entry, findings), has_own_key: run_key.is_some() };
         (graph.webhook, graph.format) = (Some(webhook), graph.format.max(Format::SECOND));
     }
+    read_coordination(value, graph, findings);
     if value["flow"].is_null() || flow.is_some_and(Vec::is_empty) {
         let fix = format!("write `{FLOW_EXAMPLE}`");
         findings.error("missing_key", Place::top("flow").key(), "the workflow has no `flow`", fix);
         return None;
     }
     Some(Document { flow: flow?, config })
+}
+
+fn read_coordination(written: &Value, graph: &mut Graph, findings: &mut Findings) {
+    graph.limit = written.get("limit").map(|written| limit::of_executions(written, graph.name.clone(), findings));
+    graph.has_limits = graph.limit.is_some();
+    let mut keys = Keys { owner: "the workflow", written, place: Place::default(), findings };
+    graph.timeout = keys.get("timeout", DURATION, positive);
+    let name = |value: &Value| value.as_str().filter(|name| text::is_name(name)).map(String::from);
+    graph.on_failure = keys.get("on_failure", "the name of a pushed workflow", name);
+    if graph.limit.is_some() || graph.timeout.is_some() || graph.on_failure.is_some() {
+        graph.format = graph.format.max(Format::SECOND);
+    }
 }
 
 fn read_name(value: &Value, findings: &mut Findings) -> String {

@@ -1,6 +1,6 @@
 //! Reads `flow` into nodes and edges, and puts them in order.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use petgraph::algo::{kosaraju_scc, toposort};
@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::relation;
 use crate::base::{json, limits, text};
 use crate::expr::Shape;
-use crate::plan::{Action, Edge, Graph, Node, NodeId, Policy, TOP, Templated};
+use crate::plan::{Action, Edge, Graph, Node, NodeId, Policy, Relation, TOP, Templated};
 use crate::yaml::{Findings, Place};
 
 const LINE_FIX: &str = r#"write one edge a line, like "fetch >> ON_SUCCESS >> save""#;
@@ -35,7 +35,12 @@ pub(super) fn read(flow: &[Value], graph: &mut Graph, findings: &mut Findings) -
         break_cycles(graph, &mut edges, findings);
         toposort(&topology(graph, &edges), None)
     });
+    // An undo is owed as soon as its source has finished, before any loop of that.
+    edges.sort_by_key(|edge| !matches!(edge.relation, Relation::Undo));
     for mut edge in edges {
+        if let Relation::Undo = edge.relation {
+            (graph.nodes[edge.source].undo, graph.nodes[edge.target].undoes) = (Some(edge.target), Some(edge.source));
+        }
         edge.position = graph.nodes[edge.source].outgoing.len();
         edge.loops_before = graph.loop_count(edge.source);
         graph.nodes[edge.source].outgoing.push(graph.edges.len());
@@ -106,8 +111,11 @@ fn node_named(name: &str, line: usize, graph: &mut Graph, findings: &mut Finding
     graph.nodes.push(Node {
         name,
         action: Action::Unknown,
-        parameters: Templated { shape: Shape::Map(Vec::new()), roots: BTreeMap::new() },
+        parameters: Templated::new(Shape::Map(Vec::new())),
         policy: Policy::default(),
+        limit: None,
+        undo: None,
+        undoes: None,
         needed_keys: Arc::default(),
         incoming: Vec::new(),
         outgoing: Vec::new(),

@@ -9,6 +9,7 @@ mod commands;
 mod document;
 mod flow;
 mod keys;
+mod limit;
 mod lints;
 mod needed_keys;
 mod nodes;
@@ -20,6 +21,7 @@ mod relation;
 mod results;
 mod schedules;
 mod scopes;
+mod undo;
 mod webhook;
 
 use std::collections::BTreeMap;
@@ -65,6 +67,7 @@ pub(crate) fn draft(source: &str, components: Components<'_>, unattended: bool) 
         && scopes::assign(&mut graph, &order, &mut findings)
     {
         nodes::configure(&mut graph, document.config, components, unattended, &mut findings);
+        undo::check(&mut graph, &mut findings);
         references::resolve(&mut graph, &order, components, &mut findings);
         lints::warn_of_edges(&graph, components, &mut findings);
         results::mark_what_is_read(&mut graph);

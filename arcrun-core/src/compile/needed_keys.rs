@@ -27,7 +27,7 @@ fn needed(graph: &Graph) -> Vec<(NodeId, String)> {
         (Some(&Root::Item(body)), [first, keys @ ..]) if first == "previous" => need(last_nodes(graph, body), keys),
         _ => {}
     };
-    for templated in graph.nodes.iter().map(|node| &node.parameters).chain(&graph.output) {
+    for templated in graph.nodes.iter().flat_map(|node| node.templates()).chain(&graph.output) {
         templated.shape.each_placeholder(&Place::default(), &mut |placeholder, _| {
             placeholder
                 .path()

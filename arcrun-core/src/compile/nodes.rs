@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::flow::place_of_node;
 use super::keys::has_kind;
-use super::{Components, commands, parameters, policy};
+use super::{Components, commands, limit, parameters, policy};
 use crate::base::text;
 use crate::component::{Binding, Contract};
 use crate::model::Format;
@@ -48,7 +48,11 @@ pub(super) fn configure(
 
         graph.nodes[id].action = action(graph, id, &site, components, findings);
         graph.nodes[id].policy = policy::read(graph, id, &site, findings);
-        if graph.nodes[id].policy.interval.is_some() {
+        let (written, own_key) =
+            (site.entry.get("policy").and_then(|policy| policy.get("limit")), || format!("{}/{name}", graph.name));
+        let limit = written.map(|written| limit::of_steps(written, own_key(), &site, findings));
+        (graph.has_limits, graph.nodes[id].limit) = (graph.has_limits || limit.is_some(), limit);
+        if graph.nodes[id].policy.interval.is_some() || graph.nodes[id].limit.is_some() {
             graph.format = graph.format.max(Format::SECOND);
         }
         graph.nodes[id].parameters.shape = parameters::read(&graph.nodes[id].action, &site, components, findings);
@@ -88,7 +92,9 @@ fn action(
     let (written, place) = match site.entry.get("component") {
         None if is_subflow => return Action::Subflow,
         None if node.incoming.is_empty() && INPUT_NAMES.contains(&name) => return Action::Input,
-        None if !node.incoming.is_empty() && OUTPUT_NAMES.contains(&name) => return Action::PassOn,
+        None if !node.incoming.is_empty() && node.undoes.is_none() && OUTPUT_NAMES.contains(&name) => {
+            return Action::PassOn;
+        }
         None => (name, site.whole.clone()),
         Some(_) if is_subflow => {
             let message =

@@ -10,23 +10,33 @@ use crate::base::{limits, text, time};
 use crate::plan::{Graph, NodeId, Policy, Relation};
 use crate::yaml::{Findings, Place};
 
-const KEYS: [&str; 9] =
-    ["retry", "timeout", "cache", "on_crash", "concurrency", "max_failures", "collect", "max_iterations", "interval"];
+const KEYS: [&str; 10] = [
+    "retry",
+    "timeout",
+    "cache",
+    "on_crash",
+    "concurrency",
+    "max_failures",
+    "collect",
+    "max_iterations",
+    "interval",
+    "limit",
+];
 const RETRY_KEYS: [&str; 4] = ["attempts", "delay", "factor", "max_delay"];
 
 /// The fix for a policy key that was written as a parameter.
 pub(super) fn misplaced(key: &str) -> Option<String> {
-    KEYS.contains(&key).then(|| format!("move it under `policy`: `policy: {{{key}: …}}`"))
+    // A `limit` among the parameters is more likely a count of rows.
+    (KEYS.contains(&key) && key != "limit").then(|| format!("move it under `policy`: `policy: {{{key}: …}}`"))
 }
 
 pub(super) fn read(graph: &Graph, id: NodeId, site: &Site<'_>, findings: &mut Findings) -> Policy {
     let mut policy = Policy::default();
     let Some(written) = site.entry.get("policy") else { return policy };
-    let mut keys = Keys { node: site.name, written, place: site.place.join("policy"), findings };
+    let owner = format!("node `{}`", site.name);
+    let mut keys = Keys { owner: &owner, written, place: site.place.join("policy"), findings };
     keys.check("a policy", &KEYS);
 
-    let at_least = |least: u64| move |value: &Value| usize::try_from(value.as_u64().filter(|n| *n >= least)?).ok();
-    let positive = |value: &Value| duration(value).filter(|duration| !duration.is_zero());
     policy.timeout = keys.get("timeout", DURATION, positive);
     policy.cache = keys.get("cache", DURATION, positive);
     let asks = |value: &Value| ["rerun", "ask"].iter().position(|word| value == word).map(|found| found == 1);
@@ -54,36 +64,46 @@ pub(super) fn read(graph: &Graph, id: NodeId, site: &Site<'_>, findings: &mut Fi
     policy
 }
 
-const DURATION: &str = "a duration such as 250ms, 30s, 5m, 2h or 7d";
+pub(super) const DURATION: &str = "a duration such as 250ms, 30s, 5m, 2h or 7d";
 
 fn duration(value: &Value) -> Option<Duration> {
     time::parse_duration(value.as_str()?).ok()
 }
 
-struct Keys<'a> {
-    node: &'a str,
-    written: &'a Value,
-    place: Place,
-    findings: &'a mut Findings,
+pub(super) fn positive(value: &Value) -> Option<Duration> {
+    duration(value).filter(|duration| !duration.is_zero())
+}
+
+pub(super) fn at_least(least: u64) -> impl Fn(&Value) -> Option<usize> {
+    move |value| usize::try_from(value.as_u64().filter(|n| *n >= least)?).ok()
+}
+
+/// Reads the keys of a mapping of settings.
+pub(super) struct Keys<'a> {
+    /// Whose settings they are, as messages say it.
+    pub owner: &'a str,
+    pub written: &'a Value,
+    pub place: Place,
+    pub findings: &'a mut Findings,
 }
 
 impl Keys<'_> {
-    fn check(&mut self, what: &str, known: &[&str]) {
+    pub fn check(&mut self, what: &str, known: &[&str]) {
         match self.written {
             Value::Object(map) => report_unknown_keys(map, known, &self.place, what, self.findings),
             Value::Null => {}
             other => {
-                let what = format!("{what} (keys {}) of node `{}`", text::list(known.iter().copied()), self.node);
+                let what = format!("{what} (keys {}) of {}", text::list(known.iter().copied()), self.owner);
                 has_kind(other, "a mapping", self.place.clone(), &what, self.findings);
             }
         }
     }
 
-    fn get<T>(&mut self, key: &str, wanted: &str, read: impl Fn(&Value) -> Option<T>) -> Option<T> {
+    pub fn get<T>(&mut self, key: &str, wanted: &str, read: impl Fn(&Value) -> Option<T>) -> Option<T> {
         let value = self.written.get(key)?;
         let read = read(value);
         if read.is_none() {
-            let message = format!("node `{}`: `{key}` cannot be {}", self.node, text::cut(&value.to_string(), 60));
+            let message = format!("{}: `{key}` cannot be {}", self.owner, text::cut(&value.to_string(), 60));
             self.findings.error("invalid_policy", self.place.join(key), message, format!("write {wanted}"));
         }
         read
@@ -107,8 +127,10 @@ impl Keys<'_> {
             ("interval", repeat, "`REPEAT`"),
         ] {
             if !fits && self.written.get(key).is_some() {
-                let message =
-                    format!("`{key}` does nothing on `{}`, which is not the target of a {kind} edge", self.node);
+                let message = format!(
+                    "`{key}` does nothing on `{}`, which is not the target of a {kind} edge",
+                    graph.nodes[id].name
+                );
                 let fix = "move it to the first node of that loop's body, or remove it";
                 self.findings.error("invalid_policy", self.place.join(key).key(), message, fix);
             }

@@ -22,6 +22,8 @@ enum Referrer {
     Output,
     /// The workflow's `idempotency_key`, which is read before any node has run.
     RunKey,
+    /// The key of a node's limit, or else of the workflow's.
+    Limit(Option<NodeId>),
 }
 
 struct Reference {
@@ -66,6 +68,8 @@ pub(super) fn resolve(graph: &mut Graph, order: &[NodeId], components: Component
             }
             Referrer::Output => graph.output.as_mut().map(|output| &mut output.roots),
             Referrer::RunKey => graph.run_key.as_mut().map(|key| &mut key.roots),
+            Referrer::Limit(None) => graph.limit.as_mut().map(|limit| &mut limit.key.roots),
+            Referrer::Limit(Some(node)) => graph.nodes[node].limit.as_mut().map(|limit| &mut limit.key.roots),
         };
         // A lone `step` beside `step.idempotency_key` is still looked up as an open name.
         roots
@@ -90,8 +94,13 @@ fn collect(graph: &Graph) -> Vec<Reference> {
     };
     for (id, node) in graph.nodes.iter().enumerate() {
         add(Referrer::Node(id), &node.parameters.shape, Place::top("config").join(&node.name));
+        if let Some(limit) = &node.limit {
+            let place = Place::top("config").join(&node.name).join("policy").join("limit").join("key");
+            add(Referrer::Limit(Some(id)), &limit.key.shape, place);
+        }
     }
     graph.output.iter().for_each(|output| add(Referrer::Output, &output.shape, Place::top("output")));
+    graph.limit.iter().for_each(|limit| add(Referrer::Limit(None), &limit.key.shape, Place::top("limit").join("key")));
     graph.run_key.iter().for_each(|key| add(Referrer::RunKey, &key.shape, Place::top("idempotency_key")));
     for (id, edge) in graph.edges.iter().enumerate() {
         if let Relation::ForEach { list: Some(path), .. } = &edge.relation {
@@ -128,6 +137,7 @@ impl Resolver<'_> {
         match referrer {
             Referrer::Node(node) => Some(node),
             Referrer::List(edge) => Some(self.graph.edges[edge].source),
+            Referrer::Limit(node) => node,
             Referrer::Output | Referrer::RunKey => None,
         }
     }
@@ -149,9 +159,12 @@ impl Resolver<'_> {
     fn stage_seen(&self, referrer: Referrer, origin: NodeId) -> Option<Stage> {
         match (referrer, self.standpoint(referrer)) {
             (Referrer::List(edge), Some(source)) if source == origin => Some(self.graph.stage_at(edge)),
-            (Referrer::RunKey, _) => None,
+            (Referrer::RunKey | Referrer::Limit(None), _) => None,
             (_, Some(node)) => self.stages(origin).rfind(|stage| self.reached.contains(&(origin, stage.loops, node))),
-            (_, None) => self.stages(origin).next_back().filter(|_| self.graph.nodes[origin].scope == TOP),
+            (_, None) => {
+                let node = &self.graph.nodes[origin];
+                self.stages(origin).next_back().filter(|_| node.scope == TOP && node.undoes.is_none())
+            }
         }
     }
 
@@ -163,7 +176,10 @@ impl Resolver<'_> {
     fn resolve(&self, reference: &Reference, findings: &mut Findings) -> Option<Root> {
         let place = |word: &str| reference.place.clone().word(word);
         let said = |message: String| match reference.referrer {
-            Referrer::Node(node) => format!("node `{}`: {message}", self.graph.nodes[node].name),
+            Referrer::Limit(None) => format!("`limit`: {message}"),
+            Referrer::Node(node) | Referrer::Limit(Some(node)) => {
+                format!("node `{}`: {message}", self.graph.nodes[node].name)
+            }
             Referrer::List(_) => format!("the loop's list: {message}"),
             Referrer::Output => format!("`output`: {message}"),
             Referrer::RunKey => format!("`idempotency_key`: {message}"),
@@ -229,11 +245,18 @@ impl Resolver<'_> {
 
     fn out_of_sight(&self, referrer: Referrer, origin: NodeId, suggests: bool) -> Problem {
         let name = &self.graph.nodes[origin].name;
-        if let Referrer::RunKey = referrer {
+        if let Referrer::RunKey | Referrer::Limit(None) = referrer {
             return (
                 "not_upstream",
                 format!("`{name}` has not run yet when the key is made"),
                 "read `input` or `vars`".into(),
+            );
+        }
+        if self.graph.nodes[origin].undoes.is_some() {
+            return (
+                "not_upstream",
+                format!("`{name}` is an undo, whose output nothing can read"),
+                "read another node".into(),
             );
         }
         let bodies = &self.graph.scopes[self.graph.nodes[origin].scope].lineage;
@@ -334,7 +357,7 @@ fn outside_its_loop(variable: &str, source: &str) -> String {
 fn credential(reference: &Reference) -> Result<Root, Problem> {
     let refuse = |message: &str, fix: &str| Err(("invalid_credential", message.into(), fix.into()));
     match (reference.referrer, reference.path.rest()) {
-        (Referrer::List(_) | Referrer::Output | Referrer::RunKey, _) => {
+        (Referrer::List(_) | Referrer::Output | Referrer::RunKey | Referrer::Limit(_), _) => {
             refuse("a credential can only go to a component", "use it in a node's parameters")
         }
         _ if reference.filtered => {

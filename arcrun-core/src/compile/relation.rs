@@ -16,10 +16,11 @@ enum Word {
     ForEach,
     Repeat,
     Subflow,
+    Undo,
 }
 
 /// Each relation with its spellings, the usual one first.
-const WORDS: [(Word, &[&str]); 10] = [
+const WORDS: [(Word, &[&str]); 11] = [
     (Word::OnSuccess, &["ON_SUCCESS", "SUCCESS"]),
     (Word::OnFail, &["ON_FAIL", "FAIL", "失敗時"]),
     (Word::Pipe, &["PIPE", "完成後", "ON_CLICK", "CLICK"]),
@@ -30,6 +31,7 @@ const WORDS: [(Word, &[&str]); 10] = [
     (Word::ForEach, &["FOREACH", "對每個"]),
     (Word::Repeat, &["REPEAT"]),
     (Word::Subflow, &["CALLS_SUBFLOW", "SUBFLOW"]),
+    (Word::Undo, &["ON_UNDO", "UNDO"]),
 ];
 const DESCRIPTIVE: [&str; 5] = ["IS_A", "CONTAINS", "HAS_STYLE", "HAS_BEHAVIOR", "CONTINUE"];
 
@@ -111,6 +113,7 @@ fn with_arguments(word: Word, first: &str, rest: &str) -> Result<Relation, Refus
         Word::OnTrue => Relation::Branch("true".into()),
         Word::OnFalse => Relation::Branch("false".into()),
         Word::Subflow => Relation::Subflow,
+        Word::Undo => Relation::Undo,
     };
     if rest.is_empty() {
         Ok(plain)

@@ -16,7 +16,7 @@ pub(super) fn mark_what_is_read(graph: &mut Graph) {
         Some(Root::Input(Some(stage))) if !path.rest().is_empty() => reads.push((*stage, path.rest().to_vec())),
         _ => {}
     };
-    for templated in graph.nodes.iter().map(|node| &node.parameters).chain(&graph.output) {
+    for templated in graph.nodes.iter().flat_map(|node| node.templates()).chain(&graph.output) {
         templated.shape.each_placeholder(&Place::default(), &mut |placeholder, _| {
             placeholder.paths().for_each(|path| read_path(&templated.roots, path));
         });

@@ -154,6 +154,12 @@ impl StepContext {
         self.host().callback_url(self.execution_id(), &self.0.identity.incarnation)
     }
 
+    /// Sends an event, under the step's key unless it has an id of its own.
+    #[doc(hidden)]
+    pub async fn send_event(&self, name: String, data: Option<Json>, id: Option<String>) -> Result<Json> {
+        self.host().send_event(name, data, id.unwrap_or_else(|| self.idempotency_key())).await
+    }
+
     /// Stores a skill that a person has yet to approve.
     #[doc(hidden)]
     pub async fn draft_skill(&self, skill: Skill) -> Result<Skill> {

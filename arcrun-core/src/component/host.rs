@@ -4,6 +4,7 @@ use async_trait::async_trait;
 
 use super::{Definition, Registry};
 use crate::base::cores::CoreTurn;
+use crate::base::json::Json;
 use crate::credentials::Vault;
 use crate::documents::Documents;
 use crate::files::Files;
@@ -31,6 +32,9 @@ pub(crate) trait StepHost: Send + Sync {
 
     /// The latest definition that was published under an id.
     async fn definition(&self, id: &str) -> Result<Option<Definition>>;
+
+    /// Gives what came of it, as the interfaces show that.
+    async fn send_event(&self, name: String, data: Option<Json>, id: String) -> Result<Json>;
 
     async fn draft_skill(&self, skill: Skill, client: &str) -> Result<Skill>;
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::base::json::{Json, Kind};
 use crate::base::time::{self, Millis};
-use crate::model::{AnswerBy, StepError};
+use crate::model::{AnswerBy, StepError, check_id};
 
 /// The result of a call, or what the step waits for.
 #[derive(Debug, Clone)]
@@ -23,6 +23,7 @@ pub(crate) enum OutputKind {
     Whole(Json),
     Pending { task_id: String },
     Question(Question),
+    Event { name: String, since: Duration },
     Later { until: Millis, data: Json },
 }
 
@@ -89,6 +90,13 @@ impl Output {
     /// Pauses until somebody answers. The answer becomes `data`.
     pub fn ask(question: Question) -> Self {
         OutputKind::Question(question).into()
+    }
+
+    /// Pauses until an event of this name brings the `data`. It may have been sent up to `since` before the execution began.
+    #[doc(hidden)]
+    pub fn event(name: String, since: Duration) -> Result<Self, StepError> {
+        check_id("the name of an event", &name).map_err(|error| StepError::new(error.to_string()).permanent())?;
+        Ok(OutputKind::Event { name, since }.into())
     }
 
     /// Succeeds with `data` at `deadline`. The deadline is stored, so no crash makes the wait start over.

@@ -21,6 +21,11 @@ pub(super) struct Expectation {
     /// The paths of the unhandled failures; none unless the test says so or expects the status `failed`.
     failures: Option<Vec<String>>,
     pauses: Option<Vec<String>>,
+    /// The paths of the steps that are undone, in that order.
+    undone: Option<Vec<String>>,
+    /// The workflow that `on_failure` starts, or `null` for none.
+    #[serde(deserialize_with = "even_if_null")]
+    on_failure: Option<Value>,
     /// The codes of the warnings.
     warnings: Option<Vec<String>>,
     /// What the workflow's own `idempotency_key` gives.
@@ -61,6 +66,12 @@ impl Expectation {
         }
         if let Some(expected) = &self.pauses {
             compare("pauses", &expected.clone().into(), Some(&pauses.into()), &mut found);
+        }
+        if let Some(expected) = &self.undone {
+            compare("undone", &expected.clone().into(), Some(&execution.undone.clone().into()), &mut found);
+        }
+        if let Some(expected) = &self.on_failure {
+            compare("on_failure", expected, Some(&result.hook.clone().into()), &mut found);
         }
         if let Some(expected) = &self.warnings {
             let codes = execution.warnings.iter().map(|warning| warning.code.as_str()).collect();

@@ -1,6 +1,7 @@
 //! Runs the real scheduler with no store and on virtual time, for previews, dry runs and tests.
 
 mod expectation;
+mod limits;
 mod preview;
 mod testing;
 
@@ -24,6 +25,7 @@ use crate::report::{Execution, Rows, TraceStep, Tracer};
 use crate::runtime::{Runtime, driver};
 use crate::scheduler::{Call, Command, Outcome, PreviousResults, Scheduler, StepResult};
 use crate::state::{OpenPause, State, StepId};
+use limits::Limits;
 
 /// Decides what stands in for the world.
 trait Stubs: Send {
@@ -76,6 +78,8 @@ struct DryRunResult {
     output: Json,
     steps: Vec<TraceStep>,
     elapsed: Millis,
+    /// The workflow that its end would start.
+    hook: Option<String>,
 }
 
 struct DryRun<'a, D> {
@@ -83,6 +87,7 @@ struct DryRun<'a, D> {
     stubs: &'a mut D,
     scheduler: Scheduler,
     tracer: Tracer,
+    limits: Limits,
     previous: Option<Reader>,
     /// By time, then in the order that they were set.
     queue: BTreeMap<(Millis, u64), Pending>,
@@ -101,12 +106,13 @@ async fn simulate(
     let (start, (previous, reader)) = (state.origin.clock, previous.unzip());
     let (reports, budget) = (runtime.reports(), &runtime.process.budget);
     let tracer = Tracer::new(state.clone(), Rows::AllWhole, budget.pool());
-    let scheduler = Scheduler::new(state, previous.unwrap_or_default(), budget.ceiling());
+    let scheduler = Scheduler::new(state, previous.unwrap_or_default(), budget.ceiling(), None);
     let mut run = DryRun {
         runtime: runtime.clone().into(),
         stubs,
         scheduler,
         tracer,
+        limits: Limits::default(),
         previous: reader,
         queue: BTreeMap::new(),
         queued: 0,
@@ -122,6 +128,12 @@ async fn simulate(
         execution: reports.complete(report).await?,
         steps: run.tracer.into_rows().into_iter().map(|(_, row)| row).collect(),
         elapsed: run.now - start,
+        hook: run
+            .scheduler
+            .state()
+            .conclusion
+            .as_ref()
+            .and_then(|conclusion| Some(conclusion.hook.as_ref()?.workflow.clone())),
     })
 }
 
@@ -131,6 +143,10 @@ impl<D: Stubs> DryRun<'_, D> {
         // Calls return at once, so only their outputs pile up.
         let is_full = self.queued_bytes > self.runtime.process.budget.pool() && !self.queue.is_empty();
         self.scheduler.at(self.now).advance(if is_full { 0 } else { usize::MAX });
+        self.limits.admit(&mut self.scheduler, self.now);
+        if self.scheduler.due_hook().is_some() {
+            self.scheduler.end_after_hook(None, None);
+        }
         let decisions = self.scheduler.take_decisions()?;
         for entry in &decisions.entries {
             self.tracer.feed(entry);
@@ -147,7 +163,7 @@ impl<D: Stubs> DryRun<'_, D> {
                 Command::Abandon(step) => {
                     self.queue.retain(|_, pending| !matches!(pending, Pending::Return(of, ..) if *of == step))
                 }
-                Command::CancelChild(_) => {}
+                Command::CancelChild { .. } | Command::Uncache(..) | Command::Unwatch(_) => {}
             }
         }
         let may_have_room = self.scheduler.wanted_bytes().is_some() && self.queue.is_empty();
@@ -160,6 +176,8 @@ impl<D: Stubs> DryRun<'_, D> {
         let (delay, outcome, notes) = if let (Some(reader), Some(seq)) = (&self.previous, call.attempt.reuses) {
             let result = reader.result(seq).await.map_err(|fault| Error::in_execution(&state.origin.id, fault))?;
             (0, StepResult::reused(result).into(), Vec::new())
+        } else if call.cancels_child {
+            (0, StepResult::failed("the child was cancelled").into(), Vec::new())
         } else if let Some((delay, outcome)) = match self.stubs.intercept(&self.runtime, state, &call).await? {
             Interception::None => stubbed(self.stubs),
             Interception::Call => None,
@@ -184,7 +202,7 @@ impl<D: Stubs> DryRun<'_, D> {
 
     /// Moves time to the next cue or deadline, if there is one.
     fn jump(&mut self) -> bool {
-        let timer = self.scheduler.next_timer().map(|(at, _)| at);
+        let timer = self.scheduler.next_deadline().into_iter().chain(self.limits.opens_at).min();
         let Some(pending) = self.queue.first_entry().filter(|pending| timer.is_none_or(|at| pending.key().0 < at))
         else {
             self.now = timer.unwrap_or(self.now);

@@ -65,6 +65,9 @@ pub struct PreviewStep {
     /// In a retry: whether that is the key which it had, since an earlier call may have had its effect.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub key_kept: bool,
+    /// The step that it would take back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undoes: Option<String>,
 }
 
 /// What would become of a step.
@@ -133,6 +136,7 @@ impl Previewer {
             output: step.output,
             error: step.error,
             notes: step.notes,
+            undoes: step.undoes,
         });
         let crate::report::Execution { workflow, output, failures, warnings, .. } = result.execution;
         Preview { workflow, idempotency_key: None, steps: steps.collect(), output, failures, warnings }
@@ -177,7 +181,7 @@ impl Stubs for Previewer {
 
     fn review(&mut self, path: &StepPath, outcome: Outcome) -> Outcome {
         match outcome {
-            Outcome::Question(_) | Outcome::Pending { .. } => self.note(path, false),
+            Outcome::Question(_) | Outcome::Pending { .. } | Outcome::Event { .. } => self.note(path, false),
             outcome => outcome,
         }
     }
@@ -196,7 +200,7 @@ pub(crate) async fn preview(runtime: &Runtime, mut run: Run, reads: bool, caller
 
 pub(crate) async fn preview_retry(runtime: &Runtime, retry: Retry, author: Author) -> Result<Preview> {
     let (entry, compiled) = runtime.check_retry(&retry, author).await?;
-    let state = runtime.next_state(&entry, compiled, retry.defined()).await?;
+    let (state, _) = runtime.next_state(&entry, compiled, retry.defined()).await?;
     let (previous, mut previewer) =
         (replay::previous_results(&runtime.store, &entry, &state).await?, Previewer::default());
     let result = simulate(runtime, state, previous, &mut previewer).await?;

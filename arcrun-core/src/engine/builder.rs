@@ -15,7 +15,7 @@ use crate::documents::Embedder;
 use crate::model::{Caller, Error, ErrorKind, Result, check_id};
 use crate::replay::KeptStates;
 use crate::report::{ProgressSink, SinkQueue};
-use crate::runtime::{Process, Runtime};
+use crate::runtime::{EVENT_RETENTION, Process, Runtime};
 use crate::services::Retention;
 use crate::store::block_kinds::DEFAULT_NAMESPACE;
 use crate::store::{BlockStore, CheckpointStore, MemoryStore, Store};
@@ -37,6 +37,8 @@ pub struct EngineBuilder {
     require_resume: bool,
     retention: Option<Duration>,
     key_retention: Option<Duration>,
+    event_retention: Option<Duration>,
+    on_failure: Option<String>,
     public_url: Option<String>,
     memory_budget: Option<usize>,
     file_limit: Option<u64>,
@@ -142,6 +144,16 @@ impl EngineBuilder {
         Self { key_retention: Some(keep_for), ..self }
     }
 
+    /// Keeps each [event](Engine::send_event) that this engine sends for this long; 7 days by default.
+    pub fn event_retention(self, keep_for: Duration) -> Self {
+        Self { event_retention: Some(keep_for), ..self }
+    }
+
+    /// Runs the pushed workflow of this name when an execution fails here, unless its workflow has an `on_failure` of its own.
+    pub fn on_failure(self, workflow: impl Into<String>) -> Self {
+        Self { on_failure: Some(workflow.into()), ..self }
+    }
+
     /// Lets the executions and steps in flight take about this many bytes of memory in all; 1 GiB by default.
     ///
     /// Work waits until there is room for it. A step that would take more than three quarters of the budget fails, and says so.
@@ -208,6 +220,8 @@ impl EngineBuilder {
             public_url: self.public_url,
             require_resume: self.require_resume,
             file_limit: self.file_limit.unwrap_or(crate::files::DEFAULT_LIMIT),
+            event_retention: self.event_retention.unwrap_or(EVENT_RETENTION).max(Duration::from_millis(1)),
+            on_failure: self.on_failure,
             has_store,
             budget: Budget::new(memory_budget),
             cores: Default::default(),

@@ -4,7 +4,7 @@ use super::Engine;
 use crate::dry_run::{self, Preview};
 use crate::model::Result;
 use crate::report::Execution;
-use crate::runtime::{Callback, CalledBack, Handle, Request, Resume, Retry, Run};
+use crate::runtime::{Callback, CalledBack, Event, Handle, Request, Resume, Retry, Run, Sent};
 
 impl Engine {
     /// Runs a workflow until it ends or pauses. If its id is that of an unfinished execution, that one is resumed.
@@ -44,11 +44,24 @@ impl Engine {
         self.runtime.call_back(callback, self.caller.clone()).await
     }
 
+    /// Stores an event, and tells every execution that waits for its name. Once this returns, no crash keeps it from them.
+    ///
+    /// A worker then drives those that were dispatched to workers. Any other takes it at its next [`resume`](Self::resume).
+    pub async fn send_event(&self, event: Event) -> Result<Sent> {
+        self.runtime.send_event(event).await
+    }
+
     /// Stops an execution's running steps, closes its pauses and cancels its children, whichever process drives it.
     ///
-    /// It returns once that is stored. Cancelling twice is a no-op.
+    /// It returns once that is stored and its undos have run. A worker's engine waits at most 10 s for those. Cancelling twice
+    /// is a no-op.
     pub async fn cancel(&self, id: &str) -> Result<Execution> {
-        self.reports().complete(self.runtime.cancel(id).await?).await
+        self.reports().complete(self.runtime.cancel(id, true, self.caller.author).await?).await
+    }
+
+    /// Like [`cancel`](Self::cancel), but it runs no undo, and stops one that is under way. An agent cannot use it.
+    pub async fn cancel_without_undo(&self, id: &str) -> Result<Execution> {
+        self.reports().complete(self.runtime.cancel(id, false, self.caller.author).await?).await
     }
 
     /// Waits until an execution ends or pauses, whichever process drives it.

@@ -6,7 +6,7 @@ use super::Engine;
 use crate::base::time;
 use crate::documents::{Document, Feedback, IssueType};
 use crate::model::{ErrorKind, Listing, Page, Result};
-use crate::runtime::{Statistics, Worker};
+use crate::runtime::{LimitRow, Statistics, Worker};
 use crate::services::{self, Pruned, retention};
 use crate::telemetry::TelemetryEvent;
 
@@ -24,6 +24,11 @@ impl Engine {
     /// How many executions of the namespace wait for a worker.
     pub async fn queue_depth(&self) -> Result<u64> {
         self.runtime.queue_depth().await
+    }
+
+    /// The keys of the limits that something holds or waits for.
+    pub async fn limits(&self, page: Page) -> Result<Listing<LimitRow>> {
+        self.runtime.limits(page).await
     }
 
     /// Waits until this engine drives nothing: neither an execution whose handle was dropped, nor a child that nobody waits for.
@@ -45,7 +50,7 @@ impl Engine {
         self.runtime.process.public_url.as_deref()
     }
 
-    /// Removes the executions that finished longer ago than this, expired cached results, and the [files](crate::Files) that
+    /// Removes the executions that finished longer ago than this, expired cached results and events, and the [files](crate::Files) that
     /// only they held. Their idempotency keys
     /// [stay used](crate::EngineBuilder::key_retention).
     ///

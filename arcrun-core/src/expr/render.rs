@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::path::{Absent, Lookup};
 use super::shape::Shape;
 use super::template::{Part, Placeholder, Template};
@@ -12,7 +14,8 @@ use crate::base::limits;
 use crate::base::time::Millis;
 use crate::model::{FileValue, StepError};
 
-#[derive(Debug, Default)]
+/// Stored for an undo that a retry repeats.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Rendered {
     pub value: Json,
     /// Whether some placeholders stayed as written, because a dry run does not know their values.
@@ -25,7 +28,7 @@ pub(crate) struct Rendered {
 }
 
 /// A string that holds a credential or the step's key, in pieces, so that data which looks like a credential stays data.
-#[derive(Debug)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 struct Sealed {
     /// Its place in the JSON text.
     place: Range<usize>,
@@ -33,7 +36,8 @@ struct Sealed {
     is_url: bool,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(super) enum Piece {
     /// The workflow's own text.
     Written(String),

@@ -7,7 +7,7 @@ use super::Files;
 use crate::base::json::Json;
 use crate::base::time::{self, Millis};
 use crate::model::{FileValue, Result};
-use crate::store::block_kinds::{EXPIRES_AT, FILE_HOLD};
+use crate::store::block_kinds::FILE_HOLD;
 use crate::store::{Block, BlockQuery, StoreResult};
 
 pub(super) const LEAST_LIFE: Duration = Duration::from_secs(24 * 3600);
@@ -33,8 +33,7 @@ impl<'a> Holder<'a> {
     }
 
     fn block(&self, sha256: String) -> Block {
-        let mut block = Block::new(FILE_HOLD, format!("{sha256}/{}", self.name), self.execution_id);
-        block.metadata.insert(EXPIRES_AT.into(), self.until.into());
+        let block = Block::new(FILE_HOLD, format!("{sha256}/{}", self.name), self.execution_id).expiring_at(self.until);
         Block { page_name: sha256, document_type: self.name.into(), ..block }
     }
 }
@@ -43,10 +42,9 @@ impl Files {
     /// Holds every file that is in these values.
     pub(crate) async fn hold(&self, values: &[&Json], holder: &Holder<'_>) -> StoreResult<()> {
         let hashes = Vec::from_iter(values.iter().copied().flat_map(FileValue::hashes_in).collect::<BTreeSet<_>>());
-        let no_block = BlockQuery { page_name: Some(String::new()), ..BlockQuery::new(FILE_HOLD, 0) };
         for hashes in hashes.chunks(HOLDS_IN_A_WRITE) {
             let holds = hashes.iter().map(|sha256| holder.block(sha256.clone())).collect();
-            self.store.replace_blocks(&no_block, holds).await?;
+            self.store.put_blocks(holds).await?;
         }
         Ok(())
     }
@@ -60,16 +58,9 @@ impl Files {
         let mut query = BlockQuery::new(FILE_HOLD, HOLDS_IN_A_WRITE);
         while let Some(holds) = self.store.next_blocks(&mut query).await? {
             for hold in holds {
-                let has_expired = hold.metadata.get(EXPIRES_AT).and_then(|at| at.as_i64()) <= Some(now);
-                if has_expired && !self.has_its_execution(&hold).await? {
-                    // Only as it was read: a hold that has been renewed since is a newer block.
-                    let unchanged = BlockQuery {
-                        page_name: Some(hold.page_name),
-                        document_type: Some(hold.document_type),
-                        created_before: Some(hold.created_at + 1),
-                        ..BlockQuery::new(FILE_HOLD, 0)
-                    };
-                    self.store.replace_blocks(&unchanged, Vec::new()).await?;
+                if hold.expires_at() <= now && !self.has_its_execution(&hold).await? {
+                    // A hold that has been renewed since is a newer block.
+                    self.store.delete_unchanged(&hold).await?;
                 }
             }
         }

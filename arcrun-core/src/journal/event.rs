@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use smallvec::SmallVec;
 
+use super::{Awaited, Conclusion, Taken, Undoes};
 use crate::base::digest::{self, Fingerprint};
 use crate::base::json::Json;
 use crate::base::time::Millis;
@@ -33,6 +34,12 @@ pub(crate) enum Event {
     Began(Box<Began>),
     /// The second record, and the first of each retry. Its payload is the [`Sources`](super::Sources).
     Defined(Defined),
+    /// An undo from before a retry, which comes before all else. Its payload is its call, as this generation renders it.
+    Owed { undoes: Undoes },
+    /// The execution has its place under the workflow's limit.
+    Admitted,
+    /// An attempt waits for its limit.
+    Queued { step: StepPath, attempt: Attempt, key: String },
     Started {
         step: StepPath,
         attempt: Attempt,
@@ -93,6 +100,8 @@ pub(crate) enum Event {
     },
     /// A pause is over. The next record of the same commit says what became of its step.
     Closed { pause: String, task: Option<String>, stamp: Option<String> },
+    /// A pause has taken an event, which no other of this execution may take.
+    Took { awaited: Awaited, event: Taken },
     /// A breakpoint lets its edges settle.
     Released { step: StepPath },
     /// A callback came before its pause. Its payload is the output.
@@ -116,6 +125,8 @@ pub(crate) enum Event {
     LoopEnded { step: StepPath, error: Option<String>, edges: EdgeStates },
     /// The owner stopped on purpose, so the steps in flight met no crash.
     Suspended,
+    /// No step starts from now on, other than undos.
+    Concluding(Conclusion),
     /// Its payload is the execution's output.
     Ended(Ending),
 }
@@ -129,7 +140,14 @@ impl Event {
             Self::Noted { notes, .. } if *notes == [NOTE_FROM_THE_FUTURE] => Format::NEXT,
             Self::Defined(defined) => defined.format,
             Self::Began(began) => began.format(),
-            Self::Finished { has_files: true, .. } | Self::Rested { .. } => Format::SECOND,
+            Self::Finished { has_files: true, .. }
+            | Self::Rested { .. }
+            | Self::Owed { .. }
+            | Self::Admitted
+            | Self::Queued { .. }
+            | Self::Paused { pause: PauseHead { event: Some(_), .. }, .. }
+            | Self::Took { .. }
+            | Self::Concluding(_) => Format::SECOND,
             Self::Started { .. }
             | Self::Finished { .. }
             | Self::Noted { .. }
@@ -198,6 +216,9 @@ pub(crate) struct Defined {
     pub new_keys: bool,
     /// In a child: the parent's generation and attempt that asked for this run.
     pub parent_try: Option<(u32, u32)>,
+    /// When the retry began, if the workflow has a `timeout` to count from then.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retried_at: Option<Millis>,
     /// That of its payload, for the record's frame.
     #[serde(skip)]
     pub format: Format,
@@ -234,6 +255,8 @@ pub(crate) struct Attempt {
     pub reuses: Option<Seq>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub child: Option<Box<Child>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub undoes: Option<Box<Undoes>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -262,6 +285,8 @@ pub(crate) struct PauseHead {
     pub answer_by: Option<AnswerBy>,
     pub expires_at: Option<Millis>,
     pub task: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub event: Option<Box<Awaited>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -273,13 +298,30 @@ pub(crate) enum EdgeState {
 }
 
 /// All that a finished execution reports, so that its status takes no replay.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Ending {
     pub status: Status,
     pub error: Option<String>,
     pub failures: Vec<Failure>,
     pub failure_count: u64,
     pub warnings: Vec<Warning>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub undone: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub undone_count: u64,
+    /// The execution of its hook.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hook_id: Option<String>,
+    /// Whether it never ran, since its limit was full.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_skipped: bool,
+}
+
+impl Ending {
+    /// Whether it or a child has an item that a retry would redo.
+    pub fn has_failed_items(&self) -> bool {
+        self.failure_count > 0 || self.warnings.iter().any(|warning| warning.code == Warning::CHILD_FAILED_ITEMS)
+    }
 }
 
 impl Began {
@@ -319,7 +361,7 @@ impl Attempt {
 
 impl PauseHead {
     pub fn new(id: String, kind: PauseKind) -> Self {
-        Self { id, kind, answer_by: None, expires_at: None, task: None }
+        Self { id, kind, answer_by: None, expires_at: None, task: None, event: None }
     }
 }
 

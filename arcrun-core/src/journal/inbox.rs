@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::codec;
+use super::{LimitKey, codec};
 use crate::base::digest::{self, Hasher};
 use crate::base::json::Json;
 use crate::model::Format;
@@ -28,11 +28,15 @@ pub(crate) enum InboxMessage {
     },
     Cancel {
         generation: u32,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        skips_undo: bool,
     },
     /// Something has happened in this child.
-    Wake {
-        child: String,
-    },
+    Wake { child: String },
+    /// An event of this name has been stored.
+    Sent { name: String },
+    /// This limit may have room.
+    Freed(LimitKey),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -70,14 +74,18 @@ impl InboxMessage {
                     Answer::Output(output.clone()).stamp(),
                 )
             }
-            Self::Cancel { generation } => (format!("cancel:{generation}"), String::new()),
-            Self::Wake { .. } => (format!("wake:{}", digest::random_id()), String::new()),
+            Self::Cancel { generation, skips_undo: false } => (format!("cancel:{generation}"), String::new()),
+            Self::Cancel { generation, skips_undo: true } => (format!("cancel:{generation}:no-undo"), String::new()),
+            Self::Wake { .. } | Self::Sent { .. } | Self::Freed(_) => {
+                (format!("wake:{}", digest::random_id()), String::new())
+            }
         };
         Message::new(id, stamp, codec::frame(0, self.format(), &self))
     }
 
     fn format(&self) -> Format {
         match self {
+            Self::Cancel { skips_undo: true, .. } | Self::Sent { .. } | Self::Freed(_) => Format::SECOND,
             Self::Answer { .. } | Self::Callback { .. } | Self::Cancel { .. } | Self::Wake { .. } => Format::FIRST,
         }
     }

@@ -3,6 +3,7 @@
 //! Every type here that derives `Serialize` is part of the stored format.
 
 mod codec;
+mod coordination;
 mod event;
 mod inbox;
 mod program;
@@ -10,6 +11,7 @@ mod reader;
 mod summary;
 mod writer;
 
+pub(crate) use coordination::{Awaited, Conclusion, Hook, LimitKey, Taken, Undoes};
 #[cfg(test)]
 pub(crate) use event::NOTE_FROM_THE_FUTURE;
 pub(crate) use event::{

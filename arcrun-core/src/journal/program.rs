@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Began, Defined, Event, JournalEntry, Reader, Seq};
+use super::{Began, Defined, Event, JournalEntry, Parent, Reader, Seq};
 use crate::base::json::{self, Json};
 use crate::base::time::Millis;
 use crate::base::{digest, schema};
@@ -61,6 +61,14 @@ impl Origin {
         Self::new(&self.id, &self.incarnation, self.clock, self.began.clone(), input)
     }
 
+    pub fn began_of_child(&self, detached: bool) -> Began {
+        let depth = self.began.parent.as_ref().map_or(0, |parent| parent.depth) + 1;
+        let parent =
+            Some(Parent { id: self.id.to_string(), incarnation: self.incarnation.to_string(), depth, detached });
+        let (run_key, scheduled_at, headers, query) = Default::default();
+        Began { parent, run_key, scheduled_at, headers, query, ..self.began.clone() }
+    }
+
     pub fn to_entry(&self) -> JournalEntry {
         JournalEntry {
             seq: 0,
@@ -91,6 +99,8 @@ pub(crate) struct Source {
     pub children: Vec<String>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub programs: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_undos: bool,
 }
 
 impl Source {
@@ -102,6 +112,7 @@ impl Source {
             children: plan.0.child_names().into_iter().map(Into::into).collect(),
             bindings: plan.0.bindings.clone(),
             programs: plan.0.programs.clone(),
+            has_undos: plan.0.has_undos,
         }
     }
 
@@ -184,6 +195,11 @@ impl Program {
     /// The oldest format that can run it and its children.
     pub fn format(&self) -> Format {
         self.every_source().map(|source| source.format).max().unwrap_or_default()
+    }
+
+    /// Whether it or a child has an undo.
+    pub fn has_undos(&self) -> bool {
+        self.every_source().any(|source| source.has_undos)
     }
 
     fn every_source(&self) -> impl Iterator<Item = &Source> {

@@ -21,6 +21,9 @@ pub(crate) struct Summary {
     /// The memory that its state takes, if that is much. A worker waits for as much before it replays the journal.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held_bytes: Option<usize>,
+    /// Whether it never ran, since its limit was full. It then keeps no idempotency key.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_skipped: bool,
     /// The newest that any record of the journal has. The summary's frame carries it, so an older arcrun is refused
     /// at its first look, before it writes anything.
     #[serde(skip)]

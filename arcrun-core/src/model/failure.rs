@@ -30,6 +30,8 @@ impl Warning {
     pub(crate) const ALREADY_REMOVED: &str = "already_removed";
     pub(crate) const ALREADY_STARTED: &str = "already_started";
     pub(crate) const CHILD_FAILED_ITEMS: &str = "child_failed_items";
+    pub(crate) const LIMIT_FULL: &str = "limit_full";
+    pub(crate) const NOT_UNDONE: &str = "not_undone";
     pub(crate) const NUMBER_ROUNDED: &str = "number_rounded";
     pub(crate) const RESUME_DEGRADED: &str = "resume_degraded";
 

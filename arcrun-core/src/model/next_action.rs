@@ -38,6 +38,10 @@ pub enum NextAction {
     Retry(String),
     /// Cancel the execution with this id.
     Cancel(String),
+    /// Send the event of this name.
+    SendEvent(String),
+    /// List who holds each limit.
+    ListLimits,
     /// Answer a pause.
     #[non_exhaustive]
     Answer {
@@ -88,6 +92,8 @@ impl fmt::Display for NextAction {
             Self::Resume(id) => write!(f, "resume it with `engine.resume(Resume::new({id:?}))`"),
             Self::Retry(id) => write!(f, "redo only what failed with `engine.retry(Retry::new({id:?}))`"),
             Self::Cancel(id) => write!(f, "stop it with `engine.cancel({id:?})`"),
+            Self::SendEvent(name) => write!(f, "send its event with `engine.send_event(Event::new({name:?}).data(…))`"),
+            Self::ListLimits => write!(f, "see who holds the limit with `Engine::limits`"),
             Self::Answer { execution_id, pause_id } => {
                 write!(f, "answer with `engine.resume(Resume::new({execution_id:?}).pause({pause_id:?}).data(…))`")
             }

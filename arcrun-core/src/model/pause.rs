@@ -15,6 +15,8 @@ pub enum PauseKind {
     InDoubt,
     /// The execution runs step by step.
     Breakpoint,
+    /// It waits for an event.
+    Event,
 }
 
 /// Who may answer a question.

@@ -4,8 +4,10 @@
 
 mod kept;
 pub(crate) mod snapshots;
+mod undos;
 
 pub(crate) use kept::{KeptStates, Purpose};
+pub(crate) use undos::repeat_undos;
 
 use crate::journal::{Began, Origin, Program, Reader, Summary};
 use crate::model::{Error, Result};
@@ -73,7 +75,11 @@ pub(crate) async fn is_of_journal(reader: &Reader, state: &State) -> StoreResult
 }
 
 pub(crate) async fn first_state(reader: &Reader) -> StoreResult<State> {
-    let Summary { definitions, format, .. } = Summary::of(reader.execution())?;
+    first_state_of(reader, Summary::of(reader.execution())?).await
+}
+
+/// Of the last generation that `summary` has.
+async fn first_state_of(reader: &Reader, Summary { definitions, format, .. }: Summary) -> StoreResult<State> {
     let start = definitions.last().copied().unwrap_or_default();
     let mut origin = Origin::read(reader).await?;
     let program = Program::read(reader, start).await?;

@@ -19,7 +19,7 @@ const SHORTEST_INTERVAL: Seq = if cfg!(test) { 4 } else { 1024 };
 const RECORDS_PER_NODE: Seq = if cfg!(test) { 0 } else { 16 };
 const MOST_BYTES: usize = 8 << 20;
 /// A snapshot holds the numbers that this version's compiler gave the nodes. Raise the last part with any change to a state.
-const LAYOUT: &str = concat!(env!("CARGO_PKG_VERSION"), "/2");
+const LAYOUT: &str = concat!(env!("CARGO_PKG_VERSION"), "/3");
 
 /// A block's metadata.
 #[derive(Serialize, Deserialize)]
@@ -40,8 +40,10 @@ pub(super) fn interval(state: &State) -> Seq {
 }
 
 /// Whether one is due, if there has been none since `from`. So the end of a wide loop, which shortens the interval, gets one.
+///
+/// The undos that are owed grow with the journal, so a workflow that has any gets none.
 pub(crate) fn is_due(from: Seq, state: &State) -> bool {
-    state.ended.is_none() && from / interval(state) < state.length / interval(state)
+    state.ended.is_none() && !state.graph().has_undos && from / interval(state) < state.length / interval(state)
 }
 
 /// `state` must be stored.

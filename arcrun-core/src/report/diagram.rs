@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{StepStatus, TraceStep};
-use crate::plan::{Node, Plan};
+use crate::plan::{Node, Plan, Relation};
 
 /// A language for diagrams.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,7 +49,12 @@ impl Plan {
         });
         let edges = self.0.edges.iter().map(|edge| {
             let (source, target, label) = (edge.source, edge.target, format.label(std::slice::from_ref(&edge.written)));
+            let is_undo = matches!(edge.relation, Relation::Undo);
             match (format, edge.relation.is_loop()) {
+                (DiagramFormat::Mermaid, _) if is_undo => format!("  n{source} -.->|{label}| n{target}\n"),
+                (DiagramFormat::Dot, _) if is_undo => {
+                    format!("  n{source} -> n{target} [label={label}, style=dashed];\n")
+                }
                 (DiagramFormat::Mermaid, false) => format!("  n{source} -->|{label}| n{target}\n"),
                 (DiagramFormat::Mermaid, true) => format!("  n{source} ==>|{label}| n{target}\n"),
                 (DiagramFormat::Dot, false) => format!("  n{source} -> n{target} [label={label}];\n"),

@@ -35,6 +35,29 @@ pub struct Execution {
     pub failure_count: u64,
     /// What its caller should know.
     pub warnings: Vec<Warning>,
+    /// The first 100 limits that it or a child waits for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waiting_for: Vec<LimitWait>,
+    /// The first 1,000 steps that have been undone, in that order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub undone: Vec<String>,
+    /// How many steps have been undone.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub undone_count: u64,
+    /// The execution of the `on_failure` workflow that its end started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hook_id: Option<String>,
+}
+
+/// A limit that an execution waits for.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct LimitWait {
+    /// The limit's key.
+    pub key: String,
+    /// The first step that waits for it; `None` if the execution itself does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
 }
 
 fn is_zero(count: &u64) -> bool {
@@ -52,7 +75,7 @@ pub struct Report {
 
 impl Report {
     pub(crate) fn new(id: &str, workflow: &str, ending: Ending, output: Option<Json>) -> Self {
-        let Ending { status, error, failures, failure_count, warnings } = ending;
+        let Ending { status, error, failures, failure_count, warnings, undone, undone_count, hook_id, .. } = ending;
         let (execution_id, workflow, (pauses, pause_count)) = (id.into(), workflow.into(), Default::default());
         let execution = Execution {
             execution_id,
@@ -65,6 +88,10 @@ impl Report {
             failures,
             failure_count,
             warnings,
+            waiting_for: Vec::new(),
+            undone,
+            undone_count,
+            hook_id,
         };
         Self { execution, output: output.unwrap_or_default() }
     }
@@ -148,13 +175,16 @@ impl Execution {
         match self.status {
             _ if self.is_removed() => vec!["nothing is left to do; to run it again, a person can free its key by pruning its id, which repeats every effect".into()],
             Status::Succeeded if !self.has_failed_items() => Vec::new(),
+Status::Cancelled if self.warnings.iter().any(|warning| warning.code == Warning::LIMIT_FULL) => {
+vec![NextAction::ListLimits, "run it again once the limit has room".into()]
+}
             Status::Succeeded | Status::Failed | Status::Cancelled => {
                 vec![NextAction::Trace(id()), NextAction::Retry(id())]
             }
             _ if self.pauses.is_empty() => vec![NextAction::Resume(id())],
             _ => {
                 let mut actions: Vec<_> =
-                    self.pauses.iter().take(SHOWN).map(|pause| pause.next_action(&id())).collect();
+                    self.pauses.iter().take(SHOWN).flat_map(|pause| pause.event.clone().map(NextAction::SendEvent).into_iter().chain([pause.next_action(&id())])).collect();
                 actions.dedup();
                 actions
             }

@@ -20,7 +20,7 @@ mod waits;
 
 pub use diagram::DiagramFormat;
 pub use diff::{Change, Diff};
-pub use execution::{Execution, Report};
+pub use execution::{Execution, LimitWait, Report};
 pub(crate) use listing::executions;
 pub use listing::{ExecutionFilter, ExecutionRow};
 pub use log::LogRow;

@@ -32,6 +32,9 @@ pub struct Pause {
     /// The task whose callback it waits for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task_id: Option<String>,
+    /// The name of the event that it waits for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub event: Option<String>,
 }
 
 impl Pause {
@@ -47,6 +50,7 @@ impl Pause {
             answer_by: open.head.answer_by,
             expires_at: expires_at.map(time::rfc3339),
             task_id: open.head.task.clone(),
+            event: open.head.event.as_ref().map(|awaited| awaited.name.clone()),
         }
     }
 
@@ -61,7 +65,7 @@ impl Pause {
         match self.kind {
             PauseKind::Breakpoint => NextAction::Resume(execution_id),
             PauseKind::InDoubt => NextAction::SettleDoubt { execution_id, pause_id },
-            PauseKind::Input | PauseKind::Callback => NextAction::Answer { execution_id, pause_id },
+            PauseKind::Input | PauseKind::Callback | PauseKind::Event => NextAction::Answer { execution_id, pause_id },
         }
     }
 }

@@ -2,17 +2,20 @@
 
 use futures_util::future::BoxFuture;
 
-use super::{Execution, Pause, PendingWaits, Report, Reports};
+use super::{Execution, LimitWait, Pause, PendingWaits, Report, Reports};
 use crate::base::json::Json;
 use crate::base::text;
 use crate::journal::{Event, JournalEntry, Reader, Summary};
-use crate::model::{Error, ErrorKind, Listing, Page, Progress, Result, StepPath, Warning};
+use crate::model::{Error, ErrorKind, Format, Listing, Page, Progress, Result, Status, StepPath, Warning};
 use crate::replay;
 use crate::state::State;
 use crate::store::Store;
 
 /// How many pauses a report lists.
 const LISTED_PAUSES: usize = 100;
+const LISTED_LIMITS: usize = 100;
+/// So many children are asked which limits they wait for.
+const ASKED_CHILDREN: usize = 10;
 
 impl<'a> Reports<'a> {
     /// A finished execution takes no replay, since its last record holds all that it reports.
@@ -39,7 +42,44 @@ impl<'a> Reports<'a> {
         report.execution.pause_count = recorded.max(pauses.len() as u64);
         pauses.truncate(LISTED_PAUSES);
         report.execution.pauses = pauses;
+        report.execution.waiting_for = self.limit_waits(state).await?;
         Ok(report)
+    }
+
+    fn limit_waits<'s>(self, state: &'s State) -> BoxFuture<'s, Result<Vec<LimitWait>>>
+    where
+        'a: 's,
+    {
+        Box::pin(async move {
+            if state.status() != Status::Running || state.format == Format::FIRST {
+                return Ok(Vec::new());
+            }
+            let own = state
+                .execution_limit_key()?
+                .filter(|_| state.awaits_admission())
+                .map(|key| LimitWait { key, path: None });
+            let of_steps = state
+                .activity
+                .queues()
+                .map(|(key, step)| LimitWait { key: key.clone(), path: Some(state.path(step).to_string()) });
+            let mut waits: Vec<_> = own.into_iter().chain(of_steps).take(LISTED_LIMITS).collect();
+            let children = state
+                .activity
+                .iter()
+                .filter_map(|(step, active)| Some((state.path(step), active.attempt.child.as_ref()?)));
+            for (step, child) in Vec::from_iter(children.take(ASKED_CHILDREN)) {
+                if let Some(entry) = self.store.find(&child.id).await?.filter(|entry| entry.status == Status::Running) {
+                    waits.extend(self.limit_waits(&*self.state(&entry).await?).await?.into_iter().map(
+                        |LimitWait { key, path }| LimitWait {
+                            key,
+                            path: Some(path.map_or_else(|| step.to_string(), |path| format!("{step}/{path}"))),
+                        },
+                    ));
+                }
+            }
+            waits.truncate(LISTED_LIMITS);
+            Ok(waits)
+        })
     }
 
     fn pause_count<'s>(self, state: &'s State) -> BoxFuture<'s, Result<u64>>

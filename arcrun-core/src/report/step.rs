@@ -18,7 +18,7 @@ pub enum StepStatus {
     Skipped,
     /// It stands behind a failure that nothing handled.
     Blocked,
-    /// It is in flight, or waits for a deadline.
+    /// It is in flight, or waits for a deadline or a limit.
     Running,
     /// It waits for an answer.
     Paused,
@@ -75,4 +75,7 @@ pub struct TraceStep {
     /// The execution that it runs as a child.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub child_id: Option<String>,
+    /// The step that it takes back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undoes: Option<String>,
 }

@@ -11,7 +11,7 @@ use super::{StepStatus, TraceStep};
 use crate::base::json::Json;
 use crate::base::time::{self, Millis};
 use crate::base::{limits, text};
-use crate::journal::{EdgeState, Event, JournalEntry, Seq};
+use crate::journal::{Conclusion, EdgeState, Ending, Event, JournalEntry, Seq};
 use crate::model::{Status, StepPath, step_key};
 use crate::state::{State, StepId};
 
@@ -85,7 +85,7 @@ impl Tracer {
 
     /// Gives `None` if the entry cannot follow those before it.
     pub fn feed(&mut self, entry: &JournalEntry) -> Option<()> {
-        if let Event::Started { step: path, .. } = &entry.event {
+        if let Event::Started { step: path, .. } | Event::Queued { step: path, .. } = &entry.event {
             let step = self.state.step(path)?;
             if self.state.activity.get(&step).is_none() {
                 self.start_row(&step, entry.at);
@@ -97,6 +97,9 @@ impl Tracer {
                 &step,
                 if edge_state == EdgeState::Broken { StepStatus::Blocked } else { StepStatus::Skipped },
             );
+        }
+        if let Event::Concluding(Conclusion { status, .. }) | Event::Ended(Ending { status, .. }) = entry.event {
+            self.close_stopped_rows(status);
         }
         Some(())
     }
@@ -131,6 +134,7 @@ impl Tracer {
             reused: false,
             notes: Vec::new(),
             child_id: None,
+            undoes: self.state.owed(step).map(|owed| owed.undoes.step.to_string()),
         };
         self.rows.push((place, row));
         Some(self.rows.len() - 1)
@@ -138,7 +142,7 @@ impl Tracer {
 
     fn start_row(&mut self, step: &StepId, at: Millis) {
         let Some(index) = self.add_row(step, StepStatus::Running) else { return };
-        let parameters = self.state.view(step).and_then(|view| view.parameters().ok());
+        let parameters = self.state.parameters(step).ok();
         self.lacks_values |= self.state.is_partial && parameters.as_ref().is_some_and(|rendered| rendered.partial);
         // Such a key may be missed by whoever gets the request.
         let calls_out = !self.state.graph().nodes[step.node].is_pure();
@@ -150,12 +154,11 @@ impl Tracer {
         self.started.insert(self.state.path(step), (index, at, self.rows[index].1.notes.len()));
         let (input, truncated) = self.shown(&parameters.map(|rendered| rendered.value).unwrap_or_default());
         let row = &mut self.rows[index].1;
-        (row.started_at, row.input, row.truncated) = (Some(time::rfc3339(at)), input, truncated);
+        (row.input, row.truncated) = (input, truncated);
     }
 
     fn update_row(&mut self, entry: &JournalEntry) {
         let path = match &entry.event {
-            Event::Ended(ending) if ending.status == Status::Cancelled => return self.cancel_open_rows(),
             Event::Started { step, .. }
             | Event::Finished { step, .. }
             | Event::Noted { step, .. }
@@ -165,7 +168,12 @@ impl Tracer {
             | Event::LoopEnded { step, .. } => step,
             _ => return,
         };
-        let Some(&(index, started_at, own_notes)) = self.started.get(path) else { return };
+        let Some((index, started_at, own_notes)) = self.started.get_mut(path) else { return };
+        // The wait for a limit comes before the first attempt.
+        if self.rows[*index].1.started_at.is_none() {
+            (*started_at, self.rows[*index].1.started_at) = (entry.at, Some(time::rfc3339(entry.at)));
+        }
+        let (index, started_at, own_notes) = (*index, *started_at, *own_notes);
         let output = matches!(entry.event, Event::Finished { .. }).then(|| self.shown(&self.state.output_in(entry)));
         let row = &mut self.rows[index].1;
         match (&entry.event, output) {
@@ -199,11 +207,14 @@ impl Tracer {
         }
     }
 
-    fn cancel_open_rows(&mut self) {
-        for (_, row) in
-            self.rows.iter_mut().filter(|(_, row)| matches!(row.status, StepStatus::Running | StepStatus::Paused))
-        {
-            (row.status, row.error) = (StepStatus::Failed, Some("the execution was cancelled".into()));
+    fn close_stopped_rows(&mut self, status: Status) {
+        let is_active = |path: &str| {
+            StepPath::parse(path).and_then(|path| self.state.activity.get(&self.state.step(&path)?)).is_some()
+        };
+        for (_, row) in &mut self.rows {
+            if matches!(row.status, StepStatus::Running | StepStatus::Paused) && !is_active(&row.path) {
+                (row.status, row.error) = (StepStatus::Failed, Some(Conclusion::error_of_stopped(status).into()));
+            }
         }
     }
 

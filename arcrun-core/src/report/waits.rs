@@ -74,6 +74,9 @@ impl PendingWaits {
         deadline: Option<Millis>,
     ) -> BoxFuture<'a, Result<()>> {
         async move {
+            // An undo outlasts the time-out of its execution.
+            let deadline_of =
+                |step| state.deadline().filter(|_| state.owed(step).is_none()).into_iter().chain(deadline).min();
             for (step, active, below) in search.steps(state) {
                 if search.is_over(self.pauses.len()) {
                     break;
@@ -83,7 +86,7 @@ impl PendingWaits {
                     let retried = || state.closed.iter().filter(|closed| closed.retried_by.is_some()).count();
                     self.calling.entry(state.origin.id.to_string()).or_insert_with(retried);
                 } else if let Some(open) = active.pause() {
-                    let closes_at = active.timer().into_iter().chain(deadline).min();
+                    let closes_at = active.timer().into_iter().chain(deadline_of(step)).min();
                     let pause = Pause::new(path(), open, closes_at);
                     self.pauses.push(LocatedPause { pause, execution_id: state.origin.id.to_string(), closes_at });
                 } else if let Some(child) = active.attempt.child.as_ref().filter(|child| !child.detached)
@@ -94,7 +97,7 @@ impl PendingWaits {
                             Search::All => reports.whole_state(&entry).await?,
                             _ => reports.state(&entry).await?,
                         };
-                        let deadline = active.deadline().into_iter().chain(deadline).min();
+                        let deadline = active.deadline().into_iter().chain(deadline_of(step)).min();
                         self.collect(reports, &child, below, &format!("{}/", path()), deadline).await?;
                     }
                     if !active.is_calling() && (entry.status != Status::Paused || entry.has_messages) {

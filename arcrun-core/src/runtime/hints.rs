@@ -23,6 +23,7 @@ impl Runtime {
         hints.extend(
             (execution.pause_count > execution.pauses.len() as u64).then(|| NextAction::ListPauses(id.clone())),
         );
+        hints.extend((!execution.waiting_for.is_empty()).then_some(NextAction::ListLimits));
         let is_barred = |answer_by| answer_by == Some(AnswerBy::Human) && author == Author::Agent;
         for pause in execution.pauses.iter().filter(|pause| is_barred(pause.answer_by)) {
             let answer = pause.next_action(id);

@@ -2,8 +2,9 @@
 
 use async_trait::async_trait;
 
-use super::{Runtime, callbacks};
+use super::{Event, Runtime, callbacks};
 use crate::base::cores::CoreTurn;
+use crate::base::json::Json;
 use crate::catalog::routes;
 use crate::component::{Definition, Registry, StepHost};
 use crate::credentials::Vault;
@@ -45,6 +46,10 @@ impl StepHost for Runtime {
 
     async fn definition(&self, id: &str) -> Result<Option<Definition>> {
         self.catalog().definition(id).await
+    }
+
+    async fn send_event(&self, name: String, data: Option<Json>, id: String) -> Result<Json> {
+        Runtime::send_event(self, Event::of_parts(name, data, Some(id))).await.map(|sent| Json::of(&sent))
     }
 
     async fn draft_skill(&self, skill: Skill, client: &str) -> Result<Skill> {

@@ -28,6 +28,10 @@ impl Lease {
         Self { runtime: runtime.with_retries(), claim, notify, heartbeat: Some(AbortOnDropHandle::new(heartbeat)) }
     }
 
+    pub fn token(&self) -> u64 {
+        self.claim.token
+    }
+
     fn store(&self) -> &dyn CheckpointStore {
         self.runtime.store.checkpoints()
     }

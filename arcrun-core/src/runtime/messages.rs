@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Runtime;
 use crate::journal::{Answer, InboxMessage, Summary};
-use crate::model::{Error, Result};
+use crate::model::{Error, ErrorKind, Result};
 use crate::store::Entry;
 
 /// How often to look whether another process has read a message.
@@ -23,6 +23,22 @@ impl Runtime {
             self.store.retrying(|| self.store.checkpoints().post(&entry.key, &entry.incarnation, message.clone())).await
         };
         posted.await.map_err(|fault| Error::in_execution(&entry.key.id, fault))
+    }
+
+    /// The execution of this id and incarnation, unless it has ended, is gone, or can never run again.
+    pub(super) async fn find_unfinished(&self, id: &str, incarnation: &str) -> Result<Option<Entry>> {
+        match self.store.find(id).await {
+            Err(error) if error.kind() == ErrorKind::Damaged => Ok(None),
+            found => Ok(found?.filter(|entry| entry.incarnation == incarnation && !entry.status.is_finished())),
+        }
+    }
+
+    /// Asks an execution to look at something. One that has gone meanwhile, or is damaged, need not.
+    pub(super) async fn nudge(&self, entry: &Entry, message: InboxMessage) -> Result<()> {
+        match self.post_and_wake(entry, message).await {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Damaged) => Ok(()),
+            posted => posted.map(drop),
+        }
     }
 
     /// Posts to an execution, and wakes those that wait for it.

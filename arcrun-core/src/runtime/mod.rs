@@ -8,10 +8,12 @@ mod children;
 mod crashes;
 mod dispatch;
 pub(crate) mod driver;
+mod events;
 mod handle;
 mod hints;
 mod host;
 mod lease;
+mod limits;
 mod messages;
 mod needs;
 mod once;
@@ -29,6 +31,7 @@ mod worker;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
@@ -41,8 +44,11 @@ use tracing::Instrument;
 pub use callbacks::{Callback, CalledBack};
 pub(crate) use crashes::Suspect;
 pub(crate) use dispatch::Initiator;
+pub(crate) use events::EVENT_RETENTION;
+pub use events::{Event, Sent};
 pub use handle::Handle;
 pub(crate) use lease::Lease;
+pub use limits::LimitRow;
 pub(crate) use needs::SET_ASIDE;
 pub(crate) use permits::{Lane, Permit};
 pub use requests::{Request, Resume, Retry, Run};
@@ -98,6 +104,9 @@ pub(crate) struct Process {
     pub public_url: Option<String>,
     pub require_resume: bool,
     pub file_limit: u64,
+    pub event_retention: Duration,
+    /// The hook of every workflow that names none.
+    pub on_failure: Option<String>,
     /// Whether its user chose a store, if only one in memory.
     pub has_store: bool,
 

@@ -5,13 +5,14 @@
 
 use std::sync::Arc;
 
+use futures_util::future::OptionFuture;
 use serde::Deserialize;
 
 use super::run::{compare_definition, is_input_of};
 use super::{Handle, Run, Runtime};
 use crate::base::digest;
 use crate::base::json::Json;
-use crate::journal::{Began, Ending, Origin};
+use crate::journal::{Began, Ending, Origin, Summary};
 use crate::model::{Author, Error, ErrorKind, NextAction, Result, Status, Warning, check_id};
 use crate::replay;
 use crate::report::Report;
@@ -53,7 +54,7 @@ impl Runtime {
                 // The key is bound before its execution is created, so a crash between the two starts no second one.
                 let id = &*state.origin.id;
                 let block = Block { page_name: id.into(), ..Block::new(RUN_KEY, &block_id, id) };
-                (block_id, self.store.insert_block(block).await?)
+                (block_id, self.bind_key(block).await?)
             }
             None => (digest::hex(&("once", "", &state.origin.id)), None),
         };
@@ -88,10 +89,22 @@ impl Runtime {
         self.repeat(&entry, run, Some(origin.input.clone())).await
     }
 
+    /// Gives the block that has the key already. That of a skipped execution gives way.
+    async fn bind_key(&self, block: Block) -> Result<Option<Block>> {
+        loop {
+            match self.store.insert_block(block.clone()).await? {
+                Some(standing) if self.store.find(&standing.content).await?.is_some_and(|entry| is_skipped(&entry)) => {
+                    self.store.delete_unchanged(&standing).await?
+                }
+                standing => return Ok(standing),
+            }
+        }
+    }
+
     /// Makes room for a key's first run, if another execution has the id that it chose.
     async fn free_id(&self, block_id: &str, stored: Option<Entry>, author: Author) -> Result<Option<Warning>> {
         let Some(entry) = stored else { return Ok(None) };
-        if self.store.block(RUN_KEY, block_id).await?.is_some() {
+        if !is_skipped(&entry) && self.store.block(RUN_KEY, block_id).await?.is_some() {
             return Ok(None);
         }
         let id = &entry.key.id;
@@ -138,6 +151,12 @@ impl Runtime {
     pub(super) async fn leave_tombstone(&self, entry: &Entry, began: &Began) -> Result<()> {
         let id = &entry.key.id;
         let Some(block_id) = began.tombstone_id(id) else { return Ok(()) };
+        if is_skipped(entry) && began.run_key.is_some() {
+            let own = self.store.block(RUN_KEY, &block_id).await?.filter(|block| block.content == *id);
+            return Ok(OptionFuture::from(own.as_ref().map(|own| self.store.delete_unchanged(own)))
+                .await
+                .unwrap_or(Ok(()))?);
+        }
         // The page is how the removal of an id finds the keys to free, and a tick's is never freed.
         let page_name = began.run_key.as_ref().map(|_| id.clone()).unwrap_or_default();
         let mut block = Block { page_name, ..Block::new(RUN_KEY, block_id, id) };
@@ -165,6 +184,10 @@ impl Runtime {
     }
 }
 
+pub(super) fn is_skipped(entry: &Entry) -> bool {
+    entry.status == Status::Cancelled && Summary::of(entry).is_ok_and(|summary| summary.is_skipped)
+}
+
 /// Or the success of other work would be reported as this one's.
 fn check_same_workflow(entry: &Entry, given: &str) -> Result<()> {
     let given = yaml::load(given, &mut Findings::default()).unwrap_or_default();
@@ -181,6 +204,6 @@ fn removed_execution(block: &Block) -> Option<Report> {
         "execution `{id}` has run before ({status}) and was then pruned, so nothing was started, and its result is gone"
     );
     let warnings = vec![Warning::new(Warning::ALREADY_REMOVED, message)];
-    let ending = Ending { status, error: None, failures: Vec::new(), failure_count: 0, warnings };
+    let ending = Ending { status, warnings, ..Ending::default() };
     Some(Report::new(id, block.metadata.get(WORKFLOW)?.as_str()?, ending, None))
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::limits::Claimant;
 use super::{Lease, Runtime};
 use crate::journal::{Parent, Summary};
 use crate::model::{Error, ErrorKind, NextAction, Result};
@@ -73,10 +74,15 @@ impl Runtime {
 
     async fn delete(&self, id: &str) -> Result<()> {
         let mut lease = self.claim_or_refuse(id).await?;
-        if let Some(entry) = unless_damaged(self.store.entry(id).await)? {
-            lease.or_abandon(snapshots::remove(&self.store, &entry).await).await?;
+        let entry = unless_damaged(self.store.entry(id).await)?;
+        if let Some(entry) = &entry {
+            lease.or_abandon(snapshots::remove(&self.store, entry).await).await?;
         }
-        lease.delete().await.map_err(|fault| Error::in_execution(id, fault))
+        lease.delete().await.map_err(|fault| Error::in_execution(id, fault))?;
+        match entry.filter(|entry| !entry.status.is_finished()) {
+            Some(entry) => Claimant::of_removed(&entry).release_all(self).await.map(drop),
+            None => Ok(()),
+        }
     }
 
     /// Refuses a child that an unfinished execution may still need. The lease keeps the parent from being retried meanwhile.

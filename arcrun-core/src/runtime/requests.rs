@@ -16,7 +16,7 @@ use crate::model::{Error, ErrorKind, Result};
 pub(crate) struct Serialized(Result<Json, String>);
 
 impl Serialized {
-    fn of(value: impl Serialize) -> Self {
+    pub fn of(value: impl Serialize) -> Self {
         // It is read again, since a type may repeat a key or write raw JSON. What nests too deep is refused later.
         let compact = |text: String| Json::parse(&text).unwrap_or_else(|_| Json::written(text.into()));
         Self(serde_json::to_string(&value).map(compact).map_err(|error| error.to_string()))
@@ -27,6 +27,12 @@ impl Serialized {
             Error::new(ErrorKind::Invalid, format!("{what} is not JSON: {problem}"), "use text for the keys of maps")
         };
         self.0.map_err(refuse)
+    }
+}
+
+impl From<Json> for Serialized {
+    fn from(value: Json) -> Self {
+        Self(Ok(value))
     }
 }
 

@@ -71,7 +71,10 @@ impl Runtime {
             is_second_hand: false,
         });
         let posted = try_join_all(messages.map(|message| self.post_and_wake(entry, message))).await?;
-        match self.wake_if_due(entry, waits).await? || !posted.is_empty() {
+        match self.wake_if_due(entry, waits).await?
+            || !posted.is_empty()
+            || waits.pauses.iter().any(|open| open.pause.kind == PauseKind::Event)
+        {
             true => self.deliver(entry, entry).await,
             false => Err(needs_an_answer(&entry.key.id, "is paused, and needs an answer", &waits.pauses)),
         }
@@ -105,9 +108,9 @@ impl Runtime {
         if self.post_and_wake(&holder, message).await? != stamp {
             return Err(answered_differently(&id, &pause.pause_id));
         }
-        let (runtime, could_close) = (self.clone(), open.closes_at.is_some());
+        let (runtime, could_close) = (self.clone(), open.closes_at.is_some() || pause.kind == PauseKind::Event);
         Ok(self.deliver(entry, &holder).await?.then(move |report| async move {
-            // A deadline or a cancel may have come first.
+            // A deadline, an event or a cancel may have come first.
             if (could_close || report.status == Status::Cancelled)
                 && runtime.closed_unanswered(&holder.key.id, &pause.pause_id).await?
             {
@@ -255,7 +258,7 @@ fn check_fit(id: &str, pause: &Pause, answer: &Answer, budget: &Budget) -> Resul
                 .with_tree(&data, |data| schema_violation(schema.as_ref(), &data))
                 .unwrap_or_else(|problem| Some(format!("cannot check the answer, which {problem}"))),
         },
-        (PauseKind::Callback | PauseKind::InDoubt, Answer::Output(_)) => None,
+        (PauseKind::Callback | PauseKind::InDoubt | PauseKind::Event, Answer::Output(_)) => None,
     };
     problem.map_or(Ok(()), |problem| {
         Err(Error::new(ErrorKind::Invalid, format!("the pause at `{}` {problem}", pause.path), pause.next_action(id)))

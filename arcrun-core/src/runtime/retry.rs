@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::once::is_skipped;
 use super::{Handle, Initiator, Retry, Runtime};
 use crate::catalog::Compiled;
 use crate::journal::{Attempt, Event, JournalEntry, Program, Reader};
@@ -26,6 +27,12 @@ impl Runtime {
             let message = format!("execution `{id}` is {}, and only a finished one can be retried", entry.status);
             return Err(Error::new(ErrorKind::Conflict, message, NextAction::Resume(id.clone()))
                 .or(NextAction::Cancel(id.clone())));
+        }
+        if is_skipped(&entry) && replay::began(&self.store, &entry).await?.run_key.is_some() {
+            let message = format!(
+                "execution `{id}` was skipped at a full limit, and another may have its idempotency key by now"
+            );
+            return Err(Error::new(ErrorKind::Conflict, message, "send the same run again, with its key"));
         }
         if retry.new_keys && author == Author::Agent {
             let message = "new idempotency keys can repeat an effect, so an agent cannot ask for them";

@@ -11,13 +11,14 @@ use tracing::Instrument;
 
 use super::dispatch::Dispatch;
 use super::driver::{Driver, Past, Session, commit_of};
+use super::limits::Claimant;
 use super::{Handle, Initiator, Lease, Permit, Runtime};
 use crate::base::budget::Budget;
 use crate::base::json::Json;
 use crate::base::time::{self, Millis};
 use crate::base::{digest, schema};
 use crate::catalog::Compiled;
-use crate::journal::{Began, Defined, Ending, Origin, Program, Reader, Writer};
+use crate::journal::{Began, Defined, Ending, JournalEntry, LimitKey, Origin, Program, Reader, Writer};
 use crate::model::{Error, ErrorKind, FileValue, NextAction, Progress, Result, Status};
 use crate::plan::Graph;
 use crate::replay::{self, Purpose};
@@ -34,13 +35,22 @@ pub(crate) struct Launch {
     pub defined: Defined,
 }
 
+/// An execution that is stored, and that nobody drives yet.
+pub(super) struct Created {
+    state: State,
+    /// `None` if a worker may have claimed it already.
+    lease: Option<Lease>,
+    dispatch: Dispatch,
+}
+
 impl Launch {
     /// The state in which it starts, once its input is checked.
     pub fn first_state(self, clock: Millis, budget: &Budget) -> Result<State> {
         let input = checked_input(&self.compiled.plan.0, self.input.unwrap_or_else(|| Json::of(&Map::new())), budget)?;
         let began = Began { has_files: FileValue::is_in(&input), ..self.began };
         let origin = Origin::new(&self.id, &digest::random_id(), clock, began, input);
-        Ok(State::new(origin.into(), self.compiled.into_program(self.defined).into(), vec![1]))
+        let state = State::new(origin.into(), self.compiled.into_program(self.defined).into(), vec![1]);
+        state.execution_limit_key().map(|_| state)
     }
 }
 
@@ -77,9 +87,16 @@ impl Runtime {
     }
 
     pub(crate) async fn create(&self, state: State, initiator: Initiator) -> Result<Handle> {
+        let is_held = state.graph().limit.is_some();
+        self.start_created(self.store_new(state, initiator, is_held).await?, initiator).await
+    }
+
+    /// With `is_held`, no worker can claim it before it is started.
+    pub(super) async fn store_new(&self, state: State, initiator: Initiator, is_held: bool) -> Result<Created> {
         self.catalog().check_components(&state.origin.id, &state.program).await?;
-        let Dispatch { needs, is_queued, permit } = self.dispatch(&state, None, initiator).await?;
-        if is_queued {
+        let mut dispatch = self.dispatch(&state, None, initiator).await?;
+        let (needs, is_leased) = (dispatch.needs.take(), is_held || !dispatch.is_queued);
+        if dispatch.is_queued {
             self.check_room_in_queue(initiator).await?;
         }
         let (origin, mut writer) = (&state.origin, Writer::default());
@@ -94,7 +111,7 @@ impl Runtime {
             key: self.store.key(&origin.id),
             incarnation: origin.incarnation.to_string(),
             workflow: state.graph().name.clone(),
-            lease: if is_queued { Duration::ZERO } else { self.lease() },
+            lease: if is_leased { self.lease() } else { Duration::ZERO },
             first: Commit { needs, ..commit_of(&state, 0, records) },
         };
         let claim = self
@@ -102,16 +119,43 @@ impl Runtime {
             .retrying(|| self.store.checkpoints().create(new.clone()))
             .await
             .map_err(|fault| Error::in_execution(&origin.id, fault))?;
-        if is_queued {
-            return self.queued(&state, initiator).await;
+        Ok(Created { state, lease: is_leased.then(|| Lease::new(self, claim)), dispatch })
+    }
+
+    pub(super) async fn start_created(
+        &self,
+        Created { state, lease, dispatch }: Created,
+        initiator: Initiator,
+    ) -> Result<Handle> {
+        match lease {
+            Some(lease) if !dispatch.is_queued => {
+                return Ok(self.drive(self.new_session(lease, state, None, Past::None), dispatch.permit));
+            }
+            Some(mut lease) => {
+                // Workers claim in no fixed order, so it takes its turn at the limit now. Without that it takes it then.
+                if let Some((limit, key)) =
+                    state.graph().limit.as_ref().filter(|limit| !limit.skips).zip(state.execution_limit_key()?)
+                {
+                    let _ = Claimant::of(&state, lease.token())
+                        .at(self, &LimitKey::Executions(key))
+                        .join(limit.capacity, 1)
+                        .await;
+                }
+                lease.abandon().await;
+            }
+            None => {}
         }
-        Ok(self.drive(self.new_session(Lease::new(self, claim), state, None, Past::None), permit))
+        self.queued(&state, initiator).await
     }
 
     /// Acquires a stored execution and drives it, or leaves that to a worker. `None` if a live owner has it.
     pub(crate) async fn acquire(&self, id: &str, initiator: Initiator) -> Result<Option<Handle>> {
         let Some(lease) = self.claim(id).await? else { return Ok(None) };
-        let mut session = self.session(id, lease).await?;
+        self.take_on(id, self.session(id, lease).await?, initiator).await.map(Some)
+    }
+
+    /// Drives a claimed execution, or leaves that to a worker.
+    pub(super) async fn take_on(&self, id: &str, mut session: Session, initiator: Initiator) -> Result<Handle> {
         let dispatch = async {
             let entry = self.store.entry(id).await?;
             let dispatch = self.dispatch(&session.state, entry.needs.as_deref(), initiator).await?;
@@ -123,7 +167,7 @@ impl Runtime {
         };
         let dispatch: Result<_> = dispatch.await;
         let dispatch = session.lease.or_abandon(dispatch).await?;
-        self.drive_or_queue(session, dispatch, initiator).await.map(Some)
+        self.drive_or_queue(session, dispatch, initiator).await
     }
 
     /// Replays a claimed execution, if this process has its components.
@@ -155,13 +199,13 @@ impl Runtime {
         Session { lease, state, previous, past, memory }
     }
 
-    /// The state in which the next generation of a finished execution starts.
+    /// The state in which the next generation of a finished execution starts, and the entries that lead to it.
     pub(crate) async fn next_state(
         &self,
         entry: &Entry,
         compiled: Option<Compiled>,
         defined: Defined,
-    ) -> Result<State> {
+    ) -> Result<(State, Vec<JournalEntry>)> {
         let (id, last) = (&entry.key.id, replay::definition(&self.store, entry).await?);
         let Program { plan, sources, defined: Defined { generation, parent_try, .. }, .. } = &*last.program;
         // Another owner of the parent may have asked for this try, or a later one, since the caller looked.
@@ -183,12 +227,24 @@ impl Runtime {
         };
         let origin = replay::origin(&self.store, entry).await?;
         let origin = origin.with_input(checked_input(&compiled.plan.0, origin.input.clone(), &self.process.budget)?);
-        let defined = Defined { generation: generation + 1, parent_try: defined.parent_try.or(*parent_try), ..defined };
+        let (now, has_timeout) = (time::now(), compiled.plan.0.timeout.is_some());
+        let defined = Defined {
+            generation: generation + 1,
+            retried_at: has_timeout.then_some(now),
+            parent_try: defined.parent_try.or(*parent_try),
+            ..defined
+        };
         let mut program = compiled.into_program(defined);
         program.sources.revision = revision;
         self.catalog().check_components(id, &program).await?;
-        Ok(State::new(origin.into(), program.into(), [&last.definitions[..], &[entry.length]].concat())
-            .after_format(last.format))
+        let mut entries = vec![program.to_entry(entry.length, now)];
+        let definitions = [&last.definitions[..], &[entry.length]].concat();
+        let mut state = State::new(origin.into(), program.into(), definitions).after_format(last.format);
+        state.execution_limit_key()?;
+        if plan.0.has_undos {
+            entries.extend(Box::pin(replay::repeat_undos(&self.store, entry, &mut state)).await?);
+        }
+        Ok((state, entries))
     }
 
     pub(crate) async fn redefine(
@@ -204,10 +260,10 @@ impl Runtime {
             if !entry.status.is_finished() {
                 return Err(Error::owned(id));
             }
-            let state = self.next_state(&entry, compiled, defined).await?;
-            let record = Writer::default().encode(&state.program.to_entry(entry.length, time::now()));
+            let ((state, entries), mut writer) = (self.next_state(&entry, compiled, defined).await?, Writer::default());
+            let records = entries.iter().map(|entry| writer.encode(entry)).collect();
             let dispatch = self.dispatch(&state, entry.needs.as_deref(), initiator).await?;
-            let commit = Commit { needs: dispatch.needs.clone(), ..commit_of(&state, entry.length, vec![record]) };
+            let commit = Commit { needs: dispatch.needs.clone(), ..commit_of(&state, entry.length, records) };
             let previous = replay::previous_results(&self.store, &entry, &state).await?;
             lease.commit(commit).await.map_err(|fault| Error::in_execution(id, fault))?;
             Ok((previous, state, dispatch))

@@ -9,7 +9,7 @@ use crate::base::digest::{self, Fingerprint, Hasher};
 use crate::base::json::Json;
 use crate::base::{budget, limits, time};
 use crate::expr::{Absent, Rendered};
-use crate::journal::{Attempt, Child, EdgeState, Event};
+use crate::journal::{Attempt, Child, EdgeState, Event, Undoes};
 use crate::model::{FileValue, StepPath};
 use crate::plan::{Action, Backoff, Node, Root};
 use crate::state::{StageOutput, State, StepId, StepState, View};
@@ -18,14 +18,17 @@ impl Scheduler {
     pub(super) fn start(&mut self, step: &StepId) {
         let program = self.state.program.clone();
         let node = &program.plan.0.nodes[step.node];
-        let first = Attempt { number: 1, ..Attempt::default() };
+        let undoes = self.state.owed(step).map(|owed| owed.undoes.clone().into());
+        let first = Attempt { number: 1, undoes, ..Attempt::default() };
+        let cached = self.state.owed(step).and_then(|owed| owed.cached.clone());
+        self.decisions.commands.extend(node.undoes.zip(cached).map(|(node, attempt)| Command::Uncache(node, attempt)));
         let result = match node.action {
             Action::Input => StepResult::succeeded(self.state.origin.input_as_output.clone()),
             Action::PassOn => self.pass_on(step),
             _ => match self.render_if_room(step) {
                 None => return,
                 Some(Ok(parameters)) => {
-                    let attempt = self.first_attempt(step, node, &parameters);
+                    let attempt = self.first_attempt(step, node, &parameters, first);
                     return self.call(step, attempt, parameters, false);
                 }
                 Some(Err(error)) => StepResult::failed(&error),
@@ -44,13 +47,9 @@ impl Scheduler {
         }
     }
 
-    fn render(&self, step: &StepId) -> Result<Rendered, String> {
-        self.state.view(step).ok_or("its loop item is not open")?.parameters()
-    }
-
     /// `None` if the call would not fit in this turn's room. The step then stays due.
     pub(super) fn render_if_room(&mut self, step: &StepId) -> Option<Result<Rendered, String>> {
-        let rendered = self.render(step);
+        let rendered = self.state.parameters(step);
         let bytes = rendered.as_ref().map_or(0, call_bytes);
         self.wanted_bytes = (bytes > self.room).then_some(bytes);
         self.room = self.room.checked_sub(bytes)?;
@@ -58,20 +57,19 @@ impl Scheduler {
         Some(rendered)
     }
 
-    fn first_attempt(&mut self, step: &StepId, node: &Node, parameters: &Rendered) -> Attempt {
+    fn first_attempt(&mut self, step: &StepId, node: &Node, parameters: &Rendered, first: Attempt) -> Attempt {
         let (state, view) = (&self.state, self.state.view(step));
         let fingerprint = fingerprint(node, parameters);
         let (path, defined) = (state.path(step), &state.program.defined);
         let mut attempt = Attempt {
-            number: 1,
             key: if node.is_pure() && !parameters.has_step_key() {
                 state.length
             } else {
-                key_number(state, &path, fingerprint)
+                key_number(state, &path, fingerprint, first.undoes.as_deref())
             },
             fingerprint: Some(fingerprint),
             items: view.iter().flat_map(View::item_marks).collect(),
-            ..Attempt::default()
+            ..first
         };
         attempt.child = node.runs_child().then(|| {
             Box::new(Child {
@@ -81,7 +79,7 @@ impl Scheduler {
                     .sources
                     .version_of(&parameters.value.get_or_null("workflow_name").as_str().unwrap_or_default()),
                 definition_changed: false,
-                detached: parameters.value.get_or_null("wait").as_text() == "false",
+                detached: parameters.value.get_or_null("wait").as_text() == "false" && node.undoes.is_none(),
             })
         });
         let shows_item = node.parameters.roots.values().any(|root| matches!(root, Root::Item(_)));
@@ -113,19 +111,42 @@ impl Scheduler {
     pub(super) fn call_again(&mut self, step: &StepId, continued: bool, change: impl FnOnce(&mut Attempt)) {
         let Some(mut attempt) = self.state.activity.get(step).map(|active| active.attempt.clone()) else { return };
         change(&mut attempt);
-        match self.render(step) {
+        match self.state.parameters(step) {
             Ok(parameters) => self.call(step, attempt, parameters, continued),
             Err(error) => self.finish(step, StepResult::failed(&error)),
         }
     }
 
-    pub(super) fn call(&mut self, step: &StepId, mut attempt: Attempt, parameters: Rendered, continued: bool) {
+    /// Starts an attempt, or queues it if it has a limit.
+    pub(super) fn call(&mut self, step: &StepId, attempt: Attempt, parameters: Rendered, continued: bool) {
+        let key = if continued || attempt.reuses.is_some() { Ok(None) } else { self.state.limit_key(step) };
+        match key {
+            Ok(None) => self.call_now(step, attempt, parameters, continued),
+            Ok(Some(key)) => self.record(Event::Queued { step: self.state.path(step), attempt, key }, None),
+            Err(error) => {
+                self.record(Event::Started { step: self.state.path(step), attempt, continued }, None);
+                self.finish(step, StepResult::failed(&error));
+            }
+        }
+    }
+
+    /// Starts a queued attempt, which has its place now.
+    pub fn admit(&mut self, step: &StepId) {
+        match (self.state.activity.get(step), self.state.parameters(step)) {
+            (Some(active), Ok(parameters)) => self.call_now(step, active.attempt.clone(), parameters, false),
+            (Some(_), Err(error)) => self.finish(step, StepResult::failed(&error)),
+            (None, _) => {}
+        }
+    }
+
+    fn call_now(&mut self, step: &StepId, mut attempt: Attempt, parameters: Rendered, continued: bool) {
         if !continued && attempt.reuses.is_none() {
             let timeout = self.state.graph().nodes[step.node].policy.timeout;
             attempt.deadline = timeout.map(|timeout| time::after(self.now, timeout));
         }
         self.record(Event::Started { step: self.state.path(step), attempt: attempt.clone(), continued }, None);
-        self.command(Command::Call(Box::new(Call { step: step.clone(), attempt, parameters, started_at: self.now })));
+        let (step, started_at, cancels_child) = (step.clone(), self.now, self.is_stopped(step));
+        self.command(Command::Call(Box::new(Call { step, attempt, parameters, started_at, cancels_child })));
     }
 
     /// Recovers the steps that an earlier owner left in flight.
@@ -172,7 +193,9 @@ impl Scheduler {
         if !notes.is_empty() {
             self.record(Event::Noted { step: path.clone(), notes }, None);
         }
-        if let Some(Err(problem)) = outcome.bytes().map(|bytes| self.ceiling.check(self.state.held_bytes() + bytes)) {
+        // The output of an undo is not kept.
+        let bytes = outcome.bytes().filter(|_| self.state.owed(step).is_none());
+        if let Some(Err(problem)) = bytes.map(|bytes| self.ceiling.check(self.state.held_bytes() + bytes)) {
             let error = format!("with this step's output, the execution {problem}; {}", budget::ADVICE);
             return self.finish(step, StepResult::failed(&error).outcome_unknown(true));
         }
@@ -180,6 +203,7 @@ impl Scheduler {
             Outcome::Result(result) => self.conclude_attempt(step, result),
             Outcome::Later { until, output } => self.record(Event::Slept { step: path, until }, Some(output)),
             Outcome::Question(question) => self.ask(step, question),
+            Outcome::Event { name, since } => self.await_event(step, name, since),
             Outcome::Pending { task } => self.await_callback(step, task),
             Outcome::ChildPaused { wake_at, is_asleep, pauses } => {
                 self.record(Event::ChildPaused { step: path, wake_at, is_asleep, pauses: Some(pauses.into()) }, None)
@@ -191,7 +215,9 @@ impl Scheduler {
     pub(super) fn conclude_attempt(&mut self, step: &StepId, result: StepResult) {
         let policy = &self.state.graph().nodes[step.node].policy.retry;
         let made = self.state.activity.get(step).map_or(u32::MAX, |active| active.attempt.number);
-        let (Some(error), Some(least), true) = (&result.error, result.retry_after, made < policy.attempts) else {
+        let (Some(error), Some(least), true) =
+            (&result.error, result.retry_after, made < policy.attempts && !self.is_stopped(step))
+        else {
             return self.finish(step, result);
         };
         let path = self.state.path(step);
@@ -209,7 +235,8 @@ impl Scheduler {
         let seen = StageOutput::plain(&result.output);
         let edges = edges::edge_states(graph, &node.outgoing, seen, result.error.is_some()).unwrap_or_default();
         let has_stopped_here = self.state.view(step).is_some_and(|view| view.output().is_some());
-        let stops = self.state.program.defined.step_mode && node.interrupts() && !has_stopped_here;
+        let stops =
+            self.state.program.defined.step_mode && node.interrupts() && !has_stopped_here && !self.is_stopped(step);
         let event = Event::Finished {
             step: self.state.path(step),
             breakpoint: (stops && !edges.contains(&EdgeState::Broken)).then(|| self.new_pause_id()),
@@ -222,6 +249,9 @@ impl Scheduler {
             has_files: FileValue::is_in(&result.output),
             edges,
         };
+        if let Some(owed) = self.state.owed(step).filter(|_| result.error.is_none()) {
+            self.previous.forget(&owed.undoes);
+        }
         let is_the_input = matches!(node.action, Action::Input) && result.error.is_none();
         self.record(event, Some::<Json>(result.output).filter(|_| !is_the_input));
     }
@@ -239,8 +269,10 @@ fn fingerprint(node: &Node, parameters: &Rendered) -> Fingerprint {
 
 /// It follows from the step and its parameters, and not from the order in which steps start. So a dry run shows the real key,
 /// and a store that has lost its last commits never gives one step the key that another has used.
-fn key_number(state: &State, path: &StepPath, fingerprint: Fingerprint) -> u64 {
+fn key_number(state: &State, path: &StepPath, fingerprint: Fingerprint, undoes: Option<&Undoes>) -> u64 {
     let digest = digest::of(&(&state.origin.incarnation, state.program.defined.generation, path, fingerprint));
+    // One generation may undo a step from before a retry, and then the same step of its own.
+    let digest = undoes.map_or(digest, |undoes| digest::of(&(digest, undoes.seq)));
     // The top bit keeps it apart from the positions of records, which the first release used.
     (u128::from_be_bytes(digest) >> 64) as u64 | 1 << 63
 }

@@ -5,6 +5,7 @@
 
 mod attempts;
 mod edges;
+mod ending;
 mod loops;
 mod outcome;
 mod pauses;
@@ -19,7 +20,8 @@ use crate::base::json::Json;
 use crate::base::time::Millis;
 use crate::expr::Rendered;
 use crate::journal::{Attempt, Child, Event, JournalEntry};
-use crate::model::{Error, ErrorKind, Result, Status};
+use crate::model::{Error, ErrorKind, Result};
+use crate::plan::NodeId;
 use crate::state::{Due, State, StepId};
 
 /// Decisions in one turn. Past them, the driver gets to commit and to look at its inbox.
@@ -37,7 +39,14 @@ pub(crate) enum Command {
     Call(Box<Call>),
     /// Nobody waits for this step's call any more.
     Abandon(StepId),
-    CancelChild(Child),
+    CancelChild {
+        child: Child,
+        undoes: bool,
+    },
+    /// The result of this attempt is being undone.
+    Uncache(NodeId, Box<Attempt>),
+    /// The pause of this id no longer waits for its event.
+    Unwatch(String),
 }
 
 pub(crate) struct Call {
@@ -45,6 +54,8 @@ pub(crate) struct Call {
     pub attempt: Attempt,
     pub parameters: Rendered,
     pub started_at: Millis,
+    /// Whether it only cancels the step's child, and sees how that ends.
+    pub cancels_child: bool,
 }
 
 /// What came of the turns since it was last taken.
@@ -57,6 +68,8 @@ pub(crate) struct Decisions {
 pub(crate) struct Scheduler {
     state: State,
     previous: PreviousResults,
+    /// The operator's `on_failure`.
+    default_hook: Option<String>,
     now: Millis,
     decisions: Decisions,
     /// An entry of its own that the state refused.
@@ -70,12 +83,13 @@ pub(crate) struct Scheduler {
 }
 
 impl Scheduler {
-    pub fn new(state: State, previous: PreviousResults, ceiling: Ceiling) -> Self {
+    pub fn new(state: State, previous: PreviousResults, ceiling: Ceiling, default_hook: Option<String>) -> Self {
         let (decisions, inconsistency, room, turn_bytes, wanted_bytes) = Default::default();
         Self {
             now: state.origin.clock,
             state,
             previous,
+            default_hook,
             decisions,
             inconsistency,
             ceiling,
@@ -111,6 +125,8 @@ impl Scheduler {
         for _ in 0..TURN {
             if self.turn_bytes > TURN_BYTES {
                 break;
+            } else if self.state.deadline().is_some_and(|at| at <= self.now) {
+                self.time_out();
             } else if let Some((_, step)) = self.next_timer().filter(|(at, _)| *at <= self.now) {
                 self.fire(&step.clone());
             } else if let Some(step) = self.next_due().cloned() {
@@ -130,11 +146,12 @@ impl Scheduler {
 
     /// Whether another turn would decide something at once.
     pub fn has_work(&self) -> bool {
-        self.next_due().is_some() || self.next_timer().is_some_and(|(at, _)| at <= self.now)
+        let can_end = self.state.is_complete() && self.state.ended.is_none();
+        can_end || self.next_due().is_some() || self.next_deadline().is_some_and(|at| at <= self.now)
     }
 
     fn next_due(&self) -> Option<&StepId> {
-        self.state.due.first().filter(|_| self.wanted_bytes.is_none())
+        self.state.next_due().filter(|_| self.wanted_bytes.is_none())
     }
 
     /// Notes that the owner stops on purpose.
@@ -142,6 +159,11 @@ impl Scheduler {
         if self.state.activity.has_calls() {
             self.record(Event::Suspended, None);
         }
+    }
+
+    /// Those that have not been taken yet.
+    pub fn entries(&self) -> &[JournalEntry] {
+        &self.decisions.entries
     }
 
     pub fn take_decisions(&mut self) -> Result<Decisions> {
@@ -156,16 +178,6 @@ impl Scheduler {
                 "report this as a bug, with the workflow; nothing stored is lost",
             )),
         }
-    }
-
-    fn end(&mut self) {
-        let output = match self.state.error() {
-            Some(error) => Err(error),
-            None => self.state.output().map_err(|problem| format!("the execution's output cannot be built: {problem}")),
-        };
-        let status = if output.is_ok() { Status::Succeeded } else { Status::Failed };
-        let ending = self.state.ending(status, output.as_ref().err().cloned());
-        self.record(Event::Ended(ending), output.ok());
     }
 
     fn record(&mut self, event: Event, payload: Option<Json>) {

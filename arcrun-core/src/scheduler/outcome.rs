@@ -15,6 +15,7 @@ pub(crate) enum Outcome {
     Result(StepResult),
     Pending { task: String },
     Question(Question),
+    Event { name: String, since: Duration },
     Later { until: Millis, output: Json },
     ChildPaused { wake_at: Option<Millis>, is_asleep: bool, pauses: ChildPauses },
 }
@@ -75,7 +76,7 @@ impl Outcome {
         match self {
             Self::Result(StepResult { output, .. }) | Self::Later { output, .. } => Some(output.text().len()),
             Self::Question(asked) => Some(asked.prompt.iter().chain(&asked.schema).map(|part| part.text().len()).sum()),
-            Self::Pending { .. } | Self::ChildPaused { .. } => None,
+            Self::Pending { .. } | Self::Event { .. } | Self::ChildPaused { .. } => None,
         }
     }
 
@@ -85,6 +86,7 @@ impl Outcome {
         match returned.map(|output| output.kind) {
             Ok(OutputKind::Whole(output)) => Self::Result(masked(output).retryable()),
             Ok(OutputKind::Pending { task_id }) => Self::Pending { task: masks.text(&task_id).into() },
+            Ok(OutputKind::Event { name, since }) => Self::Event { name, since },
             Ok(OutputKind::Later { until, data }) => match masked(success(data)) {
                 StepResult { output, error: None, .. } => Self::Later { until, output },
                 refused => Self::Result(refused),

@@ -1,12 +1,14 @@
 //! Opening pauses, and the messages that close them.
 
+use std::time::Duration;
+
 use super::{Command, Scheduler, StepResult};
 use crate::base::json::Json;
 use crate::base::{digest, time};
-use crate::component::Question;
-use crate::journal::{Answer, Event, InboxMessage, PauseHead};
-use crate::model::{PauseKind, Status};
-use crate::state::{Name, StepId, StepState};
+use crate::component::{Question, success};
+use crate::journal::{Answer, Awaited, Event, InboxMessage, PauseHead, Taken};
+use crate::model::PauseKind;
+use crate::state::{Name, StepId};
 
 impl Scheduler {
     pub(super) fn new_pause_id(&self) -> String {
@@ -54,6 +56,25 @@ impl Scheduler {
         }
     }
 
+    pub(super) fn await_event(&mut self, step: &StepId, name: String, since: Duration) {
+        let since = self.state.origin.clock.saturating_sub(time::millis(since));
+        let event = Some(Awaited { name, since, opened_at: self.now }.into());
+        self.pause(step, PauseHead { event, ..PauseHead::new(self.new_pause_id(), PauseKind::Event) }, None);
+    }
+
+    /// Whether the execution has taken an event, before a retry or since.
+    pub fn has_taken(&self, event: &Taken) -> bool {
+        self.state.taken.has(event) || self.previous.taken.has(event)
+    }
+
+    /// Gives a step the event that it waits for.
+    pub fn take_event(&mut self, step: &StepId, event: Taken, data: Json) {
+        let Some(awaited) = self.state.activity.get(step).and_then(|active| active.awaited()).cloned() else { return };
+        self.record(Event::Took { awaited, event }, None);
+        self.close_pause(step, None);
+        self.finish(step, StepResult::of(success(data)));
+    }
+
     /// Acts on a message. One that no longer fits, because it is late or repeated, changes nothing.
     pub fn receive(&mut self, message: InboxMessage) {
         if self.state.ended.is_some() {
@@ -78,8 +99,10 @@ impl Scheduler {
                     self.call_again(&step, true, |_| {});
                 }
             }
-            InboxMessage::Cancel { generation } if generation == self.state.program.defined.generation => self.cancel(),
-            InboxMessage::Cancel { .. } => {}
+            InboxMessage::Cancel { generation, skips_undo } if generation == self.state.program.defined.generation => {
+                self.cancel(!skips_undo)
+            }
+            InboxMessage::Cancel { .. } | InboxMessage::Sent { .. } | InboxMessage::Freed(_) => {}
         }
     }
 
@@ -100,42 +123,17 @@ impl Scheduler {
 
     pub(super) fn close_pause(&mut self, step: &StepId, stamp: Option<String>) {
         if let Some(pause) = self.state.activity.get(step).and_then(|active| active.pause()) {
+            self.decisions.commands.extend(pause.head.event.is_some().then(|| Command::Unwatch(pause.head.id.clone())));
             self.record(Event::Closed { pause: pause.head.id.clone(), task: pause.head.task.clone(), stamp }, None);
         }
     }
 
-    /// Stops whatever an active step is waiting for.
-    pub(super) fn abandon(&mut self, step: &StepId) {
+    /// Stops whatever an active step is waiting for. `undoes` is whether its child is to undo its own steps.
+    pub(super) fn abandon(&mut self, step: &StepId, undoes: bool) {
         let Some(active) = self.state.activity.get(step) else { return };
-        let child =
-            active.attempt.child.as_deref().cloned().filter(|_| !matches!(active.state, StepState::BackingOff { .. }));
+        let child = active.attempt.child.as_deref().cloned().filter(|_| !active.is_before_attempt());
         self.command(Command::Abandon(step.clone()));
-        self.decisions.commands.extend(child.map(Command::CancelChild));
+        self.decisions.commands.extend(child.map(|child| Command::CancelChild { child, undoes }));
         self.close_pause(step, None);
-    }
-
-    /// Gives the log and the sinks the end of an attempt whose start they have had.
-    fn close_cancelled_attempt(&mut self, step: &StepId) {
-        let Some(active) = self.state.activity.get(step).filter(|active| active.attempt.reuses.is_none()) else {
-            return;
-        };
-        let is_at_breakpoint = active.pause().is_some_and(|pause| pause.head.kind == PauseKind::Breakpoint);
-        if !is_at_breakpoint && !active.is_resting() && !matches!(active.state, StepState::BackingOff { .. }) {
-            let error = "the execution was cancelled".into();
-            self.record(
-                Event::BackedOff { step: self.state.path(step), error, until: self.now, outcome_unknown: Some(true) },
-                None,
-            );
-        }
-    }
-
-    fn cancel(&mut self) {
-        for step in self.state.activity.iter().map(|(step, _)| step.clone()).collect::<Vec<_>>() {
-            self.abandon(&step);
-            self.close_cancelled_attempt(&step);
-        }
-        let detached = self.state.children.iter().filter(|child| child.detached).cloned();
-        self.decisions.commands.extend(detached.map(Command::CancelChild));
-        self.record(Event::Ended(self.state.ending(Status::Cancelled, None)), None);
     }
 }

@@ -8,8 +8,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::base::digest::Fingerprint;
-use crate::journal::{Attempt, Event, JournalEntry, Seq, is_outcome_unknown};
+use crate::journal::{Attempt, Event, JournalEntry, Seq, Undoes, is_outcome_unknown};
 use crate::model::{PauseKind, StepPath};
+use crate::state::TakenEvents;
 
 /// How many steps of other items are looked at, for one whose item is gone.
 const MOST_LOOKED_AT: usize = 64;
@@ -59,6 +60,9 @@ pub(crate) struct PreviousResults {
     index: HashMap<Index, BTreeSet<Seq>>,
     /// The steps of the generation whose entries are being fed in.
     being_read: HashMap<StepPath, PreviousStep>,
+    /// The undos that have started and not finished, with what each takes back.
+    undoing: HashMap<StepPath, Undoes>,
+    pub(super) taken: TakenEvents,
 }
 
 /// In the order that they are tried.
@@ -75,8 +79,25 @@ fn indexes(path: &StepPath, attempt: &Attempt) -> [Index; 4] {
 impl PreviousResults {
     /// Takes in the next entry of the journal, for the generation that starts at `start`.
     pub fn feed(&mut self, JournalEntry { seq, event, .. }: JournalEntry, start: Seq) {
+        match &event {
+            Event::Started { step, attempt: Attempt { undoes: Some(undoes), .. }, .. } => {
+                _ = self.undoing.insert(step.clone(), (**undoes).clone())
+            }
+            // Neither a step that was undone nor its undo leaves anything to follow.
+            Event::Finished { step, error, .. }
+                if let Some(undoes) = self.undoing.remove(step).filter(|_| error.is_none()) =>
+            {
+                self.being_read.remove(step);
+                self.forget(&undoes);
+            }
+            _ => {}
+        }
         match event {
             Event::Defined(_) => self.end_generation(),
+            Event::Took { awaited, event } if seq < start => self.taken.add(&awaited, &event),
+            Event::Queued { attempt: Attempt { follows: Some(followed), .. }, .. } if seq > start => {
+                _ = self.remove(followed)
+            }
             Event::Started { step: path, attempt, continued } if attempt.fingerprint.is_some() => {
                 let followed = attempt.follows.and_then(|followed| self.remove(followed));
                 if let Some(step) = self.being_read.get_mut(&path) {
@@ -111,7 +132,18 @@ impl PreviousResults {
 
     /// About what it takes in memory, with its indexes.
     pub fn held_bytes(&self) -> usize {
-        self.steps_by_seq.len() * 4 * size_of::<PreviousStep>()
+        self.steps_by_seq.len() * 4 * size_of::<PreviousStep>() + self.taken.held_bytes()
+    }
+
+    /// Drops a step that has been undone.
+    pub(super) fn forget(&mut self, Undoes { step: path, key, .. }: &Undoes) {
+        if self.being_read.get(path).is_some_and(|step| step.attempt.key == *key) {
+            self.being_read.remove(path);
+        }
+        let mut of_path = self.index.get(&Index::Path(path.clone())).into_iter().flatten().copied();
+        if let Some(seq) = of_path.find(|seq| self.steps_by_seq[seq].attempt.key == *key) {
+            self.remove(seq);
+        }
     }
 
     fn update(&mut self, path: &StepPath, change: impl FnOnce(&mut PreviousStep)) {
@@ -169,7 +201,8 @@ impl PreviousResults {
         let candidates = || {
             let seqs =
                 indexes.iter().flat_map(|index| self.index.get(index).into_iter().flatten().take(MOST_LOOKED_AT));
-            seqs.map(|seq| &self.steps_by_seq[seq]).filter(|step| step.attempt.fingerprint == new.fingerprint)
+            seqs.map(|seq| &self.steps_by_seq[seq])
+                .filter(|step| step.attempt.fingerprint == new.fingerprint && step.attempt.undoes == new.undoes)
         };
         let is_orphaned = |step: &&PreviousStep| {
             let mut marks = step.attempt.items.iter().zip(&new.items).enumerate();

@@ -7,11 +7,16 @@ use crate::state::{StepId, StepState};
 
 impl Scheduler {
     /// While there is no room for a call, the end of a backoff is no reason to act.
-    pub fn next_timer(&self) -> Option<(Millis, &StepId)> {
+    pub(super) fn next_timer(&self) -> Option<(Millis, &StepId)> {
         let activity = &self.state.activity;
         let is_backing_off =
             |step| activity.get(step).is_some_and(|active| matches!(active.state, StepState::BackingOff { .. }));
         activity.timers().find(|(_, step)| self.wanted_bytes.is_none() || !is_backing_off(step))
+    }
+
+    /// When the first deadline passes, of a step or of the execution.
+    pub fn next_deadline(&self) -> Option<Millis> {
+        self.next_timer().map(|(at, _)| at).into_iter().chain(self.state.deadline()).min()
     }
 
     pub(super) fn fire(&mut self, step: &StepId) {
@@ -26,6 +31,7 @@ impl Scheduler {
                     None => {}
                 }
             }
+            StepState::Queued { .. } => {}
             StepState::Resting { .. } => self.record(Event::Repeated { step: self.state.path(step) }, None),
             StepState::Sleeping { output, .. } if !timed_out => {
                 self.finish(step, StepResult::succeeded(output.clone()))
@@ -41,11 +47,13 @@ impl Scheduler {
             | StepState::ChildPaused { .. }
             | StepState::Paused(_) => {
                 let timeout = self.state.graph().nodes[step.node].policy.timeout.unwrap_or_default();
+                let awaited =
+                    active.awaited().map(|awaited| format!(" with no event `{}`", awaited.name)).unwrap_or_default();
                 let error = format!(
-                    "timed out after {}; raise `policy.timeout` if it needs longer",
+                    "timed out after {}{awaited}; raise `policy.timeout` if it needs longer",
                     time::show_duration(timeout)
                 );
-                self.abandon(step);
+                self.abandon(step, true);
                 self.conclude_attempt(step, StepResult::failed(&error).retryable().outcome_unknown(true));
             }
         }

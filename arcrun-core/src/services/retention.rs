@@ -12,7 +12,9 @@ use crate::base::time::{self, Millis};
 use crate::model::{ErrorKind, Result};
 use crate::replay::snapshots;
 use crate::runtime::Runtime;
-use crate::store::block_kinds::{CACHED_RESULT, CRASHES, EXPIRES_AT, LAST_PRUNE, RUN_KEY, TASK};
+use crate::store::block_kinds::{
+    CACHED_RESULT, CRASHES, EVENT_WATCH, LAST_PRUNE, LIMIT_PLACE, LIMIT_START, LIMIT_TICKET, RUN_KEY, TASK,
+};
 use crate::store::{Block, BlockQuery, EntryQuery};
 use crate::telemetry;
 
@@ -83,12 +85,15 @@ pub(crate) async fn prune(runtime: &Runtime, older_than: Duration, keep_keys_for
     while let removed @ 1.. = prune_executions(runtime, cutoff).await? {
         executions += removed;
     }
-    prune_pointers(runtime, TASK, cutoff).await?;
-    prune_pointers(runtime, CRASHES, cutoff).await?;
+    for kind in [TASK, CRASHES, EVENT_WATCH, LIMIT_PLACE, LIMIT_TICKET] {
+        prune_pointers(runtime, kind, cutoff).await?;
+    }
+    prune_expired(runtime, LIMIT_START, now).await?;
+    runtime.prune_events(now).await?;
     prune_pointers(runtime, RUN_KEY, time::now().saturating_sub(time::millis(keep_keys_for))).await?;
     Ok(Pruned {
         executions,
-        cached_results: prune_cache(runtime, now).await?,
+        cached_results: prune_expired(runtime, CACHED_RESULT, now).await?,
         files: runtime.files().sweep(now).await?,
     })
 }
@@ -145,12 +150,11 @@ async fn prune_pointers(runtime: &Runtime, kind: &str, cutoff: Millis) -> Result
     Ok(())
 }
 
-async fn prune_cache(runtime: &Runtime, now: Millis) -> Result<u64> {
-    let has_expired = |block: &Block| block.metadata.get(EXPIRES_AT).and_then(|at| at.as_i64()) <= Some(now);
-    let (mut query, mut removed) = (BlockQuery::new(CACHED_RESULT, PAGE), 0);
+async fn prune_expired(runtime: &Runtime, kind: &str, now: Millis) -> Result<u64> {
+    let (mut query, mut removed) = (BlockQuery::new(kind, PAGE), 0);
     while let Some(blocks) = runtime.store.next_blocks(&mut query).await? {
-        for block in blocks.into_iter().filter(has_expired) {
-            removed += u64::from(runtime.store.delete_block(CACHED_RESULT, &block.id).await?);
+        for block in blocks.into_iter().filter(|block| block.expires_at() <= now) {
+            removed += u64::from(runtime.store.delete_block(kind, &block.id).await?);
         }
     }
     Ok(removed)

@@ -142,7 +142,7 @@ async fn drive_claimed(mut runtime: Runtime, worker: &WorkerState, claim: Claim)
         memory.set(session.memory.bytes());
         let session = Session { memory, ..session };
         // By a store's clock that is ahead, it would fall due again as soon as it was put down.
-        let early = time::between(time::now(), session.state.wake_at().unwrap_or_default());
+        let early = time::between(time::now(), session.state.wake_at(entry.wake_at.unwrap_or(0)).unwrap_or_default());
         if !early.is_zero() && !entry.has_messages {
             sleep(early.min(PAUSE_AFTER_FAULT)).await;
         }

@@ -1,7 +1,8 @@
 //! A deterministic simulation of the real engine, which checks the promises about crashes, store faults and owners.
 //!
 //! A seed gives a workflow, an uninterrupted run of it, and runs with faults that must end alike. Start at [`trial`].
-//! It also gives a run in which operators interfere, in [`operations`].
+//! It also gives a run in which operators interfere, in [`operations`], and one in which executions depend on each
+//! other, in [`sagas`].
 
 mod clients;
 mod component;
@@ -9,11 +10,13 @@ mod effects;
 mod ledger;
 mod operations;
 mod process;
+mod sagas;
 mod scenario;
 mod shop;
 mod shortcuts;
 mod store;
 mod trial;
+mod unwinding;
 mod workflows;
 mod world;
 
@@ -40,6 +43,14 @@ fn whatever_operators_do_nothing_happens_twice_and_every_execution_ends() {
     let effects: usize = seeds().map(judge).sum();
     assert!(effects > 0);
     println!("the seeds {:?} passed with operators, with {effects} effects", seeds());
+}
+
+#[test]
+fn events_limits_undos_and_hooks_hold_whatever_crosses_them() {
+    let judge = |seed| sagas::judge(seed).unwrap_or_else(|report| panic!("{report}")).effects;
+    let undos: usize = seeds().map(judge).sum();
+    assert!(undos > 0);
+    println!("the seeds {:?} passed with sagas, with {undos} undos", seeds());
 }
 
 #[test]

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 use tokio::time::sleep;
 
+use super::sagas::Sagas;
 use super::scenario::{Driving, Scenario};
 use super::shop::{self, Service};
 use super::store::at_once;
@@ -22,7 +23,7 @@ use crate::engine::Engine;
 use crate::journal::{Event, Reader, Seq, Summary};
 use crate::model::{ErrorKind, Result, Status};
 use crate::replay;
-use crate::runtime::{Resume, Retry, Run};
+use crate::runtime::{self, Resume, Retry, Run};
 use crate::state::StepState;
 use crate::store::{CheckpointStore, Entry, EntryQuery};
 
@@ -33,17 +34,21 @@ const ACTIONS: usize = 14;
 #[derive(Default)]
 pub(super) struct Operations {
     pub service: Mutex<Service>,
+    /// In a run of those in place of the shop.
+    pub sagas: Option<Sagas>,
     /// By incarnation: how much of its journal has been seen.
     seen: Mutex<BTreeMap<String, Seq>>,
     /// The operator, and the requests that are being repeated.
-    busy: AtomicUsize,
+    pub busy: AtomicUsize,
     /// The requests that a process is working on.
     in_progress: AtomicUsize,
 }
 
 #[derive(Debug, Clone)]
-enum Action {
+pub(super) enum Action {
     Order(u8),
+    Saga { id: String, customer: u8 },
+    Send { name: String, id: String },
     Answer { id: String, pause: String },
     Cancel(String),
     Retry(String),
@@ -58,7 +63,7 @@ pub(super) fn judge(seed: u64) -> Checked<Outcome> {
     let driving = Driving::Workers { permits: rng.choice([2, 64]).unwrap() };
     let scenario = Scenario { driving, ..Scenario::with_random_faults(&mut rng, WRITES) };
     let run = |keeps_history| {
-        let world = || World::new(shop::push(&texts), &scenario, keeps_history).with_operations();
+        let world = || World::new(shop::push(&texts), &scenario, keeps_history).with_operations(Operations::default());
         world::run_in(world, operate)
     };
     let outcome = run(false);
@@ -91,11 +96,11 @@ async fn operate(world: Arc<World>) {
     world.operations().busy.fetch_sub(1, Relaxed);
 }
 
-fn request(world: &Arc<World>, action: Action, repeats: bool) {
+pub(super) fn request(world: &Arc<World>, action: Action, repeats: bool) {
     let world = world.clone();
     world.operations().busy.fetch_add(1, Relaxed);
     tokio::spawn(async move {
-        world.pause_up_to(if matches!(action, Action::Answer { .. }) { 3_000 } else { 0 }).await;
+        world.pause_up_to(if matches!(action, Action::Answer { .. } | Action::Send { .. }) { 3_000 } else { 0 }).await;
         while !is_answered(&world, action.clone()).await && repeats {
             sleep(Duration::from_millis(200)).await;
         }
@@ -127,6 +132,12 @@ async fn perform(engine: &Engine, action: Action) -> Result<()> {
             let run = Run::new(Workflow::named(shop::ORDER)).input(json!({"id": name, "lines": ["a", "b"]}));
             engine.start(if number == 0 { run.id(name).once(true) } else { run.idempotency_key(name) }).await.map(drop)
         }
+        Action::Saga { id, customer } => {
+            let run =
+                Run::new(Workflow::named("saga")).input(json!({"id": id, "customer": customer, "lines": ["a", "b"]}));
+            engine.start(run.id(id).once(true).detached(customer == 0)).await.map(drop)
+        }
+        Action::Send { name, id } => engine.send_event(runtime::Event::new(name).id(id)).await.map(drop),
         Action::Answer { id, pause } => engine.start(Resume::new(id).pause(pause).data(true)).await.map(drop),
         Action::Cancel(id) => engine.cancel(&id).await.map(drop),
         Action::Retry(id) => engine.start(Retry::new(id)).await.map(drop),
@@ -135,12 +146,20 @@ async fn perform(engine: &Engine, action: Action) -> Result<()> {
     }
 }
 
-fn executions(world: &World) -> Vec<Entry> {
+pub(super) fn executions(world: &World) -> Vec<Entry> {
     at_once(world.store.list(&EntryQuery { namespace: "default".into(), limit: 1_000, ..EntryQuery::default() }))
         .unwrap()
 }
 
 impl Operations {
+    pub fn of_sagas() -> Self {
+        Self { sagas: Some(Sagas::default()), ..Self::default() }
+    }
+
+    pub fn effects(&self) -> usize {
+        self.sagas.as_ref().map_or_else(|| self.service.lock().effects(), Sagas::undos)
+    }
+
     pub fn has_finished(&self, world: &World) -> bool {
         self.busy.load(Relaxed) == 0 && executions(world).iter().all(|entry| entry.status.is_finished())
     }
@@ -169,10 +188,12 @@ impl Operations {
     /// Has each new question answered, but for some of those that expire.
     pub fn see_commit(&self, world: &Arc<World>, execution: Entry) {
         let from = self.seen.lock().insert(execution.incarnation.clone(), execution.length).unwrap_or(0);
-        let (id, mut entries) = (execution.key.id.clone(), Reader::new(&world.witness, execution).heads(from));
+        let (id, mut entries) = (execution.key.id.clone(), Reader::new(&world.witness, execution.clone()).heads(from));
         while let Some(entry) = at_once(entries.next()).unwrap() {
             world.note(|| format!("{id} {}: {}", entry.seq, serde_json::to_string(&entry.event).unwrap()));
-            if let Event::Paused { pause, .. } = entry.event
+            if let Some(sagas) = &self.sagas {
+                sagas.see(world, &execution, &entry).unwrap_or_else(|broken| world.fail(format!("{id}: {broken}")));
+            } else if let Event::Paused { pause, .. } = entry.event
                 && (pause.expires_at.is_none() || world.roll(2) == 0)
             {
                 request(world, Action::Answer { id: id.clone(), pause: pause.id }, true);

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::scenario::{Blow, Driving};
 use super::store::FaultyStore;
 use super::world::World;
-use super::{component, shop};
+use super::{component, sagas, shop};
 use crate::engine::Engine;
 use crate::report::SinkQueue;
 use crate::runtime::Worker;
@@ -67,7 +67,7 @@ impl Process {
         let builder = Engine::builder().store(FaultyStore::new(self.clone())).telemetry(false);
         let builder =
             builder.components(component::both(Some(self.clone()))).components(shop::components(Some(self.clone())));
-        let mut engine = builder.build().unwrap();
+        let mut engine = builder.components(sagas::components(Some(self.clone()))).build().unwrap();
         let (sink, events) = SinkQueue::unattended(256);
         engine.set_sink_queue(sink);
         self.world.listen_to(events);

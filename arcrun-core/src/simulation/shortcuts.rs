@@ -54,7 +54,8 @@ fn journal(store: &Store, entry: &Entry) -> (State, Vec<JournalEntry>) {
 
 fn facts(state: &State, is_partial: bool) -> Value {
     let ending = state.ending(state.status(), state.error());
-    let shown = json!([state.length, state.rows, state.progress(), state.wake_at(), state.due, state.activity, ending]);
+    let shown =
+        json!([state.length, state.rows, state.progress(), state.wake_at(0), state.due, state.activity, ending]);
     let closed: Vec<_> = state.closed.iter().map(|closed| (&closed.id, &closed.stamp)).collect();
     if is_partial { shown } else { json!([shown, state.snapshot(), closed, state.children]) }
 }

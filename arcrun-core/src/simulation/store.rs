@@ -223,7 +223,15 @@ impl BlockStore for FaultyStore {
     }
 
     async fn replace_blocks(&self, namespace: &str, query: &BlockQuery, blocks: Vec<Block>) -> StoreResult<()> {
-        self.relay("replace_blocks", &query.kind, self.world().blocks.replace_blocks(namespace, query, blocks)).await
+        let kind = if self.world().operations.as_ref().is_some_and(|operations| operations.sagas.is_some()) {
+            Kind::Write
+        } else {
+            Kind::Other
+        };
+        self.send(("replace_blocks", &query.kind, kind), || {
+            at_once(self.world().blocks.replace_blocks(namespace, query, blocks))
+        })
+        .await
     }
 
     async fn block(&self, namespace: &str, kind: &str, id: &str) -> StoreResult<Option<Block>> {

@@ -132,8 +132,8 @@ impl World {
         }
     }
 
-    pub fn with_operations(self) -> Self {
-        Self { operations: Some(Operations::default()), ..self }
+    pub fn with_operations(self, operations: Operations) -> Self {
+        Self { operations: Some(operations), ..self }
     }
 
     pub fn operations(&self) -> &Operations {
@@ -160,6 +160,9 @@ impl World {
             }
         }
         self.check_sinks();
+        if let Some(sagas) = self.operations.as_ref().and_then(|operations| operations.sagas.as_ref()) {
+            sagas.check_end(self, began.elapsed()).unwrap_or_else(|broken| self.fail(broken));
+        }
         for entry in at_once(self.witness.list(EntryQuery { limit: usize::MAX, ..EntryQuery::default() })).unwrap() {
             shortcuts::check_reads(&self.witness, &entry).unwrap_or_else(|broken| self.fail(broken));
         }
@@ -185,7 +188,7 @@ impl World {
             results: std::mem::take(&mut self.ledger.lock().results),
             attempts: std::mem::take(&mut self.effects.lock().attempts),
             history: self.history.iter().flat_map(|history| std::mem::take(&mut *history.lock())).collect(),
-            effects: self.operations.as_ref().map_or(0, |operations| operations.service.lock().effects()),
+            effects: self.operations.as_ref().map_or(0, |operations| operations.effects()),
             writes,
             blows,
         }

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::StepId;
 use crate::base::json::Json;
 use crate::base::time::Millis;
-use crate::journal::{Attempt, ChildPauses, EdgeState, PauseHead, Seq};
+use crate::journal::{Attempt, Awaited, ChildPauses, EdgeState, PauseHead, Seq};
 use crate::model::PauseKind;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -22,6 +22,10 @@ pub(crate) struct Active {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum StepState {
+    /// It waits for the limit of this key.
+    Queued {
+        key: String,
+    },
     /// In flight. `suspended` if its owner then stopped on purpose.
     Calling {
         suspended: bool,
@@ -55,10 +59,10 @@ pub(crate) struct OpenPause {
 }
 
 impl Active {
-    /// When the attempt times out. What waits for an operator or for the next attempt cannot.
+    /// When the attempt times out. What waits for an operator, a limit or the next attempt cannot.
     pub fn deadline(&self) -> Option<Millis> {
         match &self.state {
-            StepState::BackingOff { .. } => None,
+            StepState::BackingOff { .. } | StepState::Queued { .. } => None,
             StepState::Paused(pause) if matches!(pause.head.kind, PauseKind::InDoubt | PauseKind::Breakpoint) => None,
             _ => self.attempt.deadline,
         }
@@ -66,7 +70,7 @@ impl Active {
 
     pub fn timer(&self) -> Option<Millis> {
         let own = match &self.state {
-            StepState::Calling { .. } => None,
+            StepState::Calling { .. } | StepState::Queued { .. } => None,
             StepState::BackingOff { until } | StepState::Sleeping { until, .. } | StepState::Resting { until } => {
                 Some(*until)
             }
@@ -81,6 +85,15 @@ impl Active {
             StepState::Paused(pause) => Some(pause),
             _ => None,
         }
+    }
+
+    pub fn awaited(&self) -> Option<&Awaited> {
+        self.pause()?.head.event.as_deref()
+    }
+
+    /// Whether it waits for an attempt to start.
+    pub fn is_before_attempt(&self) -> bool {
+        matches!(self.state, StepState::BackingOff { .. } | StepState::Queued { .. })
     }
 
     pub fn is_calling(&self) -> bool {
@@ -115,6 +128,7 @@ impl Active {
             StepState::Paused(pause) => [Name::Pause(pause.head.id.clone())]
                 .into_iter()
                 .chain(pause.head.task.clone().map(Name::Task))
+                .chain(self.awaited().map(|awaited| Name::Event(awaited.name.clone())))
                 .collect(),
             StepState::ChildPaused { pauses, .. } => {
                 let below = pauses.iter().flat_map(|pauses| pauses.names.iter().cloned().map(Name::InChild));
@@ -139,6 +153,7 @@ impl Active {
 pub(crate) enum Name {
     Pause(String),
     Task(String),
+    Event(String),
     Child(String),
     /// The id or the task of a pause in its child.
     InChild(String),
@@ -148,7 +163,9 @@ pub(crate) enum Name {
 pub(crate) struct Activity {
     steps: BTreeMap<StepId, Active>,
     timers: BTreeSet<(Millis, StepId)>,
-    /// Several steps may wait for one task.
+    /// Those that wait for a limit, by its key and in the order that they came.
+    queues: BTreeMap<String, BTreeSet<(Seq, StepId)>>,
+    /// Several steps may wait for one task or event.
     by_name: HashMap<Name, SmallVec<[StepId; 1]>>,
     pause_count: u64,
     bytes: usize,
@@ -174,6 +191,25 @@ impl Activity {
 
     pub fn find(&self, name: &Name) -> Option<&StepId> {
         self.by_name.get(name)?.iter().min()
+    }
+
+    /// Those that wait for an event of this name, in the order that they came.
+    pub fn awaiting(&self, name: &str) -> Vec<StepId> {
+        self.by_name.get(&Name::Event(name.into())).map(|steps| steps.to_vec()).unwrap_or_default()
+    }
+
+    /// Each key that is waited for, with its first step.
+    pub fn queues(&self) -> impl Iterator<Item = (&String, &StepId)> {
+        self.queues.iter().filter_map(|(key, queue)| Some((key, &queue.first()?.1)))
+    }
+
+    /// The first step that waits for a key, and how many do.
+    pub fn queue(&self, key: &str) -> Option<(&StepId, usize)> {
+        self.queues.get(key).and_then(|queue| Some((&queue.first()?.1, queue.len())))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
     }
 
     /// From the earliest.
@@ -226,6 +262,9 @@ impl Activity {
         active.names().into_iter().for_each(|name| self.by_name.entry(name).or_default().push(step.clone()));
         (self.pause_count, self.bytes) =
             (self.pause_count.wrapping_add(active.pause_count()), self.bytes + active.bytes());
+        if let StepState::Queued { key } = &active.state {
+            self.queues.entry(key.clone()).or_default().insert((active.since, step.clone()));
+        }
         self.steps.insert(step, active);
     }
 
@@ -240,6 +279,12 @@ impl Activity {
         }
         (self.pause_count, self.bytes) =
             (self.pause_count.wrapping_sub(active.pause_count()), self.bytes - active.bytes());
+        if let StepState::Queued { key } = &active.state
+            && let Some(queue) = self.queues.get_mut(key)
+        {
+            queue.remove(&(active.since, step.clone()));
+            queue.is_empty().then(|| self.queues.remove(key));
+        }
         if let Some(at) = active.timer() {
             self.timers.remove(&(at, step));
         }
@@ -247,7 +292,11 @@ impl Activity {
     }
 
     pub(super) fn touch(&mut self, step: &StepId, since: Seq) {
-        self.steps.get_mut(step).into_iter().for_each(|active| active.since = since);
+        self.steps
+            .get_mut(step)
+            .filter(|active| active.is_calling())
+            .into_iter()
+            .for_each(|active| active.since = since);
     }
 
     /// Moves an active step to another state of the same attempt.

@@ -4,8 +4,8 @@ use super::frame::StepOutput;
 use super::{Active, Activity, ClosedPause, Due, OpenPause, PassedOver, State, StepId, StepState};
 use crate::base::json::Json;
 use crate::base::limits;
-use crate::journal::{Attempt, EdgeState, Event, JournalEntry, PauseHead, is_outcome_unknown};
-use crate::model::{PauseKind, Warning};
+use crate::journal::{Attempt, Child, EdgeState, Event, JournalEntry, PauseHead, is_outcome_unknown};
+use crate::model::{PauseKind, StepPath, Warning};
 
 const MOST_WARNINGS: usize = 100;
 const MOST_WARNINGS_OF_A_CODE: usize = 5;
@@ -17,29 +17,37 @@ impl State {
         let (since, payload) = (entry.seq, || entry.payload.clone());
         match &entry.event {
             Event::Began(_) | Event::Defined(_) => return None,
-            Event::Started { step, attempt, .. } => {
-                let step = self.step(step).filter(|_| attempt.is_in_range())?;
-                if self.activity.remove(&step).is_none() {
-                    self.take_due(&step, |due| matches!(due, Due::Start))?;
-                    self.rows += 1;
-                    self.children.extend(attempt.child.as_deref().cloned());
-                }
-                self.activity.insert(
-                    step,
-                    Active { attempt: attempt.clone(), state: StepState::Calling { suspended: false }, since },
-                );
+            Event::Owed { undoes } => self.owe_again(undoes, &payload()?)?,
+            Event::Admitted => self.is_admitted = true,
+            Event::Queued { step, attempt, key } => {
+                self.activate(step, attempt, StepState::Queued { key: key.clone() })?
             }
-            Event::Finished { step, error, detail, edges, breakpoint, warning, data_warnings, .. } => {
+            Event::Started { step, attempt, .. } => {
+                self.activate(step, attempt, StepState::Calling { suspended: false })?
+            }
+            Event::Finished { step, error, detail, data_warnings, .. } if self.is_undo(step) => {
+                data_warnings.iter().for_each(|warning| self.warn_of_data(warning));
+                self.finish_undo(&self.step(step)?, error.as_deref(), detail.as_deref())?;
+            }
+            Event::Finished {
+                step, error, detail, edges, breakpoint, warning, data_warnings, outcome_unknown, ..
+            } => {
                 self.warn(warning.as_ref());
                 data_warnings.iter().for_each(|warning| self.warn_of_data(warning));
                 let step = self.step(step)?;
                 let output = StepOutput { json: self.output_in(entry), seq: entry.seq };
-                self.finish(&step, output, error.as_deref(), detail.as_deref(), edges)?;
+                self.owe(&step, since, error.is_none().then_some(&output.json), *outcome_unknown == Some(true))?;
                 match breakpoint {
+                    _ if self.conclusion.is_some() => {
+                        self.activity.remove(&step)?;
+                        self.undo_next();
+                    }
                     Some(id) => {
+                        self.finish(&step, output, error.as_deref(), detail.as_deref(), edges)?;
                         self.pause(step, PauseHead::new(id.clone(), PauseKind::Breakpoint), None, edges.to_vec())?
                     }
                     None => {
+                        self.finish(&step, output, error.as_deref(), detail.as_deref(), edges)?;
                         self.activity.remove(&step)?;
                         self.settle(&step, edges, &mut passed)?;
                     }
@@ -78,6 +86,7 @@ impl State {
                     retried_by: None,
                 });
             }
+            Event::Took { awaited, event } => self.taken.add(awaited, event),
             Event::Released { step } => {
                 let step = self.step(step)?;
                 let active = self.activity.remove(&step)?;
@@ -113,8 +122,16 @@ impl State {
                 self.settle(&step, edges, &mut passed)?;
             }
             Event::Suspended => self.activity.suspend(),
+            Event::Concluding(conclusion) => self.conclude(conclusion)?,
             Event::Ended(ending) if !ending.status.is_finished() => return None,
             Event::Ended(ending) => {
+                let hook = ending.hook_id.clone();
+                self.children.extend(hook.map(|id| Child {
+                    id,
+                    version: String::new(),
+                    definition_changed: false,
+                    detached: true,
+                }));
                 self.due.clear();
                 self.activity = Activity::default();
                 self.ended = Some((ending.clone(), payload()));
@@ -125,6 +142,26 @@ impl State {
         self.format = self.format.max(entry.event.format());
         self.counters.raise_percent();
         Some(passed)
+    }
+
+    /// Puts a step that is due or active at the start of an attempt.
+    fn activate(&mut self, path: &StepPath, attempt: &Attempt, state: StepState) -> Option<()> {
+        let step = self.step(path).filter(|_| attempt.is_in_range())?;
+        if self.activity.remove(&step).is_none() {
+            match self.is_undo(path) {
+                true => self.start_undo(&step)?,
+                false => self.take_due(&step, |due| matches!(due, Due::Start))?,
+            }
+            self.rows += 1;
+            self.children.extend(attempt.child.as_deref().cloned());
+        }
+        self.activity.insert(step, Active { attempt: attempt.clone(), state, since: self.length });
+        Some(())
+    }
+
+    fn is_undo(&self, path: &StepPath) -> bool {
+        let graph = self.graph();
+        graph.has_undos && graph.by_name.get(&path.node).is_some_and(|&node| graph.nodes[node].undoes.is_some())
     }
 
     /// Takes a step from those that are due, if it waits for this kind of decision.
@@ -140,7 +177,7 @@ impl State {
     }
 
     /// Only the first few of each code, so that the items of one loop cannot crowd out every other warning.
-    fn warn_of_data(&mut self, warning: &Warning) {
+    pub(super) fn warn_of_data(&mut self, warning: &Warning) {
         let alike = self.warnings.iter().filter(|known| known.code == warning.code).count();
         self.warn(Some(warning).filter(|_| alike < MOST_WARNINGS_OF_A_CODE));
     }

@@ -47,7 +47,8 @@ impl State {
         let frame = self.root.find_mut(graph, step)?;
         let sibling = |node| StepId { node, items: step.items.clone() };
         let mut pass_over = |node: NodeId, nodes_counted: usize, edge_state| {
-            passed.push((sibling(node), edge_state));
+            // An undo has a row only if it runs.
+            passed.extend(graph.nodes[node].undoes.is_none().then(|| (sibling(node), edge_state)));
             if step.items.is_empty() && edge_state == EdgeState::Skipped {
                 self.counters.skipped += nodes_counted;
             }
@@ -144,8 +145,11 @@ impl State {
         Some(())
     }
 
-    /// Folds the settled frame that `step` is in into its loop.
-    fn close_item(&mut self, step: &StepId) -> Option<()> {
+    /// Folds the settled frame that `step` is in into its loop. One that has failed is undone first.
+    pub(super) fn close_item(&mut self, step: &StepId) -> Option<()> {
+        if self.graph().has_undos && self.undo_item(step)? {
+            return Some(());
+        }
         let graph = &self.program.plan.0;
         let (body, (&index, outer)) = (graph.nodes[step.node].scope, step.items.split_last()?);
         let source = StepId { node: graph.loop_source(body)?, items: outer.into() };
@@ -179,6 +183,9 @@ impl State {
         }
         if outer.is_empty() {
             self.counters.loop_shares += share(graph, running) - share_before;
+        }
+        if !frame.undos.is_empty() {
+            self.root.find_mut(graph, &source)?.undos.extend(frame.undos);
         }
         self.open_items(&source)
     }

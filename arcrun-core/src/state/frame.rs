@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::failures::Failures;
 use super::item_marks::ItemMarks;
 use super::results::Results;
+use super::undo::Owed;
 use super::{StageOutput, StepId};
 use crate::base::json::Json;
 use crate::expr::Absent;
@@ -24,6 +25,9 @@ pub(super) struct Frame {
     /// Its unhandled failure that comes first in `flow`, so that timing cannot change which is reported.
     pub error: Option<FrameError>,
     pub failures: Failures,
+    /// The undos of its steps, and of the items in it that have succeeded. A workflow that has any gets no snapshots.
+    #[serde(skip)]
+    pub undos: BTreeMap<Seq, Owed>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -91,7 +95,14 @@ impl Frame {
         let nodes = &graph.scopes[scope].nodes;
         let slot = |&node: &NodeId| Slot { unsettled_incoming: graph.nodes[node].incoming.len(), ..Slot::default() };
         let slots = nodes.iter().map(slot).collect();
-        Self { slots, unsettled: nodes.len(), previous, error: None, failures: Failures::default() }
+        Self {
+            slots,
+            unsettled: nodes.len(),
+            previous,
+            error: None,
+            failures: Failures::default(),
+            undos: BTreeMap::new(),
+        }
     }
 
     /// What a new frame of a scope takes in memory.
@@ -140,6 +151,14 @@ impl Frame {
             running.open.values().for_each(|frame| failures.absorb(frame.failures_so_far()));
         }
         failures
+    }
+
+    /// Its undos, with those of the items in flight.
+    pub fn take_undos(&mut self) -> BTreeMap<Seq, Owed> {
+        let mut undos = std::mem::take(&mut self.undos);
+        let loops = self.slots.iter_mut().flat_map(|slot| &mut slot.loops);
+        undos.extend(loops.flat_map(|found| found.open.values_mut()).flat_map(Self::take_undos));
+        undos
     }
 
     /// `None` if the node did not run.

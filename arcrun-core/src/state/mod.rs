@@ -10,6 +10,9 @@ mod item_marks;
 mod results;
 mod snapshot;
 mod stage;
+mod taken;
+mod undo;
+mod undo_view;
 mod view;
 
 use std::collections::{BTreeSet, HashMap};
@@ -20,15 +23,18 @@ use serde::{Deserialize, Serialize};
 pub(crate) use activity::{Active, Activity, Name, OpenPause, StepState};
 pub(crate) use frame::{Due, Loop};
 pub(crate) use stage::StageOutput;
+pub(crate) use taken::TakenEvents;
+pub(crate) use undo_view::UndoCall;
 pub(crate) use view::View;
 
 use crate::base::json::Json;
-use crate::base::time::Millis;
-use crate::journal::{Child, EdgeState, Ending, Origin, Program, Seq};
+use crate::base::time::{self, Millis};
+use crate::journal::{Child, Conclusion, EdgeState, Ending, Origin, Program, Seq};
 use crate::model::{Format, Items, Progress, Status, StepPath, Warning};
 use crate::plan::{EdgeId, Graph, NodeId, TOP};
 use counters::Counters;
 use frame::{Frame, FrameError};
+use undo::Undos;
 
 /// A step within one plan. Steps sort by the node's first mention, then by item.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -64,7 +70,12 @@ pub(crate) struct State {
     /// By task: the stamp and the output of a callback whose pause has not come yet.
     pub early_callbacks: HashMap<String, (String, Json)>,
     pub children: Vec<Child>,
+    pub taken: TakenEvents,
+    /// Whether it has its place under the workflow's limit, or needs none.
+    pub is_admitted: bool,
+    pub conclusion: Option<Conclusion>,
     pub ended: Option<(Ending, Option<Json>)>,
+    undos: Undos,
     warnings: Vec<Warning>,
     root: Frame,
     counters: Counters,
@@ -104,7 +115,11 @@ impl State {
             closed: Vec::new(),
             early_callbacks: HashMap::new(),
             children: Vec::new(),
+            taken: TakenEvents::default(),
+            is_admitted: graph.limit.is_none(),
+            conclusion: None,
             ended: None,
+            undos: Undos::default(),
             warnings: Vec::new(),
             root: Frame::new(graph, TOP, None),
             counters: Counters::new(graph.nodes.len()),
@@ -139,23 +154,51 @@ impl State {
         self.length == 2
     }
 
-    /// Whether every node outside loops has settled all its edges.
+    /// Whether no step is left to run.
     pub fn is_complete(&self) -> bool {
-        self.root.unsettled == 0
+        match self.conclusion {
+            Some(_) => self.activity.is_empty() && self.due.is_empty(),
+            None => self.root.unsettled == 0 || self.undos.have_failed_again(),
+        }
+    }
+
+    /// The step to decide on next.
+    pub fn next_due(&self) -> Option<&StepId> {
+        let may_start = |step: &&StepId| !self.undos.are_repeated || self.owed(step).is_some();
+        self.is_admitted.then(|| self.due.iter().find(may_start))?
+    }
+
+    pub fn awaits_admission(&self) -> bool {
+        !self.is_admitted && self.conclusion.is_none() && self.ended.is_none()
+    }
+
+    /// When the workflow's `timeout` passes, while that can still stop it.
+    pub fn deadline(&self) -> Option<Millis> {
+        let timeout = self
+            .graph()
+            .timeout
+            .filter(|_| self.conclusion.is_none() && self.ended.is_none() && !self.is_complete())?;
+        Some(time::after(self.program.defined.retried_at.unwrap_or(self.origin.clock), timeout))
     }
 
     pub fn status(&self) -> Status {
         match &self.ended {
             Some((ending, _)) => ending.status,
-            None if self.due.is_empty() && self.activity.is_all_paused() => Status::Paused,
+            None if self.activity.is_all_paused() && self.next_due().is_none() => Status::Paused,
             None => Status::Running,
         }
     }
 
-    /// When there is next work to do without a message.
-    pub fn wake_at(&self) -> Option<Millis> {
-        let waits = self.due.is_empty() && !self.activity.has_calls() && !self.is_complete();
-        if self.ended.is_some() || waits { self.activity.next_timer().map(|(at, _)| at) } else { Some(0) }
+    /// When there is next work to do without a message. `next_look` is when to look at a limit that it waits for.
+    pub fn wake_at(&self, next_look: Millis) -> Option<Millis> {
+        if self.ended.is_none() && (self.next_due().is_some() || self.activity.has_calls() || self.is_complete()) {
+            return Some(0);
+        }
+        let is_queued = self.awaits_admission() || self.activity.queues().next().is_some();
+        [self.activity.next_timer().map(|(at, _)| at), self.deadline(), is_queued.then_some(next_look)]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     pub fn progress(&self) -> Progress {
@@ -166,7 +209,11 @@ impl State {
     pub fn held_bytes(&self) -> usize {
         let history = self.closed.len() * size_of::<ClosedPause>() + self.children.len() * size_of::<Child>();
         // The input node's output counts once it has finished, and is the same text as the input.
-        self.frame_bytes.max(self.origin.input.text().len()) + self.activity.bytes() + history * 2
+        self.frame_bytes.max(self.origin.input.text().len())
+            + self.activity.bytes()
+            + self.undos.bytes
+            + self.taken.held_bytes()
+            + history * 2
     }
 
     /// What the items that a loop opens at once would add to that.
@@ -201,6 +248,9 @@ impl State {
             failure_count: failures.count,
             failures: failures.listed(|step| self.path(step)),
             warnings: self.warnings.clone(),
+            undone: self.undos.done.clone(),
+            undone_count: self.undos.done_count,
+            ..Ending::default()
         }
     }
 }

@@ -9,14 +9,15 @@ use super::frame::{Frame, StepOutput};
 use super::{Activity, State, StepId};
 use crate::base::json::{self, Json};
 use crate::base::time::Millis;
-use crate::journal::Seq;
+use crate::journal::{Conclusion, Seq};
 use crate::model::Warning;
 
 /// A larger output stays in the journal, and the snapshot says where.
 const LARGEST_OUTPUT: usize = if cfg!(test) { 60 } else { 1024 };
 
 type Position = (Seq, Millis, u64);
-type Parts = (Position, usize, bool, BTreeSet<StepId>, Activity, Vec<Warning>, Frame, Counters);
+type Phase = (bool, Option<Conclusion>);
+type Parts = (Position, Phase, usize, bool, BTreeSet<StepId>, Activity, Vec<Warning>, Frame, Counters);
 
 impl State {
     /// How many nodes a snapshot of it holds.
@@ -27,15 +28,41 @@ impl State {
     pub fn snapshot(&self) -> impl Serialize {
         let Self { length, last_at, rows, open_nodes, has_failures, due, activity, warnings, root, counters, .. } =
             self;
-        ((length, last_at, rows), open_nodes, has_failures, due, activity, warnings, root, counters)
+        (
+            (length, last_at, rows),
+            (self.is_admitted, &self.conclusion),
+            open_nodes,
+            has_failures,
+            due,
+            activity,
+            warnings,
+            root,
+            counters,
+        )
     }
 
     /// The state that a snapshot of the same generation was made of. Its large outputs are unknown.
     pub fn restore(&self, snapshot: &[u8]) -> Option<Self> {
-        let ((length, last_at, rows), open_nodes, has_failures, due, activity, warnings, root, counters): Parts =
-            json::parse_unchecked(snapshot).ok()?;
+        let (
+            (length, last_at, rows),
+            (is_admitted, conclusion),
+            open_nodes,
+            has_failures,
+            due,
+            activity,
+            warnings,
+            root,
+            counters,
+        ): Parts = json::parse_unchecked(snapshot).ok()?;
         let first = Self::new(self.origin.clone(), self.program.clone(), self.definitions.clone());
-        let first = Self { is_partial: true, frame_bytes: snapshot.len(), format: self.format, ..first };
+        let first = Self {
+            is_partial: true,
+            frame_bytes: snapshot.len(),
+            format: self.format,
+            is_admitted,
+            conclusion,
+            ..first
+        };
         Some(Self { length, last_at, rows, open_nodes, has_failures, due, activity, warnings, root, counters, ..first })
     }
 

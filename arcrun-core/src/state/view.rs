@@ -8,7 +8,8 @@ use super::frame::{Frame, Slot};
 use super::item_marks::ItemMarks;
 use super::{Due, StageOutput, State, StepId};
 use crate::base::json::{Json, Kind};
-use crate::base::text;
+use crate::base::time::Millis;
+use crate::base::{limits, text};
 use crate::expr::{self, Absent, Found, LateRoots, Lookup, Path, Rendered, walk, walk_output};
 use crate::journal::Seq;
 use crate::model::{Error, ErrorKind, Result};
@@ -23,9 +24,10 @@ pub(crate) struct View<'a> {
 }
 
 impl State {
-    /// `None` unless the step's frame is in flight.
+    /// `None` unless the step's frame is in flight. An undo has no frame.
     pub fn view<'a>(&'a self, step: &'a StepId) -> Option<View<'a>> {
         let graph = self.graph();
+        graph.nodes[step.node].undoes.is_none().then_some(())?;
         let mut frames = vec![&self.root];
         for (depth, &body) in graph.scopes[graph.nodes[step.node].scope].lineage.iter().enumerate() {
             frames.push(frames[depth].loop_of(graph, body)?.open.get(step.items.get(depth)?)?);
@@ -33,8 +35,46 @@ impl State {
         Some(View { state: self, node: step.node, items: &step.items, frames })
     }
 
+    pub(super) fn top_view(&self) -> View<'_> {
+        View { state: self, node: 0, items: &[], frames: vec![&self.root] }
+    }
+
+    /// The parameters that a step's component gets.
+    pub fn parameters(&self, step: &StepId) -> Result<Rendered, String> {
+        match self.owed(step) {
+            Some(owed) => Ok((*owed.call).clone()?.0),
+            None => self.view(step).ok_or("its loop item is not open")?.parameters(),
+        }
+    }
+
+    /// The key of a step's limit, if it has one.
+    pub fn limit_key(&self, step: &StepId) -> Result<Option<String>, String> {
+        match (&self.graph().nodes[step.node].limit, self.owed(step)) {
+            (None, _) => Ok(None),
+            (_, Some(owed)) => Ok((*owed.call).clone()?.1),
+            (Some(limit), None) => {
+                limit_key(self.view(step).ok_or("its loop item is not open")?.render(&limit.key)).map(Some)
+            }
+        }
+    }
+
+    /// The key of the workflow's limit, if it has one.
+    pub fn execution_limit_key(&self) -> Result<Option<String>> {
+        let key = self.graph().limit.as_ref().map(|limit| limit_key(self.top_view().render(&limit.key)));
+        key.transpose().map_err(|problem| {
+            Error::new(
+                ErrorKind::Invalid,
+                format!("`{}`: {problem}", self.graph().name),
+                "correct the input; nothing has run",
+            )
+        })
+    }
+
     /// Changes with each record that can change a started step's row in a trace. `None` once no record can.
     pub fn row_version(&self, step: &StepId) -> Option<(Option<Seq>, usize)> {
+        if self.owed(step).is_some() || self.conclusion.is_some() {
+            return self.activity.get(step).map(|active| (Some(active.since), 0));
+        }
         let (slot, active) = (self.view(step).filter(|_| self.ended.is_none())?.slot(), self.activity.get(step));
         let ended_loops = slot.loops.iter().filter(|found| found.has_ended).count();
         let is_open = active.is_some() || self.due.contains(step) || ended_loops < slot.loops.len();
@@ -44,13 +84,7 @@ impl State {
     /// The workflow's own idempotency key for this run, if it has one.
     pub fn run_key(&self) -> Result<Option<String>> {
         let Some(template) = &self.graph().run_key else { return Ok(None) };
-        let view = View { state: self, node: 0, items: &[], frames: vec![&self.root] };
-        let key = view.render(template).and_then(|key| match key.value.as_text() {
-            text if key.value.is_null() || text.trim().is_empty() || key.has_blank_part => {
-                Err("one of its values is missing or empty".into())
-            }
-            text => Ok(Some(text.into_owned())),
-        });
+        let key = whole_key(self.top_view().render(template)).map(Some);
         key.map_err(|problem| {
             // A default would give all such runs one key.
             let problem = problem.replace(expr::MISSING_VALUE_FIX, "");
@@ -68,13 +102,12 @@ impl State {
         let Some(output) = &self.graph().output else {
             return self.root.yielded(self.graph(), TOP).map_err(Absent::into_reason);
         };
-        let view = View { state: self, node: 0, items: &[], frames: vec![&self.root] };
-        view.render(output)?.value.limited(2).map_err(|problem| format!("it {problem}"))
+        self.top_view().render(output)?.value.limited(2).map_err(|problem| format!("it {problem}"))
     }
 }
 
 impl<'a> View<'a> {
-    fn graph(&self) -> &'a Graph {
+    pub(super) fn graph(&self) -> &'a Graph {
         self.state.graph()
     }
 
@@ -110,8 +143,7 @@ impl<'a> View<'a> {
         self.stage(self.graph().stage_at(self.slot().via.or_else(first)?))
     }
 
-    /// The parameters that the step's component gets.
-    pub fn parameters(&self) -> Result<Rendered, String> {
+    fn parameters(&self) -> Result<Rendered, String> {
         let node = &self.graph().nodes[self.node];
         let Action::Subflow = node.action else { return self.render(&node.parameters) };
         // A child has its output one level down.
@@ -125,9 +157,7 @@ impl<'a> View<'a> {
     }
 
     fn render(&self, templated: &Templated) -> Result<Rendered, String> {
-        let is = |name, root| templated.roots.get(name) == Some(&root);
-        let late = LateRoots { credential: is("credential", Root::Credential), step: is("step", Root::Step) };
-        expr::render(&templated.shape, &Rooted { view: self, roots: &templated.roots }, self.state.origin.clock, late)
+        render(templated, &Rooted { view: self, roots: &templated.roots }, self.state.origin.clock)
     }
 
     /// A loop's list: at `keys` in its source's output, or else at the edge's `IN` path.
@@ -162,7 +192,7 @@ impl<'a> View<'a> {
         running.marks.get_or_init(|| Some(ItemMarks::of(&list()?).into())).as_deref()
     }
 
-    fn resolve(&self, roots: &BTreeMap<String, Root>, path: &Path) -> Found {
+    pub(super) fn resolve(&self, roots: &BTreeMap<String, Root>, path: &Path) -> Found {
         let (origin, graph, keys) = (&self.state.origin, self.graph(), path.rest());
         let vars = || self.state.program.vars();
         match roots.get(path.root()) {
@@ -205,12 +235,12 @@ impl<'a> View<'a> {
         }
     }
 
-    fn node_output(&self, stage: Stage, keys: &[String]) -> Found {
+    pub(super) fn node_output(&self, stage: Stage, keys: &[String]) -> Found {
         let skipped = || Absent::Missing { unread: keys.len(), instead: "was skipped".into() };
         self.stage(stage).ok_or_else(skipped)?.read(keys)
     }
 
-    fn item(&self, body: ScopeId, keys: &[String]) -> Found {
+    pub(super) fn item(&self, body: ScopeId, keys: &[String]) -> Found {
         let graph = self.graph();
         let depth = graph.scopes[body].lineage.len() - 1;
         let running = self.frames[depth].loop_of(graph, body).ok_or(Absent::Unknown)?;
@@ -227,6 +257,31 @@ impl<'a> View<'a> {
             _ => walk(&Json::mapping([("index", Json::of(&index))]), keys),
         }
     }
+}
+
+pub(super) fn render(templated: &Templated, values: &impl Lookup, clock: Millis) -> Result<Rendered, String> {
+    let is = |name, root| templated.roots.get(name) == Some(&root);
+    let late = LateRoots { credential: is("credential", Root::Credential), step: is("step", Root::Step) };
+    expr::render(&templated.shape, values, clock, late)
+}
+
+/// A key that lacks a part would be the same for unrelated work.
+fn whole_key(rendered: Result<Rendered, String>) -> Result<String, String> {
+    let key = rendered?;
+    match key.value.as_text() {
+        text if key.value.is_null() || text.trim().is_empty() || key.has_blank_part => {
+            Err("one of its values is missing or empty".into())
+        }
+        text => Ok(text.into_owned()),
+    }
+}
+
+pub(super) fn limit_key(rendered: Result<Rendered, String>) -> Result<String, String> {
+    let key = whole_key(rendered).and_then(|key| match key.len() {
+        0..=limits::KEY_BYTES => Ok(key),
+        _ => Err(format!("it is past the limit of {} bytes", limits::KEY_BYTES)),
+    });
+    key.map_err(|problem| format!("the key of its `limit` cannot be made: {problem}"))
 }
 
 struct Rooted<'a> {

@@ -4,6 +4,7 @@ use async_trait::async_trait;
 use serde_json::{Map, Value};
 
 use super::StoreResult;
+use super::block_kinds::EXPIRES_AT;
 
 /// Keeps typed blocks of text, such as workflow versions and cached results.
 ///
@@ -54,7 +55,8 @@ pub struct Block {
     pub metadata: Map<String, Value>,
     /// When it was made, in milliseconds since the Unix epoch.
     pub created_at: i64,
-    /// Set by the store: greater than that of every block that was there before.
+    /// Set by the store: greater than that of every block that was there before. Limits rely on that, so a block must
+    /// never become visible after one of a higher order.
     pub order: u64,
 }
 
@@ -63,6 +65,15 @@ impl Block {
     pub fn new(kind: impl Into<String>, id: impl Into<String>, content: impl Into<String>) -> Self {
         let created_at = crate::base::time::now();
         Self { kind: kind.into(), id: id.into(), content: content.into(), created_at, ..Self::default() }
+    }
+
+    pub(crate) fn expiring_at(mut self, at: i64) -> Self {
+        self.metadata.insert(EXPIRES_AT.into(), at.into());
+        self
+    }
+
+    pub(crate) fn expires_at(&self) -> i64 {
+        self.metadata.get(EXPIRES_AT).and_then(Value::as_i64).unwrap_or(i64::MIN)
     }
 }
 
@@ -96,5 +107,9 @@ impl BlockQuery {
     /// The oldest `limit` blocks of a kind.
     pub fn new(kind: impl Into<String>, limit: usize) -> Self {
         Self { kind: kind.into(), limit, ..Self::default() }
+    }
+
+    pub(crate) fn of_page(kind: &str, page_name: &str, limit: usize) -> Self {
+        Self { page_name: Some(page_name.into()), ..Self::new(kind, limit) }
     }
 }

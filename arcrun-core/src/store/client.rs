@@ -104,6 +104,20 @@ impl Store {
         self.retrying(|| self.backends.blocks.replace_blocks(&self.namespace, query, blocks.clone())).await
     }
 
+    /// Stores blocks of one kind in one write. None of that kind may be without a page.
+    pub async fn put_blocks(&self, blocks: Vec<Block>) -> StoreResult<()> {
+        let Some(first) = blocks.first() else { return Ok(()) };
+        self.replace_blocks(&BlockQuery::of_page(&first.kind, "", 0), blocks).await
+    }
+
+    /// Removes a block, unless a later one of its page and type has taken its name.
+    pub async fn delete_unchanged(&self, block: &Block) -> StoreResult<()> {
+        let (document_type, created_before) = (Some(block.document_type.clone()), Some(block.created_at + 1));
+        let unchanged =
+            BlockQuery { document_type, created_before, ..BlockQuery::of_page(&block.kind, &block.page_name, 0) };
+        self.replace_blocks(&unchanged, Vec::new()).await
+    }
+
     /// After a lost reply, the block that stands may be this very one.
     pub async fn insert_block(&self, block: Block) -> StoreResult<Option<Block>> {
         self.retrying(|| self.backends.blocks.insert_block(&self.namespace, block.clone())).await

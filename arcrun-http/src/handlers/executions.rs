@@ -102,7 +102,11 @@ pub(crate) async fn retry(call: Call) -> Outcome {
 }
 
 pub(crate) async fn cancel(call: Call) -> Outcome {
-    reply(call.engine.describe(&call.engine.cancel(call.head.path("id")).await?.into()).await?)
+    // The first release took any body here.
+    let (id, no_undo) =
+        (call.head.path("id"), call.json().is_ok_and(|body| body.get_or_null("no_undo").as_bool() == Some(true)));
+    let cancelled = if no_undo { call.engine.cancel_without_undo(id).await? } else { call.engine.cancel(id).await? };
+    reply(call.engine.describe(&cancelled.into()).await?)
 }
 
 async fn start_and_wait(call: &Call, request: Request) -> Outcome {

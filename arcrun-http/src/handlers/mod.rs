@@ -1,6 +1,7 @@
 //! The handlers. They hold no rules: each calls the engine and shapes what it gives.
 
 pub(crate) mod components;
+pub(crate) mod coordination;
 pub(crate) mod events;
 pub(crate) mod executions;
 pub(crate) mod files;

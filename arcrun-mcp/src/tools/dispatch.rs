@@ -35,6 +35,8 @@ impl Call<'_> {
             "resume_execution" => self.resume().await,
             "retry_execution" => self.retry().await,
             "cancel_execution" => self.cancel().await,
+            "send_event" => self.send_event().await,
+            "list_limits" => self.list_limits().await,
             "put_file" => self.put_file().await,
             "publish_component" => self.publish_component().await,
             "create_recipe" | "create_auth_recipe" => self.create_recipe().await,

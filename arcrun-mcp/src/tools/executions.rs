@@ -72,7 +72,7 @@ impl Call<'_> {
         };
         let mut reply = self.engine.describe(&report).await?;
         let data = Json::of(&self.engine.progress(id).await?).with("status", Json::of(&report.status));
-        let has_news = report.status != Status::Running || !report.pauses.is_empty();
+        let has_news = report.status != Status::Running || !report.pauses.is_empty() || !report.waiting_for.is_empty();
         reply.data = if has_news { data.with("execution", reply.data) } else { data };
         Ok(reply)
     }

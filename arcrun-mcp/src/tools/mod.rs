@@ -1,6 +1,7 @@
 //! The tools. They hold no rules: each calls the engine and says what to call next.
 
 mod call;
+mod coordination;
 mod discover;
 mod dispatch;
 mod executions;

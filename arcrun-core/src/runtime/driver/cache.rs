@@ -6,20 +6,19 @@ use crate::base::json::{self, Json};
 use crate::base::{digest, time};
 use crate::component::ParameterKind;
 use crate::files::Holder;
-use crate::journal::{Origin, Program};
+use crate::journal::{Attempt, Origin, Program};
+use crate::plan::NodeId;
 use crate::runtime::Runtime;
-use crate::scheduler::Call;
-use crate::store::block_kinds::{CACHED_RESULT, EXPIRES_AT};
+use crate::store::block_kinds::CACHED_RESULT;
 use crate::store::{Block, Store};
 
 /// The fingerprint, and what else decides the result: a child's version, the folder of a path, and the trust, since an
 /// agent's workflow must not get what took a credential that it could not use.
-pub(super) fn key(origin: &Origin, program: &Program, call: &Call) -> String {
-    let mut kinds =
-        program.plan.0.nodes[call.step.node].binding().into_iter().flat_map(|binding| binding.kinds.values());
+pub(super) fn key(origin: &Origin, program: &Program, node: NodeId, attempt: &Attempt) -> String {
+    let mut kinds = program.plan.0.nodes[node].binding().into_iter().flat_map(|binding| binding.kinds.values());
     let folder = kinds.any(|kind| *kind == ParameterKind::Path).then_some(&*origin.folder);
-    let child = call.attempt.child.as_ref().map(|child| &child.version);
-    digest::hex(&(&call.attempt.fingerprint, child, folder, program.sources.workflow.author))
+    let child = attempt.child.as_ref().map(|child| &child.version);
+    digest::hex(&(&attempt.fingerprint, child, folder, program.sources.workflow.author))
 }
 
 pub(super) async fn get(store: &Store, key: &str, keeps_for: Duration) -> Option<Json> {
@@ -30,12 +29,12 @@ pub(super) async fn get(store: &Store, key: &str, keeps_for: Duration) -> Option
 }
 
 pub(super) async fn put(runtime: &Runtime, key: &str, output: &Json, keeps_for: Duration) {
-    let mut block = Block::new(CACHED_RESULT, key, String::from_utf8_lossy(output.text()));
+    let block = Block::new(CACHED_RESULT, key, String::from_utf8_lossy(output.text()));
     let expires_at = time::after(block.created_at, keeps_for);
-    block.metadata.insert(EXPIRES_AT.into(), expires_at.into());
+
     let written = async {
         runtime.files().hold(&[output], &Holder::until(key, expires_at)).await?;
-        runtime.store.put_block(block).await
+        runtime.store.put_block(block.expiring_at(expires_at)).await
     };
     if let Err(fault) = written.await {
         tracing::warn!(%fault, "the cache cannot be written");

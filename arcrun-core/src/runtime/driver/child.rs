@@ -15,6 +15,7 @@ use crate::base::json::Json;
 use crate::journal::{Child, ChildPauses, Defined, Event, Origin, Program, Reader, Summary};
 use crate::model::{Error, ErrorKind, Result, Status, step_key};
 use crate::report::Report;
+use crate::runtime::cancel::cancel_of;
 use crate::runtime::{Handle, Initiator, Launch, Runtime, Within};
 use crate::scheduler::{Call, Outcome, StepResult};
 use crate::store::Entry;
@@ -30,6 +31,7 @@ struct ChildCall<'a> {
     parameters: Json,
     name: String,
     defined: Defined,
+    is_cancelled: bool,
 }
 
 pub(super) async fn run(
@@ -59,7 +61,8 @@ pub(super) async fn run(
         Within { call: Some(memory.clone()), ..runtime.within.clone() }
     };
     let runtime = &Runtime { within, ..runtime.clone() };
-    let call = ChildCall { runtime, parent, program, child, parameters, name, defined };
+    let call =
+        ChildCall { runtime, parent, program, child, parameters, name, defined, is_cancelled: call.cancels_child };
     while !cancellation.is_cancelled() && !runtime.process.shutdown.has_begun() {
         match call.attend(&cancellation).await {
             Ok(Some(outcome)) => return Ok(Some((outcome, Vec::new()))),
@@ -74,7 +77,7 @@ pub(super) async fn run(
                     if matches!(kind, ErrorKind::ComponentNotFound | ErrorKind::ComponentNotAllowed)
                         && !call.child.detached
                     {
-                        runtime.cancel_child(&call.child.id).await?;
+                        runtime.cancel_child(&call.child.id, true).await?;
                     }
                     return Ok(Some((StepResult::failed(&call.refusal(&error)).into(), Vec::new())));
                 }
@@ -88,13 +91,15 @@ impl ChildCall<'_> {
     /// `None` if it was stopped before the child ended or paused.
     async fn attend(&self, cancellation: &CancellationToken) -> Result<Option<Outcome>> {
         let (runtime, id) = (self.runtime, self.child.id.as_str());
+        let never_ran = || Ok(Some(StepResult::failed(&format!("the child `{}` was cancelled", self.name)).into()));
         let handle = match runtime.store.find(id).await? {
+            None if self.is_cancelled => return never_ran(),
             None => self.create().await?,
             Some(entry) if !self.is_own(&entry)? => {
                 let message = format!("its id `{id}` was taken by another execution");
                 return Err(Error::new(ErrorKind::Forbidden, message, "remove that one, then retry"));
             }
-            Some(entry) if !entry.status.is_finished() => match runtime.acquire(id, Initiator::Engine).await? {
+            Some(entry) if !entry.status.is_finished() => match self.acquire(&entry).await? {
                 Some(handle) => handle,
                 None if self.child.detached => return Ok(Some(self.started())),
                 None => return Err(Error::owned(id)),
@@ -102,6 +107,7 @@ impl ChildCall<'_> {
             Some(entry) if self.has_answered_this_try(&entry).await? => {
                 Handle::ready(runtime.reports().status(id).await?)
             }
+            Some(_) if self.is_cancelled => return never_ran(),
             Some(_) if self.child.definition_changed => {
                 runtime
                     .redefine(
@@ -133,6 +139,13 @@ impl ChildCall<'_> {
             }),
             _ => Some(child_outcome(&self.name, report)),
         })
+    }
+
+    async fn acquire(&self, entry: &Entry) -> Result<Option<Handle>> {
+        if self.is_cancelled {
+            self.runtime.post(entry, cancel_of(entry, true)?).await?;
+        }
+        self.runtime.acquire(&self.child.id, Initiator::Engine).await
     }
 
     /// In a task of its own: this call is dropped if the parent's lease is lost, and nobody else may know of the child.

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::base::json::Json;
 use crate::base::{budget, limits, text};
 use crate::catalog::{Compiled, Workflow};
-use crate::journal::{Began, Child, Defined, Origin, Parent, Program};
+use crate::journal::{Child, Defined, Origin, Program};
 use crate::model::{Author, Error, ErrorKind, Result, Status, Warning};
 use crate::report::Report;
 use crate::runtime::{Launch, Runtime};
@@ -45,28 +45,19 @@ pub(crate) async fn child_launch(
     parameters: &Json,
 ) -> Result<Launch> {
     let name = parameters.get_or_null("workflow_name");
-    let depth = parent.began.parent.as_ref().map_or(0, |parent| parent.depth) + 1;
-    if depth > limits::CHILD_DEPTH {
+    let began = parent.began_of_child(child.detached);
+    if began.parent.as_ref().is_some_and(|link| link.depth > limits::CHILD_DEPTH) {
         let message = format!("child workflows nest deeper than the limit of {}", limits::CHILD_DEPTH);
         return Err(Error::new(ErrorKind::LimitExceeded, message, "end the recursion, or use `REPEAT`"));
     }
     if let Some(Err(problem)) = runtime.within.call.as_ref().map(|memory| memory.check(0)) {
         return Err(Error::new(ErrorKind::LimitExceeded, format!("with its parents, it {problem}"), budget::ADVICE));
     }
-    let (id, incarnation) = (parent.id.to_string(), parent.incarnation.to_string());
-    let link = Some(Parent { id, incarnation, depth, detached: child.detached });
     Ok(Launch {
         id: child.id.clone(),
         compiled: compile(runtime, parent, program, &name.as_str().unwrap_or_default()).await?,
         input: parameters.get("input").filter(|input| !input.is_null()),
-        began: Began {
-            parent: link,
-            run_key: None,
-            scheduled_at: None,
-            headers: Default::default(),
-            query: Default::default(),
-            ..parent.began.clone()
-        },
+        began,
         defined: Defined::default(),
     })
 }

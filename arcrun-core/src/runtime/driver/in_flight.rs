@@ -182,7 +182,8 @@ async fn run_call(
     let cached = program.plan.0.nodes[call.step.node]
         .policy
         .cache
-        .map(|keeps_for| (keeps_for, cache::key(&origin, &program, &call)));
+        .filter(|_| !call.cancels_child)
+        .map(|keeps_for| (keeps_for, cache::key(&origin, &program, call.step.node, &call.attempt)));
     if let Some((keeps_for, key)) = &cached
         && let Some(output) = Box::pin(cache::get(&runtime.store, key, *keeps_for)).await
     {

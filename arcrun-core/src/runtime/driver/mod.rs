@@ -3,13 +3,16 @@
 //! Each turn it lets the scheduler decide, stores the journal entries, and only then starts the calls that have an effect.
 //! Starting an execution is resuming a journal in which nothing has happened yet.
 
+mod admission;
 mod announcer;
 mod cache;
 mod child;
 mod child_ends;
+mod hook;
 mod in_flight;
 mod invoke;
 mod pending_commit;
+mod watches;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,17 +27,21 @@ pub(crate) use pending_commit::commit_of;
 
 use crate::base::budget::Share;
 use crate::base::cores::{self, HEAVY_BYTES};
-use crate::base::time;
-use crate::journal::{Event, InboxMessage, Reader, Seq};
+use crate::base::time::{self, Millis};
+use crate::journal::{Event, Hook, InboxMessage, Reader, Seq};
 use crate::model::{Error, ErrorKind, Format, Progress, Result, Status, StepPath};
 use crate::replay::snapshots;
 use crate::runtime::{Initiator, Lease, Runtime, Within};
 use crate::scheduler::{Call, Command, Outcome, PreviousResults, Scheduler, call_bytes};
 use crate::state::State;
 use crate::store::StoreError;
+use crate::store::block_kinds::CACHED_RESULT;
+use admission::Admission;
 use announcer::Announcer;
+use hook::StoredHook;
 use in_flight::{Completion, InFlightCalls};
 use pending_commit::PendingCommit;
+use watches::Watches;
 
 /// A worker gives up an execution that has nothing to do for longer than this, so that sleeping takes no permit.
 const LONGEST_IDLE: Duration = Duration::from_secs(1);
@@ -72,10 +79,15 @@ pub(crate) struct Driver {
     scheduler: Scheduler,
     pending: PendingCommit,
     in_flight: InFlightCalls,
+    /// `None` if the workflow has no limit.
+    admission: Option<Box<Admission>>,
+    watches: Watches,
     live_notes: mpsc::UnboundedReceiver<(StepPath, Vec<String>)>,
     progress: watch::Sender<Progress>,
     /// The execution's format as of the last commit.
     stored_format: Format,
+    /// The same for its `wake_at`, if that was this driver's commit.
+    stored_wake_at: Option<Option<Millis>>,
     /// The journal's length at this driver's start, or at its last snapshot.
     snapshot_at: Seq,
     /// `None` with no sink to hear.
@@ -97,14 +109,22 @@ impl Driver {
         let (runtime, (previous, reader)) = (Arc::new(Runtime { within, ..runtime.with_retries() }), previous.unzip());
         let (notes_sender, live_notes) = mpsc::unbounded_channel();
         let mut driver = Self {
+            admission: Admission::new(&runtime, &state, lease.token())?,
+            watches: Watches::default(),
             stored_format: state.format,
+            stored_wake_at: None,
             snapshot_at: state.length,
             announcer: (!runtime.process.sinks.is_empty()).then(|| Announcer::new(&state)),
             pending: PendingCommit::new(state.length),
             in_flight: InFlightCalls::new(runtime.clone(), reader, notes_sender),
             live_notes,
             was_turn_long: past != Past::Own && state.held_bytes() >= HEAVY_BYTES,
-            scheduler: Scheduler::new(state, previous.unwrap_or_default(), runtime.process.budget.ceiling()),
+            scheduler: Scheduler::new(
+                state,
+                previous.unwrap_or_default(),
+                runtime.process.budget.ceiling(),
+                runtime.process.on_failure.clone(),
+            ),
             next_call: None,
             returned: Vec::new(),
             lease,
@@ -137,13 +157,14 @@ impl Driver {
             Box::pin(self.recover(past)).await?;
         }
         while !self.runtime.process.shutdown.has_begun() {
-            self.advance().await;
+            self.advance().await?;
+            self.coordinate().await?;
             self.act().await?;
             if self.scheduler.has_work() || (self.scheduler.state().status() == Status::Running && !self.may_sleep()) {
                 self.wait().await?;
                 continue;
             }
-            self.commit().await?;
+            self.come_to_rest().await?;
             match self.lease.release().await {
                 Err(StoreError::MessagesWaiting) => self.read_inbox().await?,
                 released => return released.map_err(|fault| self.fault(fault)),
@@ -152,28 +173,96 @@ impl Driver {
         Box::pin(self.suspend()).await
     }
 
-    async fn advance(&mut self) {
+    async fn advance(&mut self) -> Result<()> {
         let held = self.scheduler.state().held_bytes();
         let is_heavy = self.was_turn_long || held >= self.memory.bytes() + HEAVY_BYTES;
         self.memory.set(held);
+        let now = time::now();
+        self.watches.look_before_time_outs(self.scheduler.state(), now);
+        self.look_for_events().await?;
         let _renderer =
             OptionFuture::from(is_heavy.then(|| Box::pin(self.runtime.process.cores.renderers.acquire()))).await;
+        // No deadline may pass between that look and the turn.
+        let now = if is_heavy && !self.scheduler.state().activity.has_pauses() { time::now() } else { now };
         let began = Instant::now();
         let room = self.memory.room().max(self.next_call.as_ref().map_or(0, |share| share.bytes()));
-        cores::in_place(is_heavy, || self.scheduler.at(time::now()).advance(room));
+        cores::in_place(is_heavy, || self.scheduler.at(now).advance(room));
         self.was_turn_long = began.elapsed() >= LONG_TURN;
+        Ok(())
+    }
+
+    /// Gives the scheduler what its latest decisions need from other executions: events, places and a hook.
+    async fn coordinate(&mut self) -> Result<()> {
+        self.open_waits().await?;
+        if let Some(admission) = &mut self.admission {
+            admission.notice(self.scheduler.entries());
+            Box::pin(admission.admit(&mut self.scheduler)).await?;
+        }
+        match self.scheduler.due_hook().cloned() {
+            Some(hook) => Box::pin(self.end_with_hook(hook)).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn open_waits(&mut self) -> Result<()> {
+        self.watches.notice(self.scheduler.entries());
+        self.look_for_events().await
+    }
+
+    async fn look_for_events(&mut self) -> Result<()> {
+        if self.watches.has_work() {
+            Box::pin(self.watches.look(&self.runtime, &mut self.scheduler)).await?;
+        }
+        Ok(())
+    }
+
+    async fn end_with_hook(&mut self, hook: Hook) -> Result<()> {
+        self.act().await?;
+        self.commit().await?;
+        let stored = StoredHook::create(&self.runtime, &mut self.scheduler, hook).await?;
+        self.act().await?;
+        OptionFuture::from(stored.map(StoredHook::start)).await;
+        Ok(())
+    }
+
+    /// An execution that has ended stays due until it has passed its place on, so that a worker makes up for a crash.
+    fn wake_at(&self) -> Option<Millis> {
+        match (&self.admission, self.scheduler.state()) {
+            (Some(admission), state) if admission.must_leave(state) => Some(0),
+            (admission, state) => {
+                state.wake_at(admission.as_ref().and_then(|admission| admission.next_look()).unwrap_or(0))
+            }
+        }
+    }
+
+    /// Stores all that must be stored before the lease is given up.
+    async fn come_to_rest(&mut self) -> Result<()> {
+        self.commit().await?;
+        if let Some(admission) = &mut self.admission {
+            if admission.must_leave(self.scheduler.state()) {
+                Box::pin(admission.leave()).await?;
+            }
+            if self.stored_wake_at != Some(self.wake_at()) {
+                self.pending.force();
+                self.commit().await?;
+            }
+        }
+        Ok(())
     }
 
     fn may_sleep(&self) -> bool {
         let Some(worker) = self.runtime.worker.as_ref().filter(|_| self.scheduler.wanted_bytes().is_none()) else {
             return false;
         };
-        let idle = time::between(time::now(), self.scheduler.state().wake_at().unwrap_or_default());
+        let idle = time::between(time::now(), self.wake_at().unwrap_or_default());
         idle > LONGEST_IDLE || (idle > LONGEST_IDLE_IF_BUSY && worker.permits.are_scarce())
     }
 
     /// Looks at what an earlier owner left pending. A cancel comes first, so that it repeats no step.
     async fn recover(&mut self, past: Past) -> Result<()> {
+        if let Some(admission) = &self.admission {
+            admission.recover(self.scheduler.state()).await?;
+        }
         let messages = self.messages().await?;
         let (cancels, others): (Vec<_>, _) =
             messages.into_iter().partition(|message| matches!(message, InboxMessage::Cancel { .. }));
@@ -206,31 +295,43 @@ impl Driver {
                     held.retain(|(call, _)| call.step != step);
                     self.in_flight.abandon(&step).await;
                 }
-                Command::CancelChild(child) => children.push(child),
+                Command::CancelChild { child, undoes } => children.push((child.id, undoes)),
+                Command::Uncache(node, attempt) => {
+                    let state = self.scheduler.state();
+                    let key = cache::key(&state.origin, &state.program, node, &attempt);
+                    Box::pin(self.runtime.store.delete_block(CACHED_RESULT, &key)).await?;
+                }
+                Command::Unwatch(pause) => self.watches.close(pause),
             }
         }
         self.next_call = self.scheduler.wanted_bytes().map(|_| self.memory.open());
         self.returned.clear();
         // Children end before the record that gives them up, so that no crash leaves one behind.
-        try_join_all(children.iter().map(|child| self.runtime.cancel_child(&child.id))).await?;
+        try_join_all(children.iter().map(|(id, undoes)| self.runtime.cancel_child(id, *undoes))).await?;
         let is_about_to_idle = !self.in_flight.has_pure() && !self.scheduler.has_work();
-        if !held.is_empty() || is_about_to_idle || self.pending.is_due() {
-            self.commit().await?;
-        }
+        let must_commit = !held.is_empty() || is_about_to_idle || self.pending.is_due();
+        let released = OptionFuture::from(self.admission.as_mut().and_then(|admission| admission.release_spare()));
+        let (released, committed) =
+            tokio::join!(biased; released, OptionFuture::from(must_commit.then(|| self.commit())));
+        committed.into_iter().chain(released).try_for_each(|done| done)?;
         // An owner that lost its lease may have created a child in between. One that it creates from now on sees this end.
-        for child in children.iter().filter(|_| self.scheduler.state().ended.is_some()) {
-            let _ = self.runtime.cancel_child(&child.id).await;
+        for (id, undoes) in children.iter().filter(|_| self.scheduler.state().ended.is_some()) {
+            let _ = self.runtime.cancel_child(id, *undoes).await;
         }
         held.into_iter()
             .filter(|_| !self.runtime.process.shutdown.has_begun())
             .for_each(|(call, memory)| self.in_flight.launch(self.scheduler.state(), call, memory));
-        Ok(())
+        match &mut self.admission {
+            Some(admission) => Box::pin(admission.note_starts()).await,
+            None => Ok(()),
+        }
     }
 
     async fn commit(&mut self) -> Result<()> {
         let state = self.scheduler.state();
         let is_heavy = self.pending.bytes() >= 4 * HEAVY_BYTES;
         let Some((mut commit, entries)) = cores::in_place(is_heavy, || self.pending.take(state)) else { return Ok(()) };
+        commit.wake_at = *self.stored_wake_at.insert(self.wake_at());
         // In the same commit, so that no older worker claims the execution in between.
         if std::mem::replace(&mut self.stored_format, state.format) < state.format {
             let needs = Box::pin(self.runtime.store.entry(&state.origin.id)).await?.needs;
@@ -245,11 +346,14 @@ impl Driver {
         self.lease.commit(commit).await.map_err(|fault| self.fault(fault))?;
         self.runtime.count_commit(began.elapsed(), &entries);
         self.progress.send_replace(state.progress());
+        self.watches.remove_closed(&self.runtime, state);
         if let Some(announcer) = &mut self.announcer {
             announcer.announce(&self.runtime, state, &entries);
         }
         if let Some(progress) = self.runtime.within.first_progress.as_ref().filter(|token| !token.is_cancelled())
-            && entries.iter().any(|entry| !matches!(entry.event, Event::Started { .. } | Event::LoopBegan { .. }))
+            && entries.iter().any(|entry| {
+                !matches!(entry.event, Event::Started { .. } | Event::Queued { .. } | Event::LoopBegan { .. })
+            })
             && !state.activity.repeats_a_crashed_call()
         {
             progress.cancel();
@@ -264,7 +368,8 @@ impl Driver {
 
     /// Waits for anything that gives the scheduler more to decide.
     async fn wait(&mut self) -> Result<()> {
-        let timer = self.scheduler.next_timer().map(|(at, _)| at);
+        let next_look = self.admission.as_ref().and_then(|admission| admission.next_look());
+        let timer = self.scheduler.next_deadline().into_iter().chain(next_look).min();
         let (has_pauses, commit_by) = (self.scheduler.state().activity.has_pauses(), self.pending.commit_by());
         let wanted = self.next_call.as_deref().cloned().zip(self.scheduler.wanted_bytes());
         let room = OptionFuture::from(wanted.map(async |(memory, bytes)| memory.wait_for(bytes).await));
@@ -309,9 +414,16 @@ impl Driver {
 
     async fn messages(&mut self) -> Result<Vec<InboxMessage>> {
         let unread = self.lease.inbox().await.map_err(|fault| self.fault(fault))?;
-        let messages =
+        let messages: Vec<_> =
             unread.iter().map(InboxMessage::read).collect::<Result<_, _>>().map_err(|fault| self.fault(fault))?;
         self.pending.consume(unread);
+        for message in &messages {
+            match (message, &mut self.admission) {
+                (InboxMessage::Sent { name }, _) => self.watches.look_for(name.clone()),
+                (InboxMessage::Freed(key), Some(admission)) => admission.look_at_once(key.clone()),
+                _ => {}
+            }
+        }
         Ok(messages)
     }
 
@@ -328,10 +440,12 @@ impl Driver {
     /// Stores what the calls in flight return within the grace, and starts nothing new.
     async fn suspend(&mut self) -> Result<()> {
         let deadline = Instant::now() + self.runtime.grace();
+        self.open_waits().await?;
         self.act().await?;
         while let Ok(Some(completion)) = timeout_at(deadline, self.in_flight.next()).await {
             self.complete(completion)?;
         }
+        self.open_waits().await?;
         self.scheduler.at(time::now()).suspend();
         self.pending.add(self.scheduler.take_decisions()?.entries);
         self.commit().await

@@ -22,6 +22,8 @@ pub(super) struct PendingCommit {
     consumed: Vec<String>,
     commit_by: Option<Instant>,
     is_urgent: bool,
+    /// Whether the next commit is needed even if it has no records.
+    is_forced: bool,
 }
 
 impl PendingCommit {
@@ -34,6 +36,7 @@ impl PendingCommit {
             consumed: Vec::new(),
             commit_by: None,
             is_urgent: false,
+            is_forced: false,
         }
     }
 
@@ -56,6 +59,10 @@ impl PendingCommit {
         self.is_urgent = true;
     }
 
+    pub fn force(&mut self) {
+        self.is_forced = true;
+    }
+
     /// Of the payloads that wait.
     pub fn bytes(&self) -> usize {
         self.bytes
@@ -72,7 +79,7 @@ impl PendingCommit {
     /// The next commit and the journal entries in it, unless there is nothing to store. `state` must have applied them all.
     pub fn take(&mut self, state: &State) -> Option<(Commit, Vec<JournalEntry>)> {
         (self.commit_by, self.is_urgent, self.bytes) = (None, false, 0);
-        if self.entries.is_empty() && self.consumed.is_empty() {
+        if !std::mem::take(&mut self.is_forced) && self.entries.is_empty() && self.consumed.is_empty() {
             return None;
         }
         let entries = std::mem::take(&mut self.entries);
@@ -91,8 +98,9 @@ pub(crate) fn commit_of(state: &State, from: Seq, records: Vec<Record>) -> Commi
         parent,
         incomplete_children: Some(state.incomplete_children()).filter(|count| *count > 0),
         held_bytes: Some(state.held_bytes()).filter(|bytes| *bytes >= NOTABLE_BYTES),
+        is_skipped: state.ended.as_ref().is_some_and(|(ending, _)| ending.is_skipped),
         format: state.format,
     }
     .encode(state.length);
-    Commit { from, records, status: state.status(), summary, wake_at: state.wake_at(), ..Commit::default() }
+    Commit { from, records, status: state.status(), summary, wake_at: state.wake_at(0), ..Commit::default() }
 }

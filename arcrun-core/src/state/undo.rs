@@ -1,0 +1,210 @@
+//! Which undos are owed, and which runs next.
+//!
+//! An undo is rendered when its step ends, since the step's loop item may be long gone by the time that it runs.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{Active, State, StepId, UndoCall};
+use crate::base::json::{self, Json};
+use crate::base::limits;
+use crate::journal::{Attempt, Conclusion, Seq, Undoes};
+use crate::model::Warning;
+
+#[derive(Clone)]
+pub(crate) struct Owed {
+    step: StepId,
+    pub undoes: Undoes,
+    pub call: Arc<UndoCall>,
+    /// The attempt to take back, if its result may be in the cache.
+    pub cached: Option<Box<Attempt>>,
+    /// Whether it reads the output of a step that gave none.
+    lacks_output: bool,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Undos {
+    /// Those that are due or active. One of a failed item comes with a step of that item.
+    current: BTreeMap<StepId, (Owed, Option<StepId>)>,
+    /// Those that a retry must repeat.
+    unpaid: BTreeMap<Seq, Undoes>,
+    /// Whether those from before a retry hold all else back.
+    pub are_repeated: bool,
+    /// The first of the steps that were undone.
+    pub done: Vec<String>,
+    pub done_count: u64,
+    pub bytes: usize,
+}
+
+impl Owed {
+    fn bytes(&self) -> usize {
+        3 * size_of::<Self>() + (*self.call).as_ref().map_or(0, |(parameters, _)| parameters.value.text().len())
+    }
+}
+
+impl Undos {
+    /// Whether one from before a retry has failed again, and the others have run.
+    pub fn have_failed_again(&self) -> bool {
+        self.are_repeated && self.current.is_empty()
+    }
+}
+
+impl State {
+    /// What an undo that is due or active takes back. `None` for any other step.
+    pub fn owed(&self, step: &StepId) -> Option<&Owed> {
+        self.undos.current.get(step).map(|(owed, _)| owed)
+    }
+
+    pub fn owes_undos(&self) -> bool {
+        !self.root.undos.is_empty()
+    }
+
+    pub fn unpaid_undos(&self) -> &BTreeMap<Seq, Undoes> {
+        &self.undos.unpaid
+    }
+
+    /// Whether an active step goes on while the execution unwinds: an undo, a reused result that is being read, or a
+    /// child, which may have succeeded, or have undos of its own.
+    pub fn outlasts_a_stop(&self, step: &StepId, active: &Active) -> bool {
+        let waits_for_child = active.attempt.child.as_ref().is_some_and(|child| !child.detached);
+        let is_under_way = !active.is_before_attempt() && active.pause().is_none();
+        self.owed(step).is_some() || (is_under_way && (waits_for_child || active.attempt.reuses.is_some()))
+    }
+
+    /// Notes the undo of an active step that ends with the record `seq`. `output` is that of a success.
+    pub(super) fn owe(&mut self, step: &StepId, seq: Seq, output: Option<&Json>, is_unknown: bool) -> Option<()> {
+        let program = self.program.clone();
+        let (graph, node) = (&program.plan.0, &program.plan.0.nodes[step.node]);
+        let Some(undo) = node.undo else { return Some(()) };
+        let (attempt, path) = (&self.activity.get(step)?.attempt, self.path(step));
+        // A child that did not succeed has undone its own steps.
+        let may_have_acted = (is_unknown || attempt.follows_unknown_outcome) && !node.is_pure() && !node.runs_child();
+        if self.view(step)?.output().is_some() || (output.is_none() && !may_have_acted) {
+            return Some(());
+        }
+        let owed = Owed {
+            step: StepId { node: undo, items: step.items.clone() },
+            undoes: Undoes { step: path, key: attempt.key, seq },
+            call: self.undo_call(step, output, self, undo)?.into(),
+            cached: node.policy.cache.map(|_| attempt.clone().into()),
+            lacks_output: output.is_none() && graph.nodes[undo].reads(step.node),
+        };
+        self.undos.bytes += owed.bytes();
+        let frame = if self.conclusion.is_some() { &mut self.root } else { self.root.find_mut(graph, step)? };
+        frame.undos.insert(seq, owed);
+        Some(())
+    }
+
+    /// These come in the order that they run.
+    pub(super) fn owe_again(&mut self, undoes: &Undoes, call: &Json) -> Option<()> {
+        let StepId { node, items } = self.step(&undoes.step)?;
+        let (step, call) =
+            (StepId { node: self.graph().nodes[node].undo?, items }, json::parse_unchecked(call.text()).ok()?);
+        let owed = Owed { step, undoes: undoes.clone(), call: Arc::new(call), cached: None, lacks_output: false };
+        (self.undos.are_repeated, self.undos.bytes) = (true, self.undos.bytes + owed.bytes());
+        self.undos.unpaid.insert(undoes.seq, undoes.clone());
+        self.root.undos.insert(undoes.seq, owed);
+        self.undo_next();
+        Some(())
+    }
+
+    pub(super) fn conclude(&mut self, conclusion: &Conclusion) -> Option<()> {
+        self.conclusion.replace(conclusion.clone()).is_none().then_some(())?;
+        self.due.clear();
+        self.undos.are_repeated = false;
+        let is_stopped =
+            |(step, active): &(&StepId, &Active)| !(conclusion.undoes && self.outlasts_a_stop(step, active));
+        let stopped: Vec<_> =
+            self.activity.iter().filter(is_stopped).map(|(step, active)| (step.clone(), active.since)).collect();
+        for (step, seq) in stopped {
+            self.owe(&step, seq, None, false)?;
+            self.activity.remove(&step);
+        }
+        self.root.undos = self.root.take_undos();
+        for (step, (owed, _)) in std::mem::take(&mut self.undos.current) {
+            match self.activity.get(&step) {
+                Some(_) => _ = self.undos.current.insert(step, (owed, None)),
+                None => _ = self.root.undos.insert(owed.undoes.seq, owed),
+            }
+        }
+        self.undo_next();
+        Some(())
+    }
+
+    /// Makes the execution's next undo due, once nothing else is active.
+    pub(super) fn undo_next(&mut self) {
+        let unwinds = self.undos.are_repeated || self.conclusion.as_ref().is_some_and(|conclusion| conclusion.undoes);
+        while unwinds
+            && self.undos.current.is_empty()
+            && self.activity.is_empty()
+            && let Some((_, owed)) = self.root.undos.pop_last()
+        {
+            self.make_due(owed, None);
+        }
+        self.undos.are_repeated &= !self.undos.unpaid.is_empty();
+    }
+
+    /// Makes the next undo of a settled item due, if the item has failed. Says whether there was one.
+    pub(super) fn undo_item(&mut self, step: &StepId) -> Option<bool> {
+        loop {
+            let frame = self.root.find_mut(&self.program.plan.0, step)?;
+            let Some((_, owed)) = frame.error.is_some().then(|| frame.undos.pop_last()).flatten() else {
+                return Some(false);
+            };
+            if self.make_due(owed, Some(step.clone())) {
+                return Some(true);
+            }
+        }
+    }
+
+    /// Only warns of one that cannot run.
+    fn make_due(&mut self, owed: Owed, item: Option<StepId>) -> bool {
+        if owed.lacks_output {
+            let (done, undo) = (&owed.undoes.step, &self.graph().nodes[owed.step.node].name);
+            let message = format!(
+                "`{done}` may have had its effect, and `{undo}` cannot undo that without its output; check with the service"
+            );
+            self.warn_of_data(&Warning::new(Warning::NOT_UNDONE, message));
+            return false;
+        }
+        self.due.insert(owed.step.clone());
+        self.undos.current.insert(owed.step.clone(), (owed, item));
+        true
+    }
+
+    pub(super) fn start_undo(&mut self, step: &StepId) -> Option<()> {
+        let undoes = self.owed(step)?.undoes.clone();
+        self.undos.unpaid.insert(undoes.seq, undoes);
+        self.due.remove(step).then_some(())
+    }
+
+    pub(super) fn finish_undo(&mut self, step: &StepId, error: Option<&str>, detail: Option<&str>) -> Option<()> {
+        self.activity.remove(step)?;
+        let (owed, item) = self.undos.current.remove(step)?;
+        self.undos.bytes -= owed.bytes();
+        if let Some(error) = error {
+            self.root.failures.add(step.clone(), error, detail);
+            self.has_failures = true;
+            if self.undos.are_repeated {
+                self.root.fail(step.node, error, Some((step.clone(), error.into())));
+            }
+            let message = format!(
+                "`{}` was not undone, since `{}` failed; a retry repeats that first",
+                owed.undoes.step,
+                self.path(step)
+            );
+            self.warn_of_data(&Warning::new(Warning::NOT_UNDONE, message));
+        } else {
+            self.undos.unpaid.remove(&owed.undoes.seq);
+            self.undos.done_count += 1;
+            if self.undos.done.len() < limits::LISTED_UNDOS {
+                self.undos.done.push(owed.undoes.step.to_string());
+            }
+        }
+        match item {
+            Some(step) => self.close_item(&step)?,
+            None => self.undo_next(),
+        }
+        Some(())
+    }
+}
