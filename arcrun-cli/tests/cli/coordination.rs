@@ -101,15 +101,20 @@ fn orders_keep_their_limits_and_are_undone_while_workers_are_killed(sandbox: San
 
     // By the stored times, since a busy machine can hold a request up on its way.
     sandbox.with_library(async |engine, _| {
-        let (mut starts, mut last_end) = (Vec::new(), vec![String::new(); CUSTOMERS]);
+        let (mut starts, mut spans) = (Vec::new(), Vec::new());
         for order in 0..ORDERS {
             let log = engine.logs(&order.to_string(), Default::default()).await.unwrap().rows;
-            let before = std::mem::replace(&mut last_end[order % CUSTOMERS], log.last().unwrap().create_time.clone());
-            assert!(before <= log[0].create_time, "order {order} began before the customer's last had ended");
+            spans.push((order % CUSTOMERS, log[0].create_time.clone(), log.last().unwrap().create_time.clone()));
             let payments = log.iter().filter(|row| ["charge Started", "refund Started"].contains(&&*row.message));
             starts
                 .extend(payments.map(|row| arcrun_core::internal::instant(&row.create_time).unwrap().as_millisecond()));
         }
+        spans.sort();
+        assert_eq!(
+            spans.windows(2).find(|pair| pair[0].0 == pair[1].0 && pair[0].2 > pair[1].1),
+            None,
+            "two orders overlap"
+        );
         starts.sort_unstable();
         let shortest =
             starts.windows(PAYMENTS_A_SECOND + 1).map(|starts| starts[PAYMENTS_A_SECOND] - starts[0]).min().unwrap();

@@ -141,7 +141,11 @@ impl Tracer {
     }
 
     fn start_row(&mut self, step: &StepId, at: Millis) {
-        let Some(index) = self.add_row(step, StepStatus::Running) else { return };
+        // An undo that a retry repeats may have the path of a later one.
+        let Some(index) = self.add_row(step, StepStatus::Running) else {
+            self.started.remove(&self.state.path(step));
+            return;
+        };
         let parameters = self.state.parameters(step).ok();
         self.lacks_values |= self.state.is_partial && parameters.as_ref().is_some_and(|rendered| rendered.partial);
         // Such a key may be missed by whoever gets the request.

@@ -154,10 +154,15 @@ impl Scheduler {
         if !self.state.activity.has_calls() {
             return;
         }
-        let in_flight = self.state.activity.iter().filter_map(|(step, active)| match active.state {
-            StepState::Calling { suspended } => Some((step.clone(), active.attempt.clone(), suspended)),
-            _ => None,
-        });
+        // A cancel may have called a child again already.
+        let stored = self.state.length - self.decisions.entries.len() as u64;
+        let in_flight =
+            self.state.activity.iter().filter(|(_, active)| active.since < stored).filter_map(|(step, active)| {
+                match active.state {
+                    StepState::Calling { suspended } => Some((step.clone(), active.attempt.clone(), suspended)),
+                    _ => None,
+                }
+            });
         for (step, attempt, suspended) in in_flight.collect::<Vec<_>>() {
             let crashes = if suspended { 0 } else { attempt.crashes + 1 };
             if attempt.child.is_some() || attempt.reuses.is_some() {

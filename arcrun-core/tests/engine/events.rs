@@ -87,12 +87,13 @@ async fn an_event_expires_unless_it_has_reached_an_open_wait() {
 }
 
 #[tokio::test]
-async fn an_answer_stands_in_for_an_event_unless_that_came_first() {
+async fn an_answer_stands_in_for_an_event_unless_that_has_been_taken() {
     let (world, workflow) = (World::new(), waiting(json!({})));
     let engine = world.engine();
     let first = engine.run(run(&workflow).input(items(2))).await.unwrap();
     let second = engine.resume(answer(&first, "a[0]").data(1)).await.unwrap();
     send(&engine, 2).await;
+    engine.resume(Resume::new("x")).await.unwrap();
     let answered = engine.resume(answer(&second, "a[1]").data(3)).await;
     assert_eq!(answered.unwrap_err().kind(), ErrorKind::Conflict);
     assert_eq!(data_of(&engine.status("x").await.unwrap().output), json!([1, 2]));

@@ -164,7 +164,8 @@ async fn a_child_undoes_its_own_steps_before_its_parent_and_one_that_succeeded_i
 
 #[tokio::test]
 async fn an_undo_has_one_edge_and_is_drawn_apart() {
-    let engine = World::new().engine();
+    let world = World::new();
+    let engine = world.engine();
     for flow in [
         ["a >> ON_UNDO >> b", "b >> PIPE >> c"],
         ["a >> ON_UNDO >> b", "a >> ON_UNDO >> c"],

@@ -31,6 +31,8 @@ pub(super) struct Admission {
     spare: BTreeMap<LimitKey, Vec<String>>,
     /// Of the calls that have been admitted and have not begun.
     starts: Vec<Block>,
+    /// Whether the execution has been admitted, and has yet to leave the line.
+    is_in_line: bool,
 }
 
 #[derive(Default)]
@@ -48,7 +50,7 @@ impl Admission {
             return Ok(None);
         }
         let execution_key = state.execution_limit_key()?.map(LimitKey::Executions);
-        let (queues, held, spare, starts) = Default::default();
+        let (queues, held, spare, starts, is_in_line) = Default::default();
         let mut admission = Self {
             runtime: runtime.clone(),
             claimant: Claimant::of(state, token),
@@ -57,6 +59,7 @@ impl Admission {
             held,
             spare,
             starts,
+            is_in_line,
         };
         let of_steps = state.activity.queues().map(|(key, _)| LimitKey::Steps(key.clone()));
         for key in of_steps.chain(admission.execution_key.clone().filter(|_| state.awaits_admission())) {
@@ -65,7 +68,8 @@ impl Admission {
         Ok(Some(admission.into()))
     }
 
-    pub async fn recover(&self, state: &State) -> Result<()> {
+    pub async fn recover(&mut self, state: &State) -> Result<()> {
+        self.is_in_line = self.execution_key.is_some() && state.is_admitted && state.ended.is_none();
         self.claimant.release_earlier(&self.runtime, state.is_admitted).await
     }
 
@@ -137,6 +141,8 @@ impl Admission {
             (Verdict::Granted { start, .. }, None) => {
                 scheduler.admit_execution();
                 self.starts.extend(start.map(|start| *start));
+                self.is_in_line = true;
+                return Ok(None);
             }
             (Verdict::Granted { place, start }, Some(step)) => {
                 scheduler.admit(&step);
@@ -176,9 +182,17 @@ impl Admission {
         }))
     }
 
-    /// Call it once the calls that were admitted have begun.
-    pub async fn note_starts(&mut self) -> Result<()> {
-        self.runtime.move_late_starts(std::mem::take(&mut self.starts)).await
+    pub fn needs_commit(&self) -> bool {
+        self.is_in_line
+    }
+
+    /// Call it once what was admitted has begun.
+    pub async fn after_start(&mut self) -> Result<()> {
+        self.runtime.move_late_starts(std::mem::take(&mut self.starts)).await?;
+        match self.execution_key.as_ref().filter(|_| std::mem::take(&mut self.is_in_line)) {
+            Some(key) => self.claimant.at(&self.runtime, key).leave().await,
+            None => Ok(()),
+        }
     }
 
     /// Whether the execution has ended, and has yet to pass its place on.

@@ -260,7 +260,7 @@ impl Driver {
 
     /// Looks at what an earlier owner left pending. A cancel comes first, so that it repeats no step.
     async fn recover(&mut self, past: Past) -> Result<()> {
-        if let Some(admission) = &self.admission {
+        if let Some(admission) = &mut self.admission {
             admission.recover(self.scheduler.state()).await?;
         }
         let messages = self.messages().await?;
@@ -309,7 +309,8 @@ impl Driver {
         // Children end before the record that gives them up, so that no crash leaves one behind.
         try_join_all(children.iter().map(|(id, undoes)| self.runtime.cancel_child(id, *undoes))).await?;
         let is_about_to_idle = !self.in_flight.has_pure() && !self.scheduler.has_work();
-        let must_commit = !held.is_empty() || is_about_to_idle || self.pending.is_due();
+        let is_admitted = self.admission.as_ref().is_some_and(|admission| admission.needs_commit());
+        let must_commit = !held.is_empty() || is_admitted || is_about_to_idle || self.pending.is_due();
         let released = OptionFuture::from(self.admission.as_mut().and_then(|admission| admission.release_spare()));
         let (released, committed) =
             tokio::join!(biased; released, OptionFuture::from(must_commit.then(|| self.commit())));
@@ -322,7 +323,7 @@ impl Driver {
             .filter(|_| !self.runtime.process.shutdown.has_begun())
             .for_each(|(call, memory)| self.in_flight.launch(self.scheduler.state(), call, memory));
         match &mut self.admission {
-            Some(admission) => Box::pin(admission.note_starts()).await,
+            Some(admission) => Box::pin(admission.after_start()).await,
             None => Ok(()),
         }
     }

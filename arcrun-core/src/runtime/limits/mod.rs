@@ -133,10 +133,11 @@ impl Gate<'_> {
             },
             None => None,
         };
-        if let Some(ticket) = &line.ticket {
-            self.runtime.store.delete_block(&ticket.kind, &ticket.id).await?;
-        }
-        if !line.is_empty {
+        // An execution leaves the line once its admission is stored, so that a crash does not cost it its turn.
+        if self.key.is_of_steps() && !line.is_empty {
+            if let Some(ticket) = &line.ticket {
+                self.runtime.store.delete_block(&ticket.kind, &ticket.id).await?;
+            }
             self.wake_waiters().await?;
         }
         Ok(Verdict::Granted { place, start: start.map(Box::new) })
