@@ -36,34 +36,37 @@ impl Gate<'_> {
             return Ok(None);
         }
         let next = self.last_start().await?.map_or(0, |(number, _)| number + 1);
-        self.earliest(rate, next + ahead as u64).await.map(Some)
+        // A start that was moved can be later than those after it.
+        let behind_them = if ahead == 0 { 0 } else { self.earliest(rate, next + ahead as u64).await? };
+        Ok(Some(behind_them.max(self.earliest(rate, next).await?)))
     }
 
     pub(super) async fn take_start(&self, rate: Rate) -> Result<Option<Block>> {
         let (began, store, last) = (time::now(), &self.runtime.store, self.last_start().await?);
-        let number = last.as_ref().map_or(0, |(number, _)| number + 1);
-        if self.earliest(rate, number).await? > time::now() || time::between(began, time::now()) > LONGEST_TAKE {
-            return Ok(None);
-        }
+        let mut number = last.as_ref().map_or(0, |(number, _)| number + 1);
         let kept = last.map_or(0, |(_, last)| last.expires_at().saturating_sub(last.created_at));
         let kept = kept.max(rate.period_ms.saturating_add(KEPT_AT_LEAST_MS));
-        let start = Block {
-            page_name: self.page.clone(),
-            ..Block::new(LIMIT_START, self.start_id(number), number.to_string())
-        };
-        let start = Block::expiring_at(start.clone(), start.created_at.saturating_add(kept));
-        // After a lost reply this wastes a start, which no rate minds.
-        if store.insert_block(start.clone()).await?.is_some() {
-            return Ok(None);
+        while self.earliest(rate, number).await? <= time::now() && time::between(began, time::now()) < LONGEST_TAKE {
+            let start = Block::new(LIMIT_START, self.start_id(number), number.to_string());
+            let expires_at = start.created_at.saturating_add(kept);
+            let start = Block { page_name: self.page.clone(), ..start }.expiring_at(expires_at);
+            // After a lost reply this wastes a start, which no rate minds.
+            if store.insert_block(start.clone()).await?.is_some() {
+                number += 1;
+                continue;
+            }
+            if number % SWEEP_EVERY == SWEEP_EVERY - 1 {
+                let created_before = Some(began.saturating_sub(kept));
+                store
+                    .replace_blocks(
+                        &BlockQuery { created_before, ..BlockQuery::of_page(LIMIT_START, &self.page, 0) },
+                        Vec::new(),
+                    )
+                    .await?;
+            }
+            return Ok(Some(start));
         }
-        if number % SWEEP_EVERY == SWEEP_EVERY - 1 {
-            let old = BlockQuery {
-                created_before: Some(began.saturating_sub(kept)),
-                ..BlockQuery::of_page(LIMIT_START, &self.page, 0)
-            };
-            store.replace_blocks(&old, Vec::new()).await?;
-        }
-        Ok(Some(start))
+        Ok(None)
     }
 
     /// The margin is for the varying time that a call takes to reach its service.
