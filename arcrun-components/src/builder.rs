@@ -33,5 +33,5 @@ pub fn builder(settings: Settings) -> EngineBuilder {
     let builder = builder.component(crate::mail::component(&shared));
     #[cfg(feature = "wasm")]
     let builder = builder.component_kind(crate::wasm::WasmKind(shared.clone()));
-    builder.components(files::components(&shared)).components(kbdb::components())
+    builder.components(files::components(&shared)).components(kbdb::components()).all_built_in()
 }

@@ -11,7 +11,7 @@
 //!
 //! | Feature | Default | Adds |
 //! |---|---|---|
-//! | `http` | yes | `http_request`, URL components, recipes, `claude_api` and `llm` |
+//! | `http` | yes | `http_request`, URL components, recipes, `claude_api`, `llm` and `agent` |
 //! | `js` | yes | `code` |
 //! | `wasm` | yes | components that are WASM modules |
 //! | `formats` | yes | `parse_data` and `format_data` |

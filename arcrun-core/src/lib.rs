@@ -66,8 +66,8 @@ pub use compile::workflow_schema;
 #[cfg(feature = "schemars")]
 pub use component::typed_component_fn;
 pub use component::{
-    Component, ComponentKind, Contract, Definition, Effect, Example, Output, Question, StepContext, component_fn,
-    output_fn,
+    Component, ComponentKind, Contract, Definition, Effect, Example, Flow, Output, Question, Step, StepContext,
+    component_fn, durable_fn, output_fn,
 };
 pub use credentials::{Credential, CredentialRow, Credentials};
 pub use documents::{
@@ -78,7 +78,7 @@ pub use engine::{Engine, EngineBuilder};
 pub use files::{FileReader, FileWriter, Files};
 pub use model::{
     AnswerBy, Author, Diagnostic, Error, ErrorKind, ErrorMark, Failure, FileValue, ItemCounts, Listing, NextAction,
-    Page, PauseKind, Progress, Result, Severity, Skill, SkillSource, Status, StepError, Warning,
+    Page, PauseKind, Progress, Result, Severity, Skill, SkillSource, Status, StepError, Usage, Warning,
 };
 pub use plan::Plan;
 pub use report::{
@@ -101,7 +101,7 @@ pub mod internal {
     pub use crate::base::text::{cut, header_text, suggest};
     pub use crate::base::time::{deserialize_duration, instant, parse_duration};
     pub use crate::catalog::NOTHING_FITS;
-    pub use crate::component::UnparsedComponent;
+    pub use crate::component::{HISTORY, UnparsedComponent};
     pub use crate::credentials::host_fits;
     pub use crate::documents::rank;
     pub use crate::expr::{Comparison, Condition, Path, Templates, encode_component};

@@ -90,6 +90,8 @@ pub(crate) struct Graph {
     pub has_undos: bool,
     /// Whether it or any node has a limit.
     pub has_limits: bool,
+    pub has_functions: bool,
+    pub has_tools: bool,
     /// By each `component` as the workflow writes it.
     pub bindings: BTreeMap<Arc<str>, Arc<Binding>>,
     /// The credentials that any node names.
@@ -195,6 +197,10 @@ pub(crate) enum Relation {
     Subflow,
     /// Never taken as other edges are. It comes first among the edges of its source.
     Undo,
+    /// Its body runs for each call that its source's model makes, before that finishes. These come next.
+    Tool {
+        name: String,
+    },
     ForEach {
         variable: String,
         list: Option<Path>,
@@ -290,7 +296,46 @@ impl Default for Policy {
     }
 }
 
+/// A node that can be held apart from its state.
+#[derive(Clone)]
+pub(crate) enum SharedNode {
+    Written(Plan, NodeId),
+    /// That of an inner step.
+    Inner(Arc<Node>),
+}
+
+impl std::ops::Deref for SharedNode {
+    type Target = Node;
+
+    fn deref(&self) -> &Node {
+        match self {
+            Self::Written(plan, node) => &plan.0.nodes[*node],
+            Self::Inner(node) => node,
+        }
+    }
+}
+
 impl Node {
+    /// One with no edges yet.
+    pub fn new(name: Arc<str>, action: Action) -> Self {
+        let (parameters, policy) = (Templated::new(Shape::Map(Vec::new())), Policy::default());
+        let (limit, undo, undoes, needed_keys, incoming, outgoing) = Default::default();
+        Self {
+            name,
+            action,
+            parameters,
+            policy,
+            limit,
+            undo,
+            undoes,
+            needed_keys,
+            incoming,
+            outgoing,
+            scope: TOP,
+            slot: 0,
+        }
+    }
+
     pub fn binding(&self) -> Option<&Binding> {
         match &self.action {
             Action::Call { binding, .. } => Some(binding),
@@ -331,9 +376,22 @@ impl Node {
         let parameters = &self.parameters.shape;
         let is_open_to_all =
             parameters.at(&["answer_by"]).is_none() || parameters.literal_text("answer_by") == Some("anyone");
-        self.binding().is_some_and(|binding| binding.asks_a_person)
+        self.binding().is_some_and(|binding| binding.asks_a_person || binding.is_function)
             || (self.is_question() && !is_open_to_all)
             || (self.runs_child() && self.child_name().is_none())
+    }
+
+    pub fn is_function(&self) -> bool {
+        self.binding().is_some_and(|binding| binding.is_function)
+    }
+
+    pub fn takes_turns(&self) -> bool {
+        self.binding().is_some_and(|binding| binding.takes_turns)
+    }
+
+    /// Whether its call only waits for other steps.
+    pub fn runs_others(&self) -> bool {
+        self.runs_child() || self.is_function()
     }
 
     pub fn runs_child(&self) -> bool {
@@ -349,7 +407,7 @@ impl Node {
     }
 
     pub fn is_pure(&self) -> bool {
-        !self.runs_child() && self.binding().is_none_or(|binding| binding.effect == Effect::Pure)
+        !self.runs_others() && self.binding().is_none_or(|binding| binding.effect == Effect::Pure)
     }
 
     pub fn writes(&self) -> bool {
@@ -372,16 +430,26 @@ impl Node {
 }
 
 impl Relation {
-    /// The variable of a loop; `None` for a plain edge.
+    /// The variable of a loop or a tool; `None` for a plain edge.
     pub fn variable(&self) -> Option<&str> {
         match self {
-            Self::ForEach { variable, .. } | Self::Repeat { variable, .. } => Some(variable),
+            Self::ForEach { variable, .. } | Self::Repeat { variable, .. } | Self::Tool { name: variable } => {
+                Some(variable)
+            }
             _ => None,
         }
     }
 
-    pub fn is_loop(&self) -> bool {
+    pub fn has_body(&self) -> bool {
         self.variable().is_some()
+    }
+
+    pub fn is_loop(&self) -> bool {
+        matches!(self, Self::ForEach { .. } | Self::Repeat { .. })
+    }
+
+    pub fn tool(&self) -> Option<&str> {
+        if let Self::Tool { name } = self { Some(name) } else { None }
     }
 
     pub fn handles_failure(&self) -> bool {
@@ -398,6 +466,21 @@ impl Graph {
     /// The node whose loop runs `body`.
     pub fn loop_source(&self, body: ScopeId) -> Option<NodeId> {
         Some(self.edges[self.scopes[body].edge?].source)
+    }
+
+    /// The edges of a node's tools, each with the tool's name.
+    pub fn tools(&self, node: NodeId) -> impl Iterator<Item = (EdgeId, &str)> {
+        self.nodes[node].outgoing.iter().filter_map(|&edge| Some((edge, self.edges[edge].relation.tool()?)))
+    }
+
+    /// The edge of a body that is a tool's.
+    pub fn tool_edge(&self, body: ScopeId) -> Option<EdgeId> {
+        self.scopes[body].edge.filter(|&edge| self.edges[edge].relation.tool().is_some())
+    }
+
+    /// Whether its state grows with its journal, so that a snapshot would spare nothing.
+    pub fn has_growing_state(&self) -> bool {
+        self.has_undos || self.has_functions || self.has_tools
     }
 
     /// A loop's policy stands on the first node of its body.

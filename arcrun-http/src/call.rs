@@ -71,7 +71,7 @@ impl Head {
         for (position, (name, _)) in self.query.iter().enumerate() {
             if !known.contains(&name.as_str()) {
                 return Err(invalid(
-                    format!("this list has no filter `{name}`"),
+                    format!("this route has no parameter `{name}`"),
                     &format!("use only {}", known.join(", ")),
                 ));
             }

@@ -6,6 +6,7 @@ mod bounds;
 mod coordination;
 mod costs;
 mod files;
+mod functions;
 mod history;
 mod load;
 mod peers;
@@ -48,6 +49,8 @@ async fn main() -> Result<()> {
         ("trigger", history::trigger().boxed_local()),
         ("limited", coordination::limited().boxed_local()),
         ("signal", coordination::signal().boxed_local()),
+        ("function", functions::function().boxed_local()),
+        ("agent", functions::agent().boxed_local()),
         ("json", load::json().boxed_local()),
         ("fair", load::fair().boxed_local()),
         ("soak", load::soak().boxed_local()),

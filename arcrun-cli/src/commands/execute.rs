@@ -1,6 +1,9 @@
 //! `run`, `resume`, `retry` and `cancel`.
 
+use std::collections::HashSet;
+use std::convert::Infallible;
 use std::io::{IsTerminal, stderr, stdin};
+use std::time::Duration;
 
 use arcrun_core::internal::{IfGiven, Report};
 use arcrun_core::{Error, ErrorKind, NextAction, PauseKind, Request, Result, Resume, Retry, Run, Status};
@@ -55,7 +58,10 @@ impl Cli<'_> {
         let cancelled = if no_undo { self.engine.cancel_without_undo(id).await } else { self.engine.cancel(id).await };
         // The execution may have failed first, and started its hook here.
         self.engine.idle().await;
-        Ok(self.describe(cancelled?.into()).await?)
+        let cancelled = cancelled?;
+        let hint = (!cancelled.status.is_finished())
+            .then(|| "it ends once its undos are done; to skip them, add `--no-undo`".into());
+        Ok(self.describe(cancelled.into()).await?.hinting(hint))
     }
 
     /// Runs an execution until it ends or pauses, or until a signal stops it and leaves it resumable.
@@ -95,7 +101,11 @@ impl Cli<'_> {
             .take(SHOWN_WARNINGS)
             .map(|warning| format!("warning on {warning}").into())
             .collect();
-        let mut execution = terminal::follow(handle, !self.printer.is_json).await?;
+        let id = handle.id().to_owned();
+        let mut execution = tokio::select! {
+        execution = terminal::follow(handle, !self.printer.is_json) => execution?,
+        never = self.note_limits(&id) => match never {},
+        };
         let can_ask = !self.printer.is_json && stdin().is_terminal() && stderr().is_terminal();
         while let Some(pause) = execution.pauses.iter().find(|pause| can_ask && pause.kind == PauseKind::Input) {
             let Some(answer) = terminal::ask(pause.clone()).await else { break };
@@ -114,6 +124,20 @@ impl Cli<'_> {
         // Children that the workflow does not wait for would stop with the process.
         self.engine.idle().await;
         Ok(execution)
+    }
+
+    /// A wait for a limit would look like a hang. It looks less and less often, since a look costs a read of the state.
+    async fn note_limits(&self, id: &str) -> Infallible {
+        let (mut pause, mut noted) = (Duration::from_secs(1), HashSet::new());
+        while !self.printer.is_json {
+            tokio::time::sleep(pause).await;
+            pause *= 2;
+            let waits = self.engine.report(id).await.map(|report| report.execution.waiting_for).unwrap_or_default();
+            for wait in waits.into_iter().filter(|wait| noted.insert(wait.key.clone())) {
+                self.printer.note(&format!("waiting for the limit {}; `arcrun limits` shows who holds it", wait.key));
+            }
+        }
+        std::future::pending().await
     }
 
     async fn conclude(&self, execution: Report) -> Outcome {

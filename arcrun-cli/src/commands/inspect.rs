@@ -140,6 +140,10 @@ fn status_lines(execution: &Execution) -> Vec<String> {
             .chain((unshown > 0).then(|| format!("and {unshown} more")));
         lines.push(format!("  undone: {}", Vec::from_iter(shown).join(", ")));
     }
+    let usage = execution.usage;
+    lines.extend(
+        (usage.total_tokens > 0).then(|| format!("  tokens: {} in, {} out", usage.input_tokens, usage.output_tokens)),
+    );
     lines.extend(execution.hook_id.iter().map(|id| format!("  on_failure: execution {id}")));
     lines.extend(execution.waiting_for.iter().map(|wait| match &wait.path {
         Some(path) => format!("  {path} waits for the limit {}", wait.key),

@@ -174,7 +174,16 @@ fn a_server_takes_events_lists_limits_and_keeps_each_key_to_its_scope() {
     assert_eq!([send(), send()], [true, false]);
     until(|| sandbox.status("x")["output"] == json!({"n": 1}));
 
+    let skipping = json!({"name": "s", "limit": {"key": "w", "concurrency": 1, "when_full": "skip"}, "flow": ["input >> PIPE >> done"]});
+    served.push(&full, skipping);
     run("y");
+    assert!(
+        served.expect(429, &trigger, "POST /webhooks/named/s/trigger", json!({}))["error"]
+            .as_str()
+            .unwrap()
+            .contains("limit_full")
+    );
+    served.expect(400, &agent, &format!("{route}?idd=1"), json!(1));
     served.expect(403, &agent, "POST /executions/y/cancel", json!({"no_undo": true}));
     assert_eq!(served.expect(200, &agent, "POST /executions/y/cancel", json!({}))["data"]["undone"], json!(["input"]));
     run("z");

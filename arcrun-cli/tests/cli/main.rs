@@ -4,6 +4,7 @@
 #![cfg(unix)]
 
 mod agent;
+mod agent_loop;
 mod commands;
 mod content;
 mod coordination;

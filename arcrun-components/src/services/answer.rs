@@ -26,20 +26,28 @@ pub(super) fn text_in(content: &Json) -> String {
 }
 
 impl Answer {
+    /// For a turn that calls tools, whose last call could lack a part of its arguments.
+    pub fn check_is_whole(&self) -> Result<(), StepError> {
+        self.cut_off()?.map_or(Ok(()), |message| Err(refuse(message)))
+    }
+
+    /// What to say of an answer that was cut off.
+    fn cut_off(&self) -> Result<Option<&'static str>, StepError> {
+        match &*self.stop_reason {
+            "refusal" | "content_filter" => Err(refuse("the model declined to answer; change the prompt")),
+            "max_tokens" | "length" => Ok(Some("the answer was cut off; raise `max_tokens`")),
+            "model_context_window_exceeded" | "model_length" => {
+                Ok(Some("the answer was cut off at the end of the model's context window; shorten the prompt"))
+            }
+            _ => Ok(None),
+        }
+    }
+
     pub async fn into_data(self, schema: Option<&Value>, step: &StepContext) -> Result<Json, StepError> {
-        let usage = (!self.usage.is_null()).then_some(("usage", self.usage));
+        let usage = (!self.usage.is_null()).then(|| ("usage", self.usage.clone()));
         let data = Json::mapping([("text", Json::of(&self.text))].into_iter().chain(usage));
         let failing = |error: StepError| error.json_beside("data", data.clone());
-        let cut_off = match &*self.stop_reason {
-            "refusal" | "content_filter" => {
-                return Err(failing(refuse("the model declined to answer; change the prompt")));
-            }
-            "max_tokens" | "length" => Some("the answer was cut off; raise `max_tokens`"),
-            "model_context_window_exceeded" | "model_length" => {
-                Some("the answer was cut off at the end of the model's context window; shorten the prompt")
-            }
-            _ => None,
-        };
+        let cut_off = self.cut_off().map_err(failing)?;
         match cut_off {
             Some(message) if self.text.is_empty() || schema.is_some() => return Err(failing(refuse(message))),
             Some(message) => step.warn("answer_cut_off", message),

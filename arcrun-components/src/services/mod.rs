@@ -1,5 +1,6 @@
 //! Outside services as data: auth recipes say how to sign in to one, and API recipes make a call into a component.
 
+mod agent;
 mod answer;
 mod api;
 mod auth;
@@ -10,6 +11,7 @@ mod mail;
 mod models;
 mod oauth;
 mod outcome;
+mod providers;
 mod recipe;
 mod signing;
 mod unsigned;
@@ -40,6 +42,7 @@ pub(crate) fn install(mut builder: EngineBuilder, shared: &Arc<Shared>) -> Engin
     builder
         .components(services.api_recipes.iter().map(|recipe| services.api_component(recipe.clone())))
         .components(models::components(&services.authenticator))
+        .component(agent::component(&services.authenticator))
         .component_kind(RecipeKind { name: API_KIND, services: services.clone() })
         .component_kind(RecipeKind { name: AUTH_KIND, services })
 }

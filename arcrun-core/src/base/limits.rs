@@ -29,3 +29,5 @@ pub(crate) const DETAIL_CHARS: usize = 500;
 pub(crate) const LISTED_UNDOS: usize = 1_000;
 /// Of the key of a limit.
 pub(crate) const KEY_BYTES: usize = 1_000;
+/// Of what a tool gives back to a model.
+pub(crate) const TOOL_RESULT_CHARS: usize = 50_000;

@@ -10,7 +10,7 @@ use crate::base::{text, time};
 use crate::compile::{self, Components, Draft};
 use crate::component::Registry;
 use crate::journal::{Defined, Program, Source, Sources};
-use crate::model::{Author, Caller, Result, Severity};
+use crate::model::{Author, Caller, Error, ErrorKind, Result, Severity};
 use crate::plan::{Graph, Plan};
 use crate::store::StoreError;
 use crate::yaml::{Findings, Place};
@@ -59,9 +59,26 @@ impl Catalog<'_> {
             });
         }
         let ((text, author), registry) = (self.text_of(workflow, author).await?, self.registry().await?);
-        let mut draft = readable_draft(&text, &registry, unattended)?;
+        let is_unknown = |error: &Error| error.diagnostics().iter().any(|found| found.code == "unknown_component");
+        match self.compile_text(&text, author, &registry, unattended).await {
+            // Only now, since few workflows need what only a worker has.
+            Err(error) if is_unknown(&error) => {
+                Box::pin(self.compile_text(&text, author, &*self.with_remote(registry).await?, unattended)).await
+            }
+            compiled => compiled,
+        }
+    }
+
+    async fn compile_text(
+        &self,
+        text: &str,
+        author: Author,
+        registry: &Registry,
+        unattended: bool,
+    ) -> Result<Compiled> {
+        let mut draft = readable_draft(text, registry, unattended)?;
         let mut vars = self.vars_of(&draft.graph).collect();
-        let children = self.pin_children(&draft.graph, &registry, unattended, &mut draft.findings, &mut vars).await?;
+        let children = self.pin_children(&draft.graph, registry, unattended, &mut draft.findings, &mut vars).await?;
         if let Some(hook) = draft.graph.on_failure.as_ref().filter(|hook| **hook != draft.graph.name)
             && self.latest(hook).await?.is_none()
         {
@@ -82,7 +99,12 @@ impl Catalog<'_> {
             Given::Yaml(text) => (text.clone(), author),
             Given::Plan(plan) => (plan.0.source.clone(), author),
             Given::Stored(stored) => (stored.yaml.clone(), stored.author),
-            Given::Name(name) => self.required(name).await?.checked().map(|stored| (stored.yaml, stored.author))?,
+            Given::Name(name) => match self.required(name).await {
+                Err(error) if error.kind() == ErrorKind::NotFound => {
+                    (Box::pin(self.workflow_of_function(name)).await?.ok_or(error)?, Author::Person)
+                }
+                stored => stored?.checked().map(|stored| (stored.yaml, stored.author))?,
+            },
         })
     }
 

@@ -22,7 +22,7 @@ pub const NOTHING_FITS: &str = "no component fits that; `http_request` calls any
 
 impl Catalog<'_> {
     pub async fn components(&self) -> Result<Vec<Contract>> {
-        Ok(self.registry().await?.contracts().into_iter().cloned().collect())
+        Ok(self.with_remote(self.registry().await?).await?.contracts().into_iter().cloned().collect())
     }
 
     pub async fn search_components(&self, need: &str) -> Result<Vec<Contract>> {
@@ -32,11 +32,23 @@ impl Catalog<'_> {
     }
 
     pub async fn contract(&self, id: &str) -> Result<Contract> {
-        let registry = self.registry().await?;
-        registry.contract(id).cloned().ok_or_else(|| {
-            let fix = text::suggest(id, registry.contracts().into_iter().map(Contract::id));
-            Error::new(ErrorKind::ComponentNotFound, format!("there is no component `{id}`"), fix)
-        })
+        contract_in(&*self.with_remote(self.registry().await?).await?, id).cloned()
+    }
+
+    /// Of a component that an inner step names.
+    pub async fn binding(&self, id: &str) -> Result<Binding> {
+        let own = &self.local.registry;
+        let registry = if own.contract(id).is_some() && self.local.kinds.is_empty() {
+            own.clone()
+        } else {
+            self.registry().await?
+        };
+        let binding = contract_in(&registry, id)?.binding();
+        if !registry.allows(&binding.id) {
+            let message = format!("`{id}` is not on the operator's list of allowed components");
+            return Err(Error::new(ErrorKind::ComponentNotAllowed, message, "add it to `allow_components`"));
+        }
+        Ok(binding)
     }
 
     pub async fn definition(&self, id: &str) -> Result<Option<Definition>> {
@@ -78,10 +90,14 @@ impl Catalog<'_> {
         Ok(StoredComponent { contract, definition, kind, built: Default::default() })
     }
 
-    /// An execution runs only with the component versions that it started with, and on a store that has all they need.
+    /// An execution runs only with the component versions that it started with, here or in a worker, and on a store that has all
+    /// they need.
     pub async fn check_components(&self, id: &str, program: &Program) -> Result<()> {
         for (written, binding) in program.bindings() {
-            self.component(id, binding).await?;
+            match self.component(id, binding).await {
+                Err(error) if error.kind() == ErrorKind::ComponentNotFound && self.is_remote(binding).await? => {}
+                found => drop(found?),
+            }
             if let Some(lacking) =
                 binding.store_abilities.iter().find(|ability| !self.store.checkpoints().supports(ability))
             {
@@ -126,6 +142,13 @@ impl Catalog<'_> {
                 .or("or cancel it if it has not finished, and retry it with its workflow given anew")
         })
     }
+}
+
+fn contract_in<'a>(registry: &'a Registry, id: &str) -> Result<&'a Contract> {
+    registry.contract(id).ok_or_else(|| {
+        let fix = text::suggest(id, registry.contracts().into_iter().map(Contract::id));
+        Error::new(ErrorKind::ComponentNotFound, format!("there is no component `{id}`"), fix)
+    })
 }
 
 fn format_of(block: &Block) -> Format {

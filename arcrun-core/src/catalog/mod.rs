@@ -4,6 +4,7 @@ mod compiling;
 mod components;
 mod events;
 mod publishing;
+mod remote;
 pub(crate) mod routes;
 mod skills;
 mod source;

@@ -9,8 +9,7 @@ use serde_json::Value;
 
 use super::relation;
 use crate::base::{json, limits, text};
-use crate::expr::Shape;
-use crate::plan::{Action, Edge, Graph, Node, NodeId, Policy, Relation, TOP, Templated};
+use crate::plan::{Action, Edge, Graph, Node, NodeId, Relation};
 use crate::yaml::{Findings, Place};
 
 const LINE_FIX: &str = r#"write one edge a line, like "fetch >> ON_SUCCESS >> save""#;
@@ -35,8 +34,8 @@ pub(super) fn read(flow: &[Value], graph: &mut Graph, findings: &mut Findings) -
         break_cycles(graph, &mut edges, findings);
         toposort(&topology(graph, &edges), None)
     });
-    // An undo is owed as soon as its source has finished, before any loop of that.
-    edges.sort_by_key(|edge| !matches!(edge.relation, Relation::Undo));
+    // Neither an undo nor a tool sees the loops of its source.
+    edges.sort_by_key(|edge| (!matches!(edge.relation, Relation::Undo), edge.relation.tool().is_none()));
     for mut edge in edges {
         if let Relation::Undo = edge.relation {
             (graph.nodes[edge.source].undo, graph.nodes[edge.target].undoes) = (Some(edge.target), Some(edge.source));
@@ -108,20 +107,7 @@ fn node_named(name: &str, line: usize, graph: &mut Graph, findings: &mut Finding
     }
     let name = Arc::<str>::from(name);
     graph.by_name.insert(name.clone(), graph.nodes.len());
-    graph.nodes.push(Node {
-        name,
-        action: Action::Unknown,
-        parameters: Templated::new(Shape::Map(Vec::new())),
-        policy: Policy::default(),
-        limit: None,
-        undo: None,
-        undoes: None,
-        needed_keys: Arc::default(),
-        incoming: Vec::new(),
-        outgoing: Vec::new(),
-        scope: TOP,
-        slot: 0,
-    });
+    graph.nodes.push(Node::new(name, Action::Unknown));
     graph.nodes.len() - 1
 }
 

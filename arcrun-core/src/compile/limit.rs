@@ -6,13 +6,21 @@ use super::nodes::Site;
 use super::policy::{Keys, at_least};
 use crate::base::time;
 use crate::expr::Shape;
-use crate::plan::{Capacity, Limit, Rate, Templated};
+use crate::plan::{Capacity, Limit, Node, Rate, Templated};
 use crate::yaml::{Findings, Place};
 
 const KEYS: [&str; 4] = ["key", "concurrency", "rate", "when_full"];
 
 pub(super) fn of_executions(written: &Value, default_key: String, findings: &mut Findings) -> Limit {
-    read(Keys { owner: "the workflow", written, place: Place::top("limit"), findings }, default_key)
+    read(Keys { owner: "the workflow", written, place: Place::top("limit"), findings }, default_key, true)
+}
+
+/// Its key is a value of the function's, and so no template.
+pub(super) fn of_inner_step(written: &Value, default_key: String, findings: &mut Findings) -> Limit {
+    Limit {
+        skips: false,
+        ..read(Keys { owner: "the step", written, place: Place::default(), findings }, default_key, false)
+    }
 }
 
 pub(super) fn of_steps(written: &Value, default_key: String, site: &Site<'_>, findings: &mut Findings) -> Limit {
@@ -22,10 +30,21 @@ pub(super) fn of_steps(written: &Value, default_key: String, site: &Site<'_>, fi
         let fix = "remove it, or move the `limit` to the top of the workflow";
         findings.error("invalid_policy", place.join("when_full").key(), message, fix);
     }
-    read(Keys { owner: &owner, written, place, findings }, default_key)
+    read(Keys { owner: &owner, written, place, findings }, default_key, true)
 }
 
-fn read(mut keys: Keys<'_>, default_key: String) -> Limit {
+pub(super) fn warn_if_idle(node: &Node, site: &Site<'_>, findings: &mut Findings) {
+    if node.runs_others() && node.limit.as_ref().is_some_and(|limit| limit.capacity.concurrency.is_some()) {
+        let message = format!(
+            "`{}` holds no place while it waits for other steps, so its `concurrency` holds nothing back",
+            site.name
+        );
+        let fix = "put the `limit` at the top of the child, or on the steps that do the work";
+        findings.warning("idle_limit", site.place.join("policy").join("limit").key(), message, fix);
+    }
+}
+
+fn read(mut keys: Keys<'_>, default_key: String, is_template: bool) -> Limit {
     keys.check("`limit`", &KEYS);
     let capacity = Capacity {
         concurrency: keys.get("concurrency", "a whole number from 1", at_least(1)),
@@ -41,7 +60,9 @@ fn read(mut keys: Keys<'_>, default_key: String) -> Limit {
     let skips = keys.get("when_full", "`wait` or `skip`", skips).unwrap_or_default();
     let text = |value: &Value| value.as_str().filter(|text| !text.trim().is_empty()).map(|_| value.clone());
     let key = keys.get("key", r#"text such as "customer-{{input.id}}""#, text).unwrap_or(default_key.into());
-    Limit { key: Templated::new(Shape::parse(&key, &keys.place.join("key"), keys.findings)), capacity, skips }
+    let key =
+        if is_template { Shape::parse(&key, &keys.place.join("key"), keys.findings) } else { Shape::Literal(key) };
+    Limit { key: Templated::new(key), capacity, skips }
 }
 
 fn rate(value: &Value) -> Option<Rate> {

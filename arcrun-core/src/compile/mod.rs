@@ -21,6 +21,7 @@ mod relation;
 mod results;
 mod schedules;
 mod scopes;
+mod tools;
 mod undo;
 mod webhook;
 
@@ -29,6 +30,7 @@ use std::sync::Arc;
 
 pub use document::workflow_schema;
 pub(crate) use flow::place_of_node;
+pub(crate) use policy::of_inner_step as inner_policy;
 
 use crate::component::{Binding, Contract, Registry};
 use crate::model::{Error, Result};
@@ -68,6 +70,7 @@ pub(crate) fn draft(source: &str, components: Components<'_>, unattended: bool) 
     {
         nodes::configure(&mut graph, document.config, components, unattended, &mut findings);
         undo::check(&mut graph, &mut findings);
+        tools::check(&mut graph, &mut findings);
         references::resolve(&mut graph, &order, components, &mut findings);
         lints::warn_of_edges(&graph, components, &mut findings);
         results::mark_what_is_read(&mut graph);

@@ -56,6 +56,7 @@ pub(super) fn configure(
             graph.format = graph.format.max(Format::SECOND);
         }
         graph.nodes[id].parameters.shape = parameters::read(&graph.nodes[id].action, &site, components, findings);
+        limit::warn_if_idle(&graph.nodes[id], &site, findings);
         commands::read(graph, id, &site, findings);
         if let Action::Call { written, .. } = &graph.nodes[id].action
             && let Some(contract) = components.contract(written)
@@ -92,7 +93,10 @@ fn action(
     let (written, place) = match site.entry.get("component") {
         None if is_subflow => return Action::Subflow,
         None if node.incoming.is_empty() && INPUT_NAMES.contains(&name) => return Action::Input,
-        None if !node.incoming.is_empty() && node.undoes.is_none() && OUTPUT_NAMES.contains(&name) => {
+        None if node.incoming.iter().any(|&edge| graph.edges[edge].relation.tool().is_none())
+            && node.undoes.is_none()
+            && OUTPUT_NAMES.contains(&name) =>
+        {
             return Action::PassOn;
         }
         None => (name, site.whole.clone()),

@@ -52,7 +52,10 @@ pub(super) fn read(action: &Action, site: &Site<'_>, components: Components<'_>,
         (key.clone(), shape)
     });
     let shape = Shape::Map(entries.collect());
-    if let Some(contract) = contract {
+    // A function with no parameters gets the data of the node before it.
+    if let Some(contract) =
+        contract.filter(|_| given().next().is_some() || !binding.is_some_and(|binding| binding.is_function))
+    {
         let given: Map<_, _> = given().map(|(key, value)| (key.clone(), value.clone())).collect();
         check_contract(contract, &given.into(), &shape, site, findings);
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::keys::{has_kind, report_unknown_keys};
 use super::nodes::Site;
 use crate::base::{limits, text, time};
-use crate::plan::{Graph, NodeId, Policy, Relation};
+use crate::plan::{Graph, Limit, NodeId, Policy, Relation};
 use crate::yaml::{Findings, Place};
 
 const KEYS: [&str; 10] = [
@@ -30,13 +30,37 @@ pub(super) fn misplaced(key: &str) -> Option<String> {
     (KEYS.contains(&key) && key != "limit").then(|| format!("move it under `policy`: `policy: {{{key}: …}}`"))
 }
 
+/// So many calls of one tool run at once, unless its policy says otherwise.
+const TOOL_CONCURRENCY: usize = 16;
+
 pub(super) fn read(graph: &Graph, id: NodeId, site: &Site<'_>, findings: &mut Findings) -> Policy {
+    let relations: Vec<_> = graph.nodes[id].incoming.iter().map(|&edge| &graph.edges[edge].relation).collect();
     let mut policy = Policy::default();
+    if relations.iter().any(|relation| relation.tool().is_some()) {
+        policy.concurrency = TOOL_CONCURRENCY;
+    }
     let Some(written) = site.entry.get("policy") else { return policy };
     let owner = format!("node `{}`", site.name);
-    let mut keys = Keys { owner: &owner, written, place: site.place.join("policy"), findings };
-    keys.check("a policy", &KEYS);
+    read_keys(Keys { owner: &owner, written, place: site.place.join("policy"), findings }, policy, &relations)
+}
 
+/// The policy of an inner step, or what is wrong with it. The key of its limit is `default_key` unless it gives one.
+pub(crate) fn of_inner_step(written: &Value, default_key: &str) -> Result<(Policy, Option<Limit>), String> {
+    let (mut findings, owner) = (Findings::default(), "the step");
+    let policy =
+        read_keys(Keys { owner, written, place: Place::default(), findings: &mut findings }, Policy::default(), &[]);
+    let limit =
+        written.get("limit").map(|written| super::limit::of_inner_step(written, default_key.into(), &mut findings));
+    match findings.locate("").into_iter().next() {
+        Some(found) => Err(format!("{}; {}", found.message, found.fix)),
+        None => Ok((policy, limit)),
+    }
+}
+
+/// `relations` are those of the edges that lead to the node.
+fn read_keys(mut keys: Keys<'_>, mut policy: Policy, relations: &[&Relation]) -> Policy {
+    let written = keys.written;
+    keys.check("a policy", &KEYS);
     policy.timeout = keys.get("timeout", DURATION, positive);
     policy.cache = keys.get("cache", DURATION, positive);
     let asks = |value: &Value| ["rerun", "ask"].iter().position(|word| value == word).map(|found| found == 1);
@@ -47,7 +71,7 @@ pub(super) fn read(graph: &Graph, id: NodeId, site: &Site<'_>, findings: &mut Fi
     let rounds = |value: &Value| at_least(1)(value).filter(|rounds| *rounds <= limits::LOOP_ITEMS);
     keys.set(&mut policy.max_iterations, "max_iterations", "a whole number from 1 to the limit of 1000000", rounds);
     policy.interval = keys.get("interval", DURATION, duration);
-    keys.report_loop_keys_without_their_loop(graph, id);
+    keys.report_loop_keys_without_their_loop(relations);
 
     if let Some(written) = written.get("retry") {
         let mut keys = Keys { written, place: keys.place.join("retry"), ..keys };
@@ -115,12 +139,12 @@ impl Keys<'_> {
         }
     }
 
-    fn report_loop_keys_without_their_loop(&mut self, graph: &Graph, id: NodeId) {
-        let relations = || graph.nodes[id].incoming.iter().map(|&edge| &graph.edges[edge].relation);
+    fn report_loop_keys_without_their_loop(&mut self, relations: &[&Relation]) {
+        let relations = || relations.iter();
         let for_each = relations().any(|relation| matches!(relation, Relation::ForEach { .. }));
         let repeat = relations().any(|relation| matches!(relation, Relation::Repeat { .. }));
         for (key, fits, kind) in [
-            ("concurrency", for_each, "`FOREACH`"),
+            ("concurrency", for_each || relations().any(|relation| relation.tool().is_some()), "`FOREACH`"),
             ("max_failures", for_each, "`FOREACH`"),
             ("collect", for_each || repeat, "loop"),
             ("max_iterations", repeat, "`REPEAT`"),
@@ -128,8 +152,8 @@ impl Keys<'_> {
         ] {
             if !fits && self.written.get(key).is_some() {
                 let message = format!(
-                    "`{key}` does nothing on `{}`, which is not the target of a {kind} edge",
-                    graph.nodes[id].name
+                    "`{key}` does nothing on {}, which is not the target of a {kind} edge",
+                    self.owner.trim_start_matches("node ")
                 );
                 let fix = "move it to the first node of that loop's body, or remove it";
                 self.findings.error("invalid_policy", self.place.join(key).key(), message, fix);

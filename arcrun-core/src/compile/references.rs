@@ -160,12 +160,19 @@ impl Resolver<'_> {
         match (referrer, self.standpoint(referrer)) {
             (Referrer::List(edge), Some(source)) if source == origin => Some(self.graph.stage_at(edge)),
             (Referrer::RunKey | Referrer::Limit(None), _) => None,
+            (_, Some(_)) if self.is_in_a_tool_of(referrer, origin) => None,
             (_, Some(node)) => self.stages(origin).rfind(|stage| self.reached.contains(&(origin, stage.loops, node))),
             (_, None) => {
                 let node = &self.graph.nodes[origin];
                 self.stages(origin).next_back().filter(|_| node.scope == TOP && node.undoes.is_none())
             }
         }
+    }
+
+    fn is_in_a_tool_of(&self, referrer: Referrer, origin: NodeId) -> bool {
+        self.lineage(referrer)
+            .iter()
+            .any(|&body| self.graph.tool_edge(body).is_some_and(|edge| self.graph.edges[edge].source == origin))
     }
 
     fn variables(&self, referrer: Referrer) -> impl DoubleEndedIterator<Item = (ScopeId, &str)> {
@@ -252,6 +259,10 @@ impl Resolver<'_> {
                 "read `input` or `vars`".into(),
             );
         }
+        if self.is_in_a_tool_of(referrer, origin) {
+            let fix = "read the call's arguments, by the tool's name";
+            return ("not_upstream", format!("`{name}` has not finished while its tool runs"), fix.into());
+        }
         if self.graph.nodes[origin].undoes.is_some() {
             return (
                 "not_upstream",
@@ -261,6 +272,17 @@ impl Resolver<'_> {
         }
         let bodies = &self.graph.scopes[self.graph.nodes[origin].scope].lineage;
         if let Some(&body) = bodies.iter().find(|body| !self.lineage(referrer).contains(body)) {
+            if self.graph.tool_edge(body).is_some() {
+                let (message, agent) = (
+                    format!("`{name}` runs once per call of a tool, and only the model gets its result"),
+                    loop_source(self.graph, body),
+                );
+                return (
+                    "reference_into_loop",
+                    message,
+                    format!("read {{{{{agent}.text}}}}, or give `{agent}` a `schema` for what you need"),
+                );
+            }
             let source = loop_source(self.graph, body);
             let message =
                 format!("`{name}` runs once per item of a loop of `{source}`, and cannot be read from outside");
@@ -274,7 +296,9 @@ impl Resolver<'_> {
         let joined = bodies_apart.first().and_then(|&body| self.graph.loop_source(body)).unwrap_or(standpoint);
         let referrer = &self.graph.nodes[standpoint].name;
         let fix = match &self.graph.nodes[joined].name {
-            _ if !suggests || self.leads_to(joined, origin) => "read a node that runs before it".into(),
+            _ if !suggests || self.graph.nodes[standpoint].undoes.is_some() || self.leads_to(joined, origin) => {
+                "read a node that runs before it".into()
+            }
             joined => format!("add the edge `{name} >> ON_SUCCESS >> {joined}`, or read a node that runs before it"),
         };
         ("not_upstream", format!("`{name}` is not upstream of `{referrer}`, so it may not have run"), fix)

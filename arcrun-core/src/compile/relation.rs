@@ -17,10 +17,11 @@ enum Word {
     Repeat,
     Subflow,
     Undo,
+    Tool,
 }
 
 /// Each relation with its spellings, the usual one first.
-const WORDS: [(Word, &[&str]); 11] = [
+const WORDS: [(Word, &[&str]); 12] = [
     (Word::OnSuccess, &["ON_SUCCESS", "SUCCESS"]),
     (Word::OnFail, &["ON_FAIL", "FAIL", "失敗時"]),
     (Word::Pipe, &["PIPE", "完成後", "ON_CLICK", "CLICK"]),
@@ -32,6 +33,7 @@ const WORDS: [(Word, &[&str]); 11] = [
     (Word::Repeat, &["REPEAT"]),
     (Word::Subflow, &["CALLS_SUBFLOW", "SUBFLOW"]),
     (Word::Undo, &["ON_UNDO", "UNDO"]),
+    (Word::Tool, &["TOOL"]),
 ];
 const DESCRIPTIVE: [&str; 5] = ["IS_A", "CONTAINS", "HAS_STYLE", "HAS_BEHAVIOR", "CONTINUE"];
 
@@ -106,6 +108,7 @@ fn with_arguments(word: Word, first: &str, rest: &str) -> Result<Relation, Refus
             return condition(bracketed(rest).ok_or_else(|| needs("a condition", "count > 0"))?).map(Relation::If);
         }
         Word::ForEach => return for_each(rest),
+        Word::Tool => return tool(rest),
         Word::Repeat => return repeat(rest),
         Word::OnSuccess => Relation::OnSuccess,
         Word::OnFail => Relation::OnFail,
@@ -161,6 +164,16 @@ fn for_each(text: &str) -> Result<Relation, Refusal> {
             Err(refuse_loop(variable, refuse("invalid_relation", message, fix)))
         }
     }
+}
+
+/// Providers take no other names.
+fn tool(name: &str) -> Result<Relation, Refusal> {
+    let relation = Relation::Tool { name: name.into() };
+    if (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) {
+        return Ok(relation);
+    }
+    let message = format!("`{name}` cannot be a tool's name, which has 1 to 64 ASCII letters, digits, `_` and `-`");
+    Err(Refusal { stand_in: relation.into(), ..refuse("invalid_relation", message, "write it like `TOOL find_order`") })
 }
 
 fn repeat(text: &str) -> Result<Relation, Refusal> {

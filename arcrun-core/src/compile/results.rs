@@ -67,7 +67,7 @@ fn may_be_yielded(graph: &Graph, edge: EdgeId) -> bool {
     let around = &graph.scopes[source.scope];
     let is_read = match around.edge {
         None => graph.output.is_none(),
-        Some(outer) if matches!(graph.edges[outer].relation, Relation::Repeat { .. }) => true,
+        Some(outer) if matches!(graph.edges[outer].relation, Relation::Repeat { .. } | Relation::Tool { .. }) => true,
         Some(outer) => graph.loop_policy(outer).collect && (around.read.all || !around.read.items.is_empty()),
     };
     let may_stay_untaken = |&later: &EdgeId| {

@@ -12,7 +12,7 @@ pub(super) fn assign(graph: &mut Graph, order: &[NodeId], findings: &mut Finding
         // Of edges that disagree, the one into the deepest body is believed.
         let depth_after = |edge: EdgeId| {
             let edge = &graph.edges[edge];
-            graph.scopes[graph.nodes[edge.source].scope].lineage.len() + usize::from(edge.relation.is_loop())
+            graph.scopes[graph.nodes[edge.source].scope].lineage.len() + usize::from(edge.relation.has_body())
         };
         let Some(deepest) = graph.nodes[node].incoming.iter().rev().copied().max_by_key(|&edge| depth_after(edge))
         else {
@@ -29,7 +29,7 @@ pub(super) fn assign(graph: &mut Graph, order: &[NodeId], findings: &mut Finding
         graph.nodes[node].scope = scope;
         for &other in graph.nodes[node].incoming.iter().filter(|&&other| other != deepest) {
             let edge = &graph.edges[other];
-            if edge.relation.is_loop() || graph.nodes[edge.source].scope != scope {
+            if edge.relation.has_body() || graph.nodes[edge.source].scope != scope {
                 report_edge_into_body(graph, other, scope, findings);
             }
         }
@@ -48,7 +48,7 @@ pub(super) fn assign(graph: &mut Graph, order: &[NodeId], findings: &mut Finding
 /// The scope that an edge leads into: a new one for a loop edge.
 fn enter(graph: &mut Graph, edge: EdgeId) -> ScopeId {
     let outer = graph.nodes[graph.edges[edge].source].scope;
-    if !graph.edges[edge].relation.is_loop() {
+    if !graph.edges[edge].relation.has_body() {
         return outer;
     }
     let body = graph.scopes.len();

@@ -20,7 +20,7 @@ use crate::base::{limits, text};
 use crate::credentials::{Credential, Masks};
 use crate::documents::Documents;
 use crate::files::Files;
-use crate::model::{Author, Result, Skill, StepError, StepPath, Warning, step_key};
+use crate::model::{Author, Result, Skill, StepError, StepPath, Usage, Warning, step_key};
 
 /// The tree of so short a text is covered by what every call counts as.
 const UNCOUNTED_BYTES: usize = 256;
@@ -39,6 +39,7 @@ struct Inner {
     cancellation: CancellationToken,
     notes: Mutex<Vec<String>>,
     warnings: Mutex<Vec<Warning>>,
+    usage: Mutex<Usage>,
     is_outcome_unknown: AtomicBool,
     core_turn: Mutex<Option<CoreTurn>>,
     holds_up_others: AtomicBool,
@@ -82,6 +83,7 @@ impl StepContext {
         Self(Arc::new(Inner {
             host,
             trust: identity.trust.into(),
+            usage: Mutex::default(),
             identity,
             masks,
             carried,
@@ -152,6 +154,15 @@ impl StepContext {
     /// `None` unless the engine has a [public URL](crate::EngineBuilder::public_url).
     pub fn callback_url(&self) -> Option<String> {
         self.host().callback_url(self.execution_id(), &self.0.identity.incarnation)
+    }
+
+    /// Adds the tokens that a call of a language model took to the execution's [`usage`](crate::Execution::usage).
+    pub fn count_tokens(&self, input: u64, output: u64) {
+        *self.0.usage.lock() += Usage::new(input, output);
+    }
+
+    pub(crate) fn usage(&self) -> Usage {
+        *self.0.usage.lock()
     }
 
     /// Sends an event, under the step's key unless it has an id of its own.

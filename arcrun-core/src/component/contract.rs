@@ -59,12 +59,19 @@ pub struct Contract {
     pub(crate) store_abilities: Vec<String>,
     /// Though its effect is `write`, a call only reads if each of these parameters has one of its values.
     #[serde(default, skip_serializing)]
-    reads_when: Option<BTreeMap<String, Vec<Option<String>>>>,
+    reads_when: Option<ReadsWhen>,
+    /// Whether it is a model that calls tools, a turn at a time.
+    #[serde(default, skip_serializing)]
+    takes_turns: bool,
+    #[serde(skip)]
+    pub(super) is_function: bool,
     #[serde(rename = "tests", skip_deserializing, skip_serializing_if = "Vec::is_empty")]
     pub(crate) checks: Vec<Check>,
     #[serde(skip)]
     compiled_input: OnceLock<Result<Schema, String>>,
 }
+
+type ReadsWhen = BTreeMap<String, Vec<Option<String>>>;
 
 /// A call that must pass before a component is published.
 #[derive(Debug, Clone, Serialize)]
@@ -119,6 +126,8 @@ impl Contract {
             asks_a_person: false,
             store_abilities: Vec::new(),
             reads_when: None,
+            takes_turns: false,
+            is_function: false,
             checks: Vec::new(),
             compiled_input: OnceLock::new(),
         }
@@ -250,13 +259,18 @@ impl Contract {
         &self.aliases
     }
 
-    /// Whether a call with these parameters changes nothing.
-    pub(crate) fn only_reads(&self, parameters: &Json) -> bool {
-        let has_one = |(name, values): (&String, &Vec<Option<String>>)| {
-            let given = parameters.get(name).filter(|value| !value.is_null());
-            values.contains(&given.map(|value| value.as_text().to_uppercase()))
-        };
-        self.effect != Effect::Write || self.reads_when.as_ref().is_some_and(|rule| rule.iter().all(has_one))
+    
+
+    /// What another process needs to know of it, beside its [binding](Self::binding).
+    pub(crate) fn described(&self) -> Value {
+        let Self { id, version, effect, description, aliases, tags, input_schema, output_schema, examples, .. } = self;
+        json!({"id": id, "version": version, "effect": effect, "description": description, "aliases": aliases, "tags": tags,
+"input_schema": input_schema, "output_schema": output_schema, "examples": examples})
+    }
+
+    pub(crate) fn with_binding(self, binding: Binding) -> Self {
+        let Binding { asks_when, asks_a_person, store_abilities, reads_when, takes_turns, is_function, .. } = binding;
+        Self { asks_when, asks_a_person, store_abilities, reads_when, takes_turns, is_function, ..self }
     }
 
     pub(crate) fn compiled_input(&self) -> &Result<Schema, String> {
@@ -265,7 +279,8 @@ impl Contract {
 
     /// The oldest format that can call it with these parameters. An older arcrun would ignore one that it does not know.
     pub(crate) fn format(&self, parameters: &Map<String, Value>) -> Format {
-        format_of(&self.input_schema, None, Some(parameters))
+        let least = if self.is_function { Format::SECOND } else { Format::FIRST };
+        format_of(&self.input_schema, None, Some(parameters)).max(least)
     }
 
     pub(crate) fn binding(&self) -> Binding {
@@ -281,7 +296,17 @@ impl Contract {
             asks_when: self.asks_when.clone(),
             asks_a_person: self.asks_a_person,
             store_abilities: self.store_abilities.clone(),
+            reads_when: self.reads_when.clone(),
+            takes_turns: self.takes_turns,
+            is_function: self.is_function,
         }
+    }
+}
+
+/// The contract of a component that writes, at the version `1`.
+impl From<&str> for Contract {
+    fn from(id: &str) -> Self {
+        Self::new(id, first_version(), Effect::Write)
     }
 }
 
@@ -310,9 +335,23 @@ pub(crate) struct Binding {
     /// The optional abilities that the store must have.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub store_abilities: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    reads_when: Option<ReadsWhen>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub takes_turns: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_function: bool,
 }
 
 impl Binding {
+    pub fn only_reads(&self, parameters: &Json) -> bool {
+        let has_one = |(name, values): (&String, &Vec<Option<String>>)| {
+            let given = parameters.get(name).filter(|value| !value.is_null());
+            values.contains(&given.map(|value| value.as_text().to_uppercase()))
+        };
+        self.effect != Effect::Write || self.reads_when.as_ref().is_some_and(|rule| rule.iter().all(has_one))
+    }
+
     pub fn always_asks(&self) -> bool {
         // What the first release stored, and what was written for it, says so by the id alone.
         self.asks_when.as_ref().is_some_and(BTreeMap::is_empty) || &*self.id == QUESTION

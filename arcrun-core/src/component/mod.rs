@@ -3,6 +3,7 @@
 mod closure;
 mod context;
 mod contract;
+mod function;
 mod host;
 mod output;
 mod registry;
@@ -22,10 +23,13 @@ pub use context::StepContext;
 pub(crate) use context::{LiveNotes, StepIdentity};
 pub(crate) use contract::{Binding, FORMAT_KEYWORD, ParameterKind};
 pub use contract::{Contract, Effect, Example};
+pub use function::{DurableFunction, Flow, Step, durable_fn};
+pub(crate) use function::{FunctionRun, Request, StepRequest, Target};
 pub(crate) use host::StepHost;
 pub use output::{Output, Question};
-pub(crate) use output::{OutputKind, failure, failure_of, reports_failure, success};
+pub(crate) use output::{OutputKind, Turned, failure, failure_of, reports_failure, success};
 pub(crate) use registry::{Registry, is_url};
+pub use reserved::HISTORY;
 pub(crate) use reserved::{CHILD, CRON, ENDPOINT, QUESTION};
 pub(crate) use stored::StoredComponent;
 pub use stored::{ComponentKind, Definition};
@@ -55,6 +59,12 @@ pub trait Component: Send + Sync + 'static {
     fn as_stored(&self) -> Option<&StoredComponent> {
         None
     }
+
+    /// The same component, if it is a durable function. The engine then runs that instead.
+    #[doc(hidden)]
+    fn as_function(&self) -> Option<&DurableFunction> {
+        None
+    }
 }
 
 #[async_trait]
@@ -69,5 +79,9 @@ impl Component for Box<dyn Component> {
 
     fn as_unparsed(&self) -> Option<&UnparsedComponent> {
         (**self).as_unparsed()
+    }
+
+    fn as_function(&self) -> Option<&DurableFunction> {
+        (**self).as_function()
     }
 }

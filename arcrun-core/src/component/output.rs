@@ -23,8 +23,17 @@ pub(crate) enum OutputKind {
     Whole(Json),
     Pending { task_id: String },
     Question(Question),
+    Turn(Turned),
     Event { name: String, since: Duration },
     Later { until: Millis, data: Json },
+}
+
+/// A model's message that calls tools.
+#[derive(Debug, Clone)]
+pub(crate) struct Turned {
+    pub message: Json,
+    /// Each tool's name, and the path of its arguments in the message.
+    pub calls: Vec<(String, String)>,
 }
 
 impl Output {
@@ -90,6 +99,12 @@ impl Output {
     /// Pauses until somebody answers. The answer becomes `data`.
     pub fn ask(question: Question) -> Self {
         OutputKind::Question(question).into()
+    }
+
+    /// Has tools called, and takes another turn with their results. Each call is a name, and the path of its arguments in `message`.
+    #[doc(hidden)]
+    pub fn turn(message: Json, calls: Vec<(String, String)>) -> Self {
+        OutputKind::Turn(Turned { message, calls }).into()
     }
 
     /// Pauses until an event of this name brings the `data`. It may have been sent up to `since` before the execution began.

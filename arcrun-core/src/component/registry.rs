@@ -20,6 +20,8 @@ pub(crate) struct Registry {
     pub allowed: Option<BTreeSet<String>>,
     /// The programs that the operator lets workflows run.
     pub programs: BTreeSet<String>,
+    /// The ids of those that every arcrun has, and no worker needs to publish.
+    pub built_in: BTreeSet<String>,
 }
 
 impl Registry {

@@ -8,3 +8,5 @@ pub(crate) const CHILD: &str = "trigger_workflow";
 pub(crate) const ENDPOINT: &str = "http_endpoint";
 /// The component whose node gives a workflow a schedule.
 pub(crate) const CRON: &str = "cron";
+/// The parameter in which a component that takes turns gets the earlier ones.
+pub const HISTORY: &str = "_history";

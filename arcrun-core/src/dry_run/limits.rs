@@ -25,12 +25,12 @@ impl Limits {
             scheduler.admit_execution();
         }
         self.opens_at = None;
-        let program = scheduler.state().program.clone();
+
         for key in Vec::from_iter(scheduler.state().activity.queues().map(|(key, _)| key.clone())) {
             let used = self.by_key.entry(key.clone()).or_default();
             used.holders.retain(|step| scheduler.state().activity.get(step).is_some_and(Active::is_calling));
             while let Some(step) = scheduler.state().activity.queue(&key).map(|(step, _)| step.clone()) {
-                let node = &program.plan.0.nodes[step.node];
+                let node = scheduler.state().shared_node(&step);
                 let capacity = node.limit.as_ref().map(|limit| limit.capacity).unwrap_or_default();
                 let opens_at = capacity
                     .rate
@@ -41,7 +41,7 @@ impl Limits {
                     break;
                 }
                 scheduler.admit(&step);
-                used.holders.extend((capacity.concurrency.is_some() && !node.runs_child()).then_some(step));
+                used.holders.extend((capacity.concurrency.is_some() && !node.runs_others()).then_some(step));
                 capacity.rate.inspect(|_| used.starts.push_front(now));
             }
         }

@@ -5,7 +5,7 @@ mod limits;
 mod preview;
 mod testing;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
@@ -18,19 +18,28 @@ pub(crate) use testing::test;
 
 use crate::base::json::Json;
 use crate::base::time::Millis;
+use crate::component::CHILD;
 use crate::journal::{Event, InboxMessage, Reader};
-use crate::model::{Error, Result, StepPath};
-use crate::plan::Node;
+use crate::model::{Result, StepPath};
 use crate::report::{Execution, Rows, TraceStep, Tracer};
-use crate::runtime::{Runtime, driver};
+use crate::runtime::Runtime;
+use crate::runtime::driver::{self, Functions, Wiring};
 use crate::scheduler::{Call, Command, Outcome, PreviousResults, Scheduler, StepResult};
 use crate::state::{OpenPause, State, StepId};
 use limits::Limits;
 
 /// Decides what stands in for the world.
-trait Stubs: Send {
+trait Stubs: Send + Sync {
     /// `None` calls the component. Otherwise the outcome comes after this many milliseconds.
-    fn stub(&mut self, node: &Node, path: &StepPath, call: &Call) -> Option<(Millis, Outcome)>;
+    fn stub(&mut self, state: &State, call: &Call) -> Option<(Millis, Outcome)>;
+
+    /// For a call that it would make, of a component that only a worker has.
+    fn lacks(&mut self, call: &Call) -> Outcome;
+
+    /// Whether it stands in for the whole of a durable function.
+    fn has_mock(&self, _path: &StepPath) -> bool {
+        false
+    }
 
     /// Comes before [`stub`](Self::stub), and decides a call for which that cannot, since it must wait.
     fn intercept<'a>(
@@ -62,13 +71,14 @@ enum Interception {
 
 /// Something that happens at a set time.
 enum Pending {
-    Return(StepId, Outcome, Vec<String>),
+    Return(StepId, Box<Outcome>, Vec<String>),
     Deliver(InboxMessage),
 }
 
 impl Pending {
     fn bytes(&self) -> usize {
-        if let Self::Return(_, Outcome::Result(result), _) = self { result.output.text().len() } else { 0 }
+        let Self::Return(_, outcome, _) = self else { return 0 };
+ if let Outcome::Result(result) = &**outcome { result.output.text().len() } else { 0 }
     }
 }
 
@@ -88,6 +98,9 @@ struct DryRun<'a, D> {
     scheduler: Scheduler,
     tracer: Tracer,
     limits: Limits,
+    functions: Functions,
+    /// The components that only a worker has.
+    remote: HashSet<Arc<str>>,
     previous: Option<Reader>,
     /// By time, then in the order that they were set.
     queue: BTreeMap<(Millis, u64), Pending>,
@@ -104,6 +117,10 @@ async fn simulate(
     stubs: &mut impl Stubs,
 ) -> Result<DryRunResult> {
     let (start, (previous, reader)) = (state.origin.clock, previous.unzip());
+    let mut remote = HashSet::new();
+    for binding in state.graph().bindings.values().filter(|binding| &*binding.id != CHILD) {
+        remote.extend(runtime.catalog().lacks(binding).await?.then(|| binding.id.clone()));
+    }
     let (reports, budget) = (runtime.reports(), &runtime.process.budget);
     let tracer = Tracer::new(state.clone(), Rows::AllWhole, budget.pool());
     let scheduler = Scheduler::new(state, previous.unwrap_or_default(), budget.ceiling(), None);
@@ -113,6 +130,8 @@ async fn simulate(
         scheduler,
         tracer,
         limits: Limits::default(),
+        functions: Functions::default(),
+        remote,
         previous: reader,
         queue: BTreeMap::new(),
         queued: 0,
@@ -143,6 +162,11 @@ impl<D: Stubs> DryRun<'_, D> {
         // Calls return at once, so only their outputs pile up.
         let is_full = self.queued_bytes > self.runtime.process.budget.pool() && !self.queue.is_empty();
         self.scheduler.at(self.now).advance(if is_full { 0 } else { usize::MAX });
+        let (stubs, remote) = (&*self.stubs, &self.remote);
+        let is_run = |state: &State, step: &StepId| {
+            !stubs.has_mock(&state.path(step)) && !remote.contains(state.node(step).component_identity())
+        };
+        self.functions.run(&self.runtime, &mut self.scheduler, is_run).await?;
         self.limits.admit(&mut self.scheduler, self.now);
         if self.scheduler.due_hook().is_some() {
             self.scheduler.end_after_hook(None, None);
@@ -157,25 +181,43 @@ impl<D: Stubs> DryRun<'_, D> {
                 self.schedule(delay, Pending::Deliver(message));
             }
         }
+        let has_admitted_a_function = decisions
+            .commands
+            .iter()
+            .any(|command| matches!(command, Command::Call(call) if self.is_run_as_function(call)));
         for command in decisions.commands {
             match command {
+                Command::Call(call) if self.is_run_as_function(&call) => {}
                 Command::Call(call) => self.call(call).await?,
                 Command::Abandon(step) => {
+                    self.functions.stop(&step);
                     self.queue.retain(|_, pending| !matches!(pending, Pending::Return(of, ..) if *of == step))
                 }
                 Command::CancelChild { .. } | Command::Uncache(..) | Command::Unwatch(_) => {}
             }
         }
         let may_have_room = self.scheduler.wanted_bytes().is_some() && self.queue.is_empty();
-        Ok(self.scheduler.has_work() || may_have_room || (self.scheduler.state().ended.is_none() && self.jump()))
+        // A function that got its place only now has yet to run.
+        Ok(has_admitted_a_function
+            || self.scheduler.has_work()
+            || may_have_room
+            || (self.scheduler.state().ended.is_none() && self.jump()))
+    }
+
+    fn is_run_as_function(&self, call: &Call) -> bool {
+        let is_stood_in_for = self.stubs.has_mock(&call.path) || self.remote.contains(call.node.component_identity());
+        call.node.is_function() && call.attempt.reuses.is_none() && !is_stood_in_for
     }
 
     async fn call(&mut self, call: Box<Call>) -> Result<()> {
         let (state, step) = (self.scheduler.state(), call.step.clone());
-        let stubbed = |stubs: &mut D| stubs.stub(&state.graph().nodes[step.node], &state.path(&step), &call);
-        let (delay, outcome, notes) = if let (Some(reader), Some(seq)) = (&self.previous, call.attempt.reuses) {
-            let result = reader.result(seq).await.map_err(|fault| Error::in_execution(&state.origin.id, fault))?;
-            (0, StepResult::reused(result).into(), Vec::new())
+        let (path, closure) = (call.path.clone(), self.functions.closure_of(state, &call));
+        let is_remote = self.remote.contains(call.node.component_identity());
+        let stubbed = |stubs: &mut D| stubs.stub(state, &call).or_else(|| is_remote.then(|| (0, stubs.lacks(&call))));
+        let (delay, outcome, notes) = if state.activity.get(&step).is_none() {
+            return Ok(());
+        } else if let Some(reader) = self.previous.as_ref().filter(|_| call.attempt.reads_journal()) {
+            (0, driver::read_journal(reader, &call.attempt).await?, Vec::new())
         } else if call.cancels_child {
             (0, StepResult::failed("the child was cancelled").into(), Vec::new())
         } else if let Some((delay, outcome)) = match self.stubs.intercept(&self.runtime, state, &call).await? {
@@ -186,11 +228,17 @@ impl<D: Stubs> DryRun<'_, D> {
             (delay, outcome, Vec::new())
         } else {
             let (memory, cancellation) = (self.runtime.process.budget.open(None), CancellationToken::new());
-            let (outcome, notes) =
-                driver::invoke(&self.runtime, &state.origin, &state.program, call, &memory, cancellation, None).await?;
-            (0, self.stubs.review(&state.path(&step), outcome), notes)
+            let (outcome, notes) = driver::invoke(
+                &self.runtime,
+                &state.origin,
+                &state.program,
+                call,
+                Wiring { memory: &memory, cancellation, live_notes: None, closure },
+            )
+            .await?;
+            (0, self.stubs.review(&path, outcome), notes)
         };
-        self.schedule(delay, Pending::Return(step, outcome, notes));
+        self.schedule(delay, Pending::Return(step, Box::new(outcome), notes));
         Ok(())
     }
 
@@ -210,7 +258,7 @@ impl<D: Stubs> DryRun<'_, D> {
         };
         (self.now, self.queued_bytes) = (pending.key().0, self.queued_bytes - pending.get().bytes());
         match pending.remove() {
-            Pending::Return(step, outcome, notes) => self.scheduler.at(self.now).returned(&step, outcome, notes),
+            Pending::Return(step, outcome, notes) => self.scheduler.at(self.now).returned(&step, *outcome, notes),
             Pending::Deliver(message) => self.scheduler.at(self.now).receive(message),
         }
         true

@@ -1,6 +1,6 @@
 //! Previews of a run and of a retry. Pure steps run, and on request those that read; the output of any other is unknown.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use futures_util::future::BoxFuture;
 use serde::Serialize;
@@ -9,9 +9,9 @@ use serde_json::Value;
 use super::{DryRunResult, Interception, Stubs, simulate};
 use crate::base::json::Json;
 use crate::base::time::{self, Millis};
+use crate::component::Turned;
 use crate::journal::Child;
 use crate::model::{Author, Caller, Failure, Result, StepPath, Warning};
-use crate::plan::Node;
 use crate::replay;
 use crate::report::{Report, StepStatus};
 use crate::runtime::{Retry, Run, Runtime, driver};
@@ -109,7 +109,7 @@ impl Previewer {
         let mut previewer = Self { reads: true, ..Self::default() };
         let DryRunResult { execution, output, .. } = simulate(runtime, first, None, &mut previewer).await?;
         let is_whole = previewer.not_run.is_empty() && execution.status.is_finished();
-        Ok(is_whole.then(|| driver::child_outcome(&execution.workflow.clone(), Report { execution, output })))
+        Ok(is_whole.then(|| driver::child_outcome(&execution.workflow.clone(), Report { output, ..execution.into() })))
     }
 
     fn note(&mut self, path: &StepPath, partial: bool) -> Outcome {
@@ -118,9 +118,12 @@ impl Previewer {
     }
 
     fn into_preview(self, result: DryRunResult, is_retry: bool) -> Preview {
+        let functions: HashSet<_> =
+            self.not_run.keys().flat_map(|path| path.match_indices('/').map(|(at, _)| &path[..at])).collect();
         let steps = result.steps.into_iter().map(|step| PreviewStep {
             status: match (self.not_run.get(&step.path), step.status) {
                 _ if step.reused => Prospect::Reused,
+                (None, StepStatus::Succeeded) if functions.contains(&*step.path) => Prospect::WouldRun,
                 (Some(true), _) if is_retry => Prospect::MayRun,
                 (None, StepStatus::Succeeded) => Prospect::Succeeded,
                 (None, StepStatus::Failed) => Prospect::Failed,
@@ -155,28 +158,37 @@ impl Stubs for Previewer {
             if !self.reads || parameters.partial || parameters.has_step_key() {
                 return Ok(Interception::None);
             }
-            Ok(match (&call.attempt.child, state.graph().nodes[call.step.node].binding()) {
+            Ok(match (&call.attempt.child, call.node.binding()) {
                 (Some(child), _) if child.detached => Interception::None,
                 (Some(child), _) => {
                     let outcome = Self::run_child(runtime, state, child, &parameters.value).await?;
                     outcome.map_or(Interception::None, Interception::Outcome)
                 }
-                (None, Some(binding)) => {
-                    let component = runtime.catalog().component(&state.origin.id, binding).await?;
-                    if component.contract().only_reads(&parameters.value) {
-                        Interception::Call
-                    } else {
-                        Interception::None
-                    }
+                (None, Some(binding))
+                    if binding.only_reads(&parameters.value)
+                        && !call.node.is_pure()
+                        && !runtime.catalog().lacks(binding).await? =>
+                {
+                    Interception::Call
                 }
-                (None, None) => Interception::None,
+                (None, _) => Interception::None,
             })
         })
     }
 
-    fn stub(&mut self, node: &Node, path: &StepPath, call: &Call) -> Option<(Millis, Outcome)> {
-        (!node.is_pure() || call.parameters.partial || call.parameters.has_step_key())
-            .then(|| (0, self.note(path, call.parameters.partial)))
+    fn stub(&mut self, state: &State, call: &Call) -> Option<(Millis, Outcome)> {
+        // One call of each tool stands for any.
+        let tools = state.graph().tools(call.step.node).filter(|_| call.attempt.turn == 0 && !call.step.is_inner());
+        let calls: Vec<_> = tools.map(|(_, tool)| (tool.into(), String::new())).collect();
+        if !calls.is_empty() {
+            return Some((0, Outcome::Turn(Turned { message: Json::unknown(), calls }, Default::default())));
+        }
+        (!call.node.is_pure() || call.parameters.partial || call.parameters.has_step_key())
+            .then(|| (0, self.lacks(call)))
+    }
+
+    fn lacks(&mut self, call: &Call) -> Outcome {
+        self.note(&call.path, call.parameters.partial)
     }
 
     fn review(&mut self, path: &StepPath, outcome: Outcome) -> Outcome {

@@ -12,13 +12,13 @@ use crate::base::json::{Json, Kind};
 use crate::base::text;
 use crate::base::time::{self, Millis};
 use crate::catalog::Workflow;
-use crate::component::{failure, reports_failure, success};
+use crate::component::{Turned, failure, reports_failure, success};
 use crate::journal::{Answer, InboxMessage};
 use crate::model::{Caller, Error, ErrorKind, Result, StepPath, Warning};
-use crate::plan::{Node, Plan};
+use crate::plan::Plan;
 use crate::runtime::{Run, Runtime, schema_violation};
 use crate::scheduler::{Call, Outcome, StepResult};
-use crate::state::OpenPause;
+use crate::state::{OpenPause, State};
 use crate::yaml::from_yaml;
 
 /// How one test went.
@@ -78,12 +78,15 @@ impl<'de> Deserialize<'de> for Mocks {
 }
 
 #[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a mapping with `data`, `error`, `output` or `pending`")]
+#[serde(deny_unknown_fields, expecting = "a mapping with `data`, `error`, `output`, `calls` or `pending`")]
 struct Mock {
     data: Option<Json>,
     error: Option<String>,
     /// The whole output, for one with keys beside `data`.
     output: Option<Json>,
+    /// The tools that a model calls in this turn.
+    #[serde(default)]
+    calls: Vec<MockCall>,
     #[serde(default)]
     pending: bool,
     /// The failure is one that `policy.retry` leaves alone.
@@ -91,6 +94,14 @@ struct Mock {
     permanent: bool,
     #[serde(default, deserialize_with = "time::deserialize_duration")]
     after: Option<Duration>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct MockCall {
+    tool: String,
+    #[serde(default)]
+    arguments: serde_json::Map<String, Value>,
 }
 
 impl Mock {
@@ -116,29 +127,56 @@ struct ScriptedRun {
 }
 
 impl Script {
+    fn find(&self, path: &StepPath) -> Option<(&String, &Mocks)> {
+        [path.to_string().into(), path.node.clone(), path.name_in_any_item()]
+            .iter()
+            .find_map(|key| self.0.get_key_value(&**key))
+    }
+
     fn next(&self, path: &StepPath, asked: &mut HashMap<String, usize>) -> Option<Mock> {
-        let (key, Mocks(replies)) = self.0.get_key_value(&path.to_string()).or(self.0.get_key_value(&*path.node))?;
+        let (key, Mocks(replies)) = self.find(path)?;
         let count = asked.entry(key.clone()).and_modify(|count| *count += 1).or_default();
         replies.get(*count).or(replies.last()).cloned()
     }
 }
 
 impl Stubs for ScriptedRun {
-    fn stub(&mut self, node: &Node, path: &StepPath, _: &Call) -> Option<(Millis, Outcome)> {
+    fn stub(&mut self, _: &State, call: &Call) -> Option<(Millis, Outcome)> {
+        let Call { node, path, .. } = call;
         match self.mocks.next(path, &mut self.asked[0]) {
+            Some(reply) if !reply.calls.is_empty() && node.takes_turns() => {
+                let calls = reply
+                    .calls
+                    .iter()
+                    .enumerate()
+                    .map(|(place, call)| (call.tool.clone(), format!("{place}.arguments")));
+                Some((
+                    reply.delay(),
+                    Outcome::Turn(
+                        Turned { message: Json::of(&reply.calls), calls: calls.collect() },
+                        Default::default(),
+                    ),
+                ))
+            }
             Some(reply) if reply.pending => Some((reply.delay(), Outcome::Pending { task: path.to_string() })),
             Some(reply) if reply.permanent => Some((reply.delay(), StepResult::of(reply.into_output()).into())),
             Some(reply) => Some((reply.delay(), StepResult::of(reply.into_output()).retryable().into())),
             // A question that also changes something needs a mock.
             None if node.is_pure() || (node.asks() && !(node.is_question() && node.writes())) => None,
-            None => {
-                let (name, component) = (&node.name, node.component());
-                self.problems.push(format!(
-                    "`{name}` calls `{component}`, which a test never does; add `{name}: {{data: …}}` to `mocks`"
-                ));
-                Some((0, StepResult::failed("it has no mock").into()))
-            }
+            None => Some((0, self.lacks(call))),
         }
+    }
+
+    fn lacks(&mut self, Call { node, path, .. }: &Call) -> Outcome {
+        let (name, component) = (&path.node, node.component());
+        self.problems.push(format!(
+            "`{name}` calls `{component}`, which a test never does; add `{name}: {{data: …}}` to `mocks`"
+        ));
+        StepResult::failed("it has no mock").into()
+    }
+
+    fn has_mock(&self, path: &StepPath) -> bool {
+        self.mocks.find(path).is_some()
     }
 
     fn answer(&mut self, path: &StepPath, pause: &OpenPause) -> Option<(Millis, InboxMessage)> {
@@ -194,7 +232,7 @@ pub(crate) async fn test(
 /// Gives the problems, and the warnings of the run.
 async fn run_test(runtime: &Runtime, plan: &Plan, test: Test, caller: &Caller) -> Result<(Vec<String>, Vec<Warning>)> {
     let Test { input, now, headers, query, mocks, answers, expect, .. } = test;
-    let nodes = mocks.0.keys().chain(answers.0.keys()).filter_map(|key| key.split('[').next());
+    let nodes = mocks.0.keys().chain(answers.0.keys()).filter_map(|key| key.split(['[', '/']).next());
     let strangers = nodes.filter(|node| !plan.0.by_name.contains_key(*node));
     let mut problems: Vec<_> = strangers
         .map(|node| format!("the workflow has no node `{node}`; {}", text::suggest(node, plan.nodes())))

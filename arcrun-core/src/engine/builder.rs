@@ -68,6 +68,14 @@ impl EngineBuilder {
         components.into_iter().fold(self, Self::component)
     }
 
+    /// Says that every arcrun has the components so far, so that no worker publishes them.
+    #[doc(hidden)]
+    pub fn all_built_in(mut self) -> Self {
+        let registry = Arc::make_mut(&mut self.catalog.registry);
+        registry.built_in = registry.every_version().map(|contract| contract.id().into()).collect();
+        self
+    }
+
     /// Lets components of this kind be [published](Engine::publish) and run.
     pub fn component_kind(mut self, kind: impl ComponentKind) -> Self {
         self.catalog.kinds.push(Arc::new(kind));

@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use smallvec::SmallVec;
 
-use super::{Awaited, Conclusion, Taken, Undoes};
+use super::{Awaited, Conclusion, InnerKind, Taken, ToolCall, Undoes};
 use crate::base::digest::{self, Fingerprint};
 use crate::base::json::Json;
 use crate::base::time::Millis;
-use crate::model::{AnswerBy, Author, ClientInfo, Failure, Format, PauseKind, Status, StepPath, Warning};
+use crate::model::{AnswerBy, Author, ClientInfo, Failure, Format, PauseKind, Status, StepPath, Usage, Warning};
 
 /// A record's position in its journal, from 0.
 pub(crate) type Seq = u64;
@@ -34,8 +34,26 @@ pub(crate) enum Event {
     Began(Box<Began>),
     /// The second record, and the first of each retry. Its payload is the [`Sources`](super::Sources).
     Defined(Defined),
-    /// An undo from before a retry, which comes before all else. Its payload is its call, as this generation renders it.
-    Owed { undoes: Undoes },
+    /// An undo from before a retry. One that had failed comes before all else. Its payload is its call, as this generation renders it.
+    Owed {
+        undoes: Undoes,
+        /// That of an inner step.
+        #[serde(default, skip_serializing_if = "is_default")]
+        kind: Option<Box<InnerKind>>,
+        /// Whether it had never started, and so runs only if this generation is undone too.
+        #[serde(default, skip_serializing_if = "is_default")]
+        is_standing: bool,
+    },
+    /// A function has reached a new inner step, which starts with the next record. Its payload is the step's input.
+    Reached { step: StepPath, function: StepPath, kind: Box<InnerKind> },
+    /// A function waits for its inner steps, and need not run until one has moved.
+    Awaiting { step: StepPath },
+    /// Its function no longer awaits an inner step.
+    Withdrawn { step: StepPath },
+    /// A model calls tools. Its payload is the model's message.
+    Turned { step: StepPath, calls: Vec<ToolCall>, usage: Usage },
+    /// A conversation from before a retry goes on. Its payload is the turns so far.
+    Recalled { step: StepPath },
     /// The execution has its place under the workflow's limit.
     Admitted,
     /// An attempt waits for its limit.
@@ -71,6 +89,11 @@ pub(crate) enum Event {
         /// Whether the output holds a file value.
         #[serde(default, skip_serializing_if = "is_default")]
         has_files: bool,
+        #[serde(default, skip_serializing_if = "is_default")]
+        usage: Usage,
+        /// For a failure: whether something outside may have changed by it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        may_have_written: bool,
         /// The id of a breakpoint that holds the edges back.
         #[serde(default, skip_serializing_if = "is_default")]
         breakpoint: Option<String>,
@@ -84,6 +107,8 @@ pub(crate) enum Event {
         until: Millis,
         #[serde(default, skip_serializing_if = "is_default")]
         outcome_unknown: Option<bool>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        usage: Usage,
     },
     /// Its payload is the output that the step gives at `until`.
     Slept { step: StepPath, until: Millis },
@@ -140,9 +165,15 @@ impl Event {
             Self::Noted { notes, .. } if *notes == [NOTE_FROM_THE_FUTURE] => Format::NEXT,
             Self::Defined(defined) => defined.format,
             Self::Began(began) => began.format(),
-            Self::Finished { has_files: true, .. }
+            Self::Started { attempt: Attempt { has_timed_out: true, .. }, .. }
+            | Self::Finished { has_files: true, .. }
             | Self::Rested { .. }
             | Self::Owed { .. }
+            | Self::Reached { .. }
+            | Self::Awaiting { .. }
+            | Self::Withdrawn { .. }
+            | Self::Turned { .. }
+            | Self::Recalled { .. }
             | Self::Admitted
             | Self::Queued { .. }
             | Self::Paused { pause: PauseHead { event: Some(_), .. }, .. }
@@ -219,6 +250,9 @@ pub(crate) struct Defined {
     /// When the retry began, if the workflow has a `timeout` to count from then.
     #[serde(default, skip_serializing_if = "is_default")]
     pub retried_at: Option<Millis>,
+    /// That of the generations before it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub usage: Usage,
     /// That of its payload, for the record's frame.
     #[serde(skip)]
     pub format: Format,
@@ -257,6 +291,21 @@ pub(crate) struct Attempt {
     pub child: Option<Box<Child>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub undoes: Option<Box<Undoes>>,
+    /// For a function: a mark by which a retry knows the inner steps that belong to it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scope: u64,
+    /// For a model: how many turns came before.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub turn: u32,
+    /// For a model: the record, from before a retry, up to which its conversation is read in place of a call.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub recalls: Option<Seq>,
+    /// For a step with an undo: the key of the one that it follows, whose undo its own replaces.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replaces: Option<u64>,
+    /// Whether it has timed out, and only waits for its child to be undone.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_timed_out: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -276,6 +325,9 @@ pub(crate) struct ChildPauses {
     pub count: u64,
     /// The ids of the first few, and their tasks.
     pub names: Vec<String>,
+    /// What the child has taken since it last started.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub usage: Usage,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -315,6 +367,14 @@ pub(crate) struct Ending {
     /// Whether it never ran, since its limit was full.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_skipped: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub usage: Usage,
+    /// The part of that from before its last retry.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub earlier_usage: Usage,
+    /// Whether a failure that nothing handled may have changed something outside.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub may_have_written: bool,
 }
 
 impl Ending {
@@ -353,6 +413,16 @@ pub(crate) fn is_outcome_unknown(recorded: Option<bool>, error: &str) -> bool {
 }
 
 impl Attempt {
+    /// Whether it calls nothing, and only reads what is stored from before a retry.
+    pub fn reads_journal(&self) -> bool {
+        self.reuses.is_some() || self.recalls.is_some()
+    }
+
+    /// The number of the key that its call gives to services. Each turn of a model is a call of its own.
+    pub fn call_key(&self) -> u64 {
+        self.key ^ u64::from(self.turn)
+    }
+
     /// Whether its counts could be real, and can be counted on from.
     pub fn is_in_range(&self) -> bool {
         (1..u32::MAX).contains(&self.number) && self.crashes < u32::MAX

@@ -6,6 +6,7 @@ mod codec;
 mod coordination;
 mod event;
 mod inbox;
+mod inner;
 mod program;
 mod reader;
 mod summary;
@@ -19,6 +20,7 @@ pub(crate) use event::{
     Seq, is_outcome_unknown,
 };
 pub(crate) use inbox::{Answer, InboxMessage};
+pub(crate) use inner::{InnerKind, ToolCall};
 pub(crate) use program::{Origin, Program, Source, Sources};
 pub(crate) use reader::Reader;
 pub(crate) use summary::Summary;

@@ -112,7 +112,7 @@ impl Source {
             children: plan.0.child_names().into_iter().map(Into::into).collect(),
             bindings: plan.0.bindings.clone(),
             programs: plan.0.programs.clone(),
-            has_undos: plan.0.has_undos,
+            has_undos: plan.0.has_undos || plan.0.has_functions,
         }
     }
 
@@ -197,9 +197,9 @@ impl Program {
         self.every_source().map(|source| source.format).max().unwrap_or_default()
     }
 
-    /// Whether it or a child has an undo.
+    /// Whether it has an undo, or a child may have.
     pub fn has_undos(&self) -> bool {
-        self.every_source().any(|source| source.has_undos)
+        self.plan.0.has_undos || self.sources.children.values().any(|source| source.has_undos)
     }
 
     fn every_source(&self) -> impl Iterator<Item = &Source> {

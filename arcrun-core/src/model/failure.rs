@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// A step that failed, with no edge to handle that.
+/// A step that failed, with no edge to handle that. In a [durable function](crate::Flow) it is the error of an inner step.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Failure {
@@ -14,6 +14,14 @@ pub struct Failure {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
 }
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "`{}` failed: {}", self.path, self.error)
+    }
+}
+
+impl std::error::Error for Failure {}
 
 /// Something that stopped nothing, but may not be what was meant.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -15,6 +15,7 @@ mod skill;
 mod status;
 mod step_error;
 mod step_path;
+mod usage;
 mod webhook;
 
 pub use caller::Author;
@@ -33,4 +34,5 @@ pub use skill::{Skill, SkillSource};
 pub use status::Status;
 pub use step_error::{ErrorMark, StepError};
 pub(crate) use step_path::{Items, StepPath};
+pub use usage::Usage;
 pub(crate) use webhook::{Scheme, Signature, Webhook};

@@ -32,6 +32,11 @@ impl StepError {
         }
     }
 
+    pub(crate) fn of_panic(who: &str, panic: &(dyn std::any::Any + Send)) -> Self {
+        let said = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
+        Self::new(format!("{who} panicked: {}", said.unwrap_or("no message")))
+    }
+
     /// What went wrong.
     pub fn message(&self) -> &str {
         &self.message

@@ -10,6 +10,8 @@ use smallvec::SmallVec;
 pub(crate) type Items = SmallVec<[u32; 4]>;
 
 /// A node's name and its item in each loop around it, written `post[3][0]`.
+///
+/// The name of an inner step begins with the path of its function, as in `order[3]/reserve[2]`.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct StepPath {
     pub node: Arc<str>,
@@ -17,9 +19,23 @@ pub(crate) struct StepPath {
 }
 
 impl StepPath {
+    /// The node of the workflow that it is, or is inside.
+    pub fn outermost_node(&self) -> &str {
+        self.node.split(['/', '[']).next().unwrap_or_default()
+    }
+
+    /// Its name, but for the loop items of its function.
+    pub fn name_in_any_item(&self) -> Arc<str> {
+        match self.node.split_once('/') {
+            Some((function, rest)) if function.ends_with(']') => format!("{}/{rest}", self.outermost_node()).into(),
+            _ => self.node.clone(),
+        }
+    }
+
     pub fn parse(text: &str) -> Option<Self> {
-        let mut parts = text.split('[');
-        let node = parts.next()?.into();
+        let last = text.rfind('/').unwrap_or(0);
+        let (node, items) = text.split_at(text[last..].find('[').map_or(text.len(), |at| last + at));
+        let (node, parts) = (node.into(), items.split('[').skip(1));
         Some(Self { node, items: parts.map(|part| part.strip_suffix(']')?.parse().ok()).collect::<Option<_>>()? })
     }
 }

@@ -9,7 +9,8 @@ mod undos;
 pub(crate) use kept::{KeptStates, Purpose};
 pub(crate) use undos::repeat_undos;
 
-use crate::journal::{Began, Origin, Program, Reader, Summary};
+use crate::base::json::Json;
+use crate::journal::{Began, Event, Origin, Program, Reader, Seq, Summary};
 use crate::model::{Error, Result};
 use crate::scheduler::PreviousResults;
 use crate::state::State;
@@ -51,6 +52,19 @@ pub(crate) async fn previous_results(
     .await
 }
 
+/// The turns of a conversation, up to the one of the record `seq`.
+pub(crate) async fn conversation(reader: &Reader, seq: Seq) -> StoreResult<Json> {
+    let mut state = first_state_before(reader, seq).await?;
+    let mut entries = reader.entries(state.length);
+    while let Some(entry) = entries.next().await?.filter(|entry| state.apply(entry).is_some()) {
+        if let (Event::Turned { step, .. } | Event::Recalled { step }, true) = (&entry.event, entry.seq == seq) {
+            let turns = state.step(step).and_then(|step| Some(Json::of(&state.conversation(&step)?.turns)));
+            return turns.ok_or_else(|| Reader::damaged(seq));
+        }
+    }
+    Err(Reader::damaged(seq))
+}
+
 /// Reads from an execution's journal, and names the execution in any error.
 pub(crate) async fn reading<T>(
     store: &Store,
@@ -76,6 +90,13 @@ pub(crate) async fn is_of_journal(reader: &Reader, state: &State) -> StoreResult
 
 pub(crate) async fn first_state(reader: &Reader) -> StoreResult<State> {
     first_state_of(reader, Summary::of(reader.execution())?).await
+}
+
+/// Of the generation that the record `seq` is in.
+async fn first_state_before(reader: &Reader, seq: Seq) -> StoreResult<State> {
+    let mut summary = Summary::of(reader.execution())?;
+    summary.definitions.retain(|start| *start < seq);
+    first_state_of(reader, summary).await
 }
 
 /// Of the last generation that `summary` has.

@@ -40,10 +40,10 @@ pub(super) fn interval(state: &State) -> Seq {
 }
 
 /// Whether one is due, if there has been none since `from`. So the end of a wide loop, which shortens the interval, gets one.
-///
-/// The undos that are owed grow with the journal, so a workflow that has any gets none.
 pub(crate) fn is_due(from: Seq, state: &State) -> bool {
-    state.ended.is_none() && !state.graph().has_undos && from / interval(state) < state.length / interval(state)
+    state.ended.is_none()
+        && !state.graph().has_growing_state()
+        && from / interval(state) < state.length / interval(state)
 }
 
 /// `state` must be stored.

@@ -1,22 +1,24 @@
-//! Hands the undos that did not succeed on to the next generation.
+//! Hands the undos that have failed or never started on to the next generation.
 
 use std::collections::BTreeMap;
 
-use super::{first_state_of, reading};
+use super::{first_state_before, reading};
 use crate::base::json::Json;
 use crate::base::time;
-use crate::journal::{Event, JournalEntry, Reader, Seq, Summary, Undoes};
+use crate::journal::{Event, JournalEntry, Reader, Seq, Undoes};
 use crate::model::{Error, ErrorKind, Result};
-use crate::state::State;
+use crate::state::{Owed, State};
 use crate::store::{Entry, Store, StoreResult};
 
 /// Applies the entries that `next` begins with, and gives them. An undo that its workflow no longer has is dropped.
 pub(crate) async fn repeat_undos(store: &Store, entry: &Entry, next: &mut State) -> Result<Vec<JournalEntry>> {
-    let mut unpaid = super::state(store, entry).await?.unpaid_undos().clone();
-    let graph = next.graph();
-    unpaid
-        .retain(|_, undoes| graph.by_name.get(&undoes.step.node).is_some_and(|&node| graph.nodes[node].undo.is_some()));
-    if let Some(Undoes { step, .. }) = unpaid.values().find(|undoes| next.step(&undoes.step).is_none()) {
+    let (last, graph) = (super::state(store, entry).await?, next.graph());
+    let is_kept = |owed: &&Owed| {
+        let node = graph.by_name.get(owed.undoes.step.outermost_node()).map(|&node| &graph.nodes[node]);
+        node.is_some_and(|node| if owed.step.is_inner() { node.is_function() } else { node.undo.is_some() })
+    };
+    let unpaid = Vec::from_iter(last.unpaid_undos().values().filter(is_kept));
+    if let Some(step) = unpaid.iter().map(|owed| &owed.undoes.step).find(|step| next.outermost_step(step).is_none()) {
         let message = format!("`{step}` has yet to be undone, and the given workflow has it in other loops");
         return Err(Error::new(
             ErrorKind::Invalid,
@@ -24,11 +26,25 @@ pub(crate) async fn repeat_undos(store: &Store, entry: &Entry, next: &mut State)
             "leave it where it was, or remove its `ON_UNDO` to give up the undo",
         ));
     }
-    let calls = reading(store, entry, async |reader| render(reader, unpaid, next).await).await?;
-    let mut entries = Vec::new();
-    for (undoes, call) in calls.into_iter().rev() {
-        let owed =
-            JournalEntry { seq: next.length, at: time::now(), event: Event::Owed { undoes }, payload: Some(call) };
+    let fits = |owed: &&Owed| is_kept(owed) && !owed.lacks_output && next.outermost_step(&owed.undoes.step).is_some();
+    let standing = last.standing_undos().into_iter().filter(fits).map(|owed| (owed, true));
+    let all = Vec::from_iter(unpaid.into_iter().rev().map(|owed| (owed, false)).chain(standing));
+    let of_nodes = all
+        .iter()
+        .map(|(owed, _)| owed)
+        .filter(|owed| !owed.step.is_inner())
+        .map(|owed| (owed.undoes.seq, owed.undoes.clone()));
+    let (of_nodes, mut entries) = (of_nodes.collect(), Vec::new());
+    let mut calls = reading(store, entry, async |reader| render(reader, of_nodes, next).await).await?;
+    for (Owed { step, undoes, call, .. }, is_standing) in all {
+        let kind = last.inner_step(step).map(|inner| Box::new((*inner.kind).clone()));
+        let payload = Some(calls.remove(&undoes.seq).unwrap_or_else(|| Json::of(&**call)));
+        let owed = JournalEntry {
+            seq: next.length,
+            at: time::now(),
+            event: Event::Owed { undoes: undoes.clone(), kind, is_standing },
+            payload,
+        };
         next.apply(&owed).ok_or_else(|| Error::in_execution(&entry.key.id, Reader::damaged(owed.seq)))?;
         entries.push(owed);
     }
@@ -36,12 +52,10 @@ pub(crate) async fn repeat_undos(store: &Store, entry: &Entry, next: &mut State)
 }
 
 /// Replays up to the end of each step, so that a fixed undo reads what the step saw.
-async fn render(reader: &Reader, mut unpaid: BTreeMap<Seq, Undoes>, next: &State) -> StoreResult<Vec<(Undoes, Json)>> {
-    let mut calls = Vec::new();
+async fn render(reader: &Reader, mut unpaid: BTreeMap<Seq, Undoes>, next: &State) -> StoreResult<BTreeMap<Seq, Json>> {
+    let mut calls = BTreeMap::new();
     while let Some(&first) = unpaid.keys().next() {
-        let mut summary = Summary::of(reader.execution())?;
-        summary.definitions.retain(|start| *start < first);
-        let mut state = first_state_of(reader, summary).await?;
+        let mut state = first_state_before(reader, first).await?;
         let mut entries = reader.entries(state.length);
         while state.ended.is_none()
             && let Some(entry) = entries.next().await?
@@ -52,7 +66,7 @@ async fn render(reader: &Reader, mut unpaid: BTreeMap<Seq, Undoes>, next: &State
                 let undo = next.step(&undoes.step).and_then(|step| next.graph().nodes[step.node].undo);
                 let call =
                     state.step(&undoes.step).and_then(|step| state.undo_call(&step, output.as_ref(), next, undo?));
-                calls.push((undoes, Json::of(&call.ok_or_else(|| Reader::damaged(entry.seq))?)));
+                calls.insert(undoes.seq, Json::of(&call.ok_or_else(|| Reader::damaged(entry.seq))?));
             }
             state.apply(&entry).ok_or_else(|| Reader::damaged(entry.seq))?;
         }

@@ -50,7 +50,7 @@ impl Plan {
         let edges = self.0.edges.iter().map(|edge| {
             let (source, target, label) = (edge.source, edge.target, format.label(std::slice::from_ref(&edge.written)));
             let is_undo = matches!(edge.relation, Relation::Undo);
-            match (format, edge.relation.is_loop()) {
+            match (format, edge.relation.has_body()) {
                 (DiagramFormat::Mermaid, _) if is_undo => format!("  n{source} -.->|{label}| n{target}\n"),
                 (DiagramFormat::Dot, _) if is_undo => {
                     format!("  n{source} -> n{target} [label={label}, style=dashed];\n")

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Pause;
 use crate::base::json::Json;
 use crate::journal::Ending;
-use crate::model::{Error, ErrorKind, Failure, NextAction, Result, Status, Warning};
+use crate::model::{Error, ErrorKind, Failure, NextAction, Result, Status, Usage, Warning};
 
 /// One run of a workflow.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -47,6 +47,9 @@ pub struct Execution {
     /// The execution of the `on_failure` workflow that its end started.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hook_id: Option<String>,
+    /// The tokens of all its calls of language models, through every retry, with those of the children that it waits for.
+    #[serde(skip_serializing_if = "Usage::is_zero")]
+    pub usage: Usage,
 }
 
 /// A limit that an execution waits for.
@@ -71,11 +74,27 @@ pub struct Report {
     pub execution: Execution,
     /// The output.
     pub output: Json,
+    /// The part of its usage that came since it last started.
+    pub(crate) recent_usage: Usage,
+    pub(crate) may_have_written: bool,
 }
 
 impl Report {
     pub(crate) fn new(id: &str, workflow: &str, ending: Ending, output: Option<Json>) -> Self {
-        let Ending { status, error, failures, failure_count, warnings, undone, undone_count, hook_id, .. } = ending;
+        let Ending {
+            status,
+            error,
+            failures,
+            failure_count,
+            warnings,
+            undone,
+            undone_count,
+            hook_id,
+            usage,
+            earlier_usage,
+            may_have_written,
+            ..
+        } = ending;
         let (execution_id, workflow, (pauses, pause_count)) = (id.into(), workflow.into(), Default::default());
         let execution = Execution {
             execution_id,
@@ -92,8 +111,14 @@ impl Report {
             undone,
             undone_count,
             hook_id,
+            usage,
         };
-        Self { execution, output: output.unwrap_or_default() }
+        Self {
+            execution,
+            output: output.unwrap_or_default(),
+            recent_usage: usage.since(earlier_usage),
+            may_have_written,
+        }
     }
 
     /// As the whole execution would be serialized.
@@ -104,7 +129,12 @@ impl Report {
 
 impl From<Execution> for Report {
     fn from(mut execution: Execution) -> Self {
-        Self { output: Json::of(&execution.output.take()), execution }
+        Self {
+            output: Json::of(&execution.output.take()),
+            recent_usage: execution.usage,
+            may_have_written: false,
+            execution,
+        }
     }
 }
 
@@ -141,6 +171,12 @@ impl Execution {
 
     /// An error unless it succeeded.
     pub fn check(&self) -> Result<()> {
+        if let Some(full) =
+            self.warnings.iter().find(|warning| warning.code == Warning::LIMIT_FULL && self.status == Status::Cancelled)
+        {
+            let message = format!("execution `{}` was skipped ({}): {}", self.execution_id, full.code, full.message);
+            return Err(Error::new(ErrorKind::RateLimited, message, "try again once the limit has room"));
+        }
         let (kind, state) = match (self.status, &self.error) {
             (Status::Succeeded, _) => return Ok(()),
             (Status::Failed, Some(error)) => (ErrorKind::ExecutionFailed, format!("failed: {error}")),

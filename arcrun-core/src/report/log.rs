@@ -40,7 +40,7 @@ pub(crate) async fn logs(store: &Store, id: &str, page: Page) -> Result<Listing<
 async fn read_rows(reader: &Reader, from: Seq, most: usize) -> StoreResult<Vec<LogRow>> {
     let mut definition =
         Summary::of(reader.execution())?.definitions.into_iter().rfind(|seq| *seq <= from).unwrap_or(1);
-    let (mut names, mut rows) = (Vec::new(), Vec::new());
+    let (mut names, mut rows) = (Vec::<std::sync::Arc<str>>::new(), Vec::new());
     let mut heads = reader.heads(from);
     while rows.len() < most
         && let Some(entry) = heads.next().await?
@@ -57,7 +57,9 @@ async fn read_rows(reader: &Reader, from: Seq, most: usize) -> StoreResult<Vec<L
         rows.push(LogRow {
             id: entry.seq,
             execution_id: reader.execution().key.id.clone(),
-            index: names.binary_search(name).map_err(|_| Reader::damaged(entry.seq))?,
+            index: names
+                .binary_search_by(|known| (**known).cmp(step.outermost_node()))
+                .map_err(|_| Reader::damaged(entry.seq))?,
             phase,
             component: name.to_string(),
             path: step.to_string(),

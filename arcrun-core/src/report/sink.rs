@@ -93,10 +93,12 @@ pub struct ExecutionEvent {
 /// What the log and the sink make of a record, if anything. A reused result is no attempt.
 pub(crate) fn attempt_in(event: &Event) -> Option<(Phase, &StepPath, Option<&str>)> {
     match event {
-        Event::Started { step, attempt, continued: false } if attempt.reuses.is_none() => {
+        Event::Started { step, attempt, continued: false } if !attempt.reads_journal() => {
             Some((Phase::Enter, step, None))
         }
-        Event::Finished { step, error: None, reused: false, .. } => Some((Phase::Exit, step, None)),
+        Event::Finished { step, error: None, reused: false, .. } | Event::Turned { step, .. } => {
+            Some((Phase::Exit, step, None))
+        }
         Event::Finished { step, error: Some(error), .. } | Event::BackedOff { step, error, .. } => {
             Some((Phase::Error, step, Some(error)))
         }

@@ -6,7 +6,7 @@ use super::{Execution, LimitWait, Pause, PendingWaits, Report, Reports};
 use crate::base::json::Json;
 use crate::base::text;
 use crate::journal::{Event, JournalEntry, Reader, Summary};
-use crate::model::{Error, ErrorKind, Format, Listing, Page, Progress, Result, Status, StepPath, Warning};
+use crate::model::{Error, ErrorKind, Format, Listing, Page, Progress, Result, Status, Warning};
 use crate::replay;
 use crate::state::State;
 use crate::store::Store;
@@ -35,7 +35,7 @@ impl<'a> Reports<'a> {
     }
 
     pub async fn of_state(self, state: &State) -> Result<Report> {
-        let mut pauses = PendingWaits::after(self, state, &[], LISTED_PAUSES + 1).await?.into_pauses();
+        let mut pauses = PendingWaits::after(self, state, "", LISTED_PAUSES + 1).await?.into_pauses();
         let (ending, output) = state.ended.clone().unwrap_or_else(|| (state.ending(state.status(), None), None));
         let mut report = Report::new(&state.origin.id, &state.graph().name, ending, output);
         let recorded = if pauses.len() > LISTED_PAUSES { self.pause_count(state).await? } else { 0 };
@@ -100,17 +100,15 @@ impl<'a> Reports<'a> {
 
     /// The cursor is the path of the last pause, so answers between two pages make it skip nothing.
     pub async fn pauses(self, id: &str, page: Page) -> Result<Listing<Pause>> {
-        let after = page.cursor.iter().flat_map(|cursor| cursor.split('/')).map(StepPath::parse);
-        let (after, entry) =
-            (after.collect::<Option<Vec<_>>>().ok_or_else(|| page.refusal())?, self.store.entry(id).await?);
+        let (after, entry) = (page.cursor.as_deref().unwrap_or_default(), self.store.entry(id).await?);
         if entry.status.is_finished() {
             return Ok(Vec::new().into());
         }
         let state = self.state(&entry).await?;
-        if after.first().is_some_and(|first| state.step(first).is_none()) {
+        if page.cursor.is_some() && state.split_path(after).is_none() {
             return Err(page.refusal());
         }
-        let pauses = PendingWaits::after(self, &state, &after, page.limit + 1).await?.into_pauses();
+        let pauses = PendingWaits::after(self, &state, after, page.limit + 1).await?.into_pauses();
         Ok(page.cut(pauses, |pause| pause.path.clone()))
     }
 
@@ -124,7 +122,7 @@ impl<'a> Reports<'a> {
 
     /// The execution as the library gives it: with all its pauses, and with its output parsed.
     pub async fn complete(self, report: Report) -> Result<Execution> {
-        let Report { mut execution, output } = self.with_all_pauses(report).await?;
+        let Report { mut execution, output, .. } = self.with_all_pauses(report).await?;
         execution.warnings.extend(rounding_of(&output));
         let output = self.budget.with_tree(&output, |tree| tree).map_err(|problem| {
             let message = format!("execution `{}` has succeeded, but its output {problem}", execution.execution_id);

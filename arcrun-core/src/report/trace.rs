@@ -27,7 +27,7 @@ impl Reports<'_> {
         Ok(Listing { rows, next_cursor }.map(|(_, row)| row))
     }
 
-    /// Each `/` of the path leads into the child of the step before it.
+    /// Each `/` of the path leads into the child of the step before it, or else to an inner step.
     pub async fn step(self, id: &str, path: &str) -> Result<TraceStep> {
         let missing = || {
             Error::new(
@@ -36,13 +36,17 @@ impl Reports<'_> {
                 NextAction::Trace(id.into()),
             )
         };
-        let mut found: Option<TraceStep> = None;
-        for part in path.split('/') {
-            let holder = found.map_or(Some(id.into()), |parent| parent.child_id).ok_or_else(missing)?;
-            let tracer = self.read_rows(&holder, Rows::Whole(StepPath::parse(part).ok_or_else(missing)?)).await?;
-            found = Some(tracer.into_rows().into_iter().next().ok_or_else(missing)?.1);
+        let (mut holder, mut start) = (id.to_owned(), 0);
+        for end in path.match_indices('/').map(|(at, _)| at).chain([path.len()]) {
+            let tracer =
+                self.read_rows(&holder, Rows::Whole(StepPath::parse(&path[start..end]).ok_or_else(missing)?)).await?;
+            match tracer.into_rows().pop().map(|(_, row)| row) {
+                Some(row) if end == path.len() => return Ok(row),
+                Some(TraceStep { child_id: Some(child), .. }) => (holder, start) = (child, end + 1),
+                _ => {}
+            }
         }
-        found.ok_or_else(missing)
+        Err(missing())
     }
 
     async fn read_rows(self, id: &str, wanted: Rows) -> Result<Tracer> {

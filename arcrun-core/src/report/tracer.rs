@@ -105,7 +105,7 @@ impl Tracer {
     }
 
     fn add_row(&mut self, step: &StepId, status: StepStatus) -> Option<usize> {
-        let (place, path, node) = (self.seen, self.state.path(step), &self.state.graph().nodes[step.node]);
+        let (place, path, node) = (self.seen, self.state.path(step), self.state.node(step));
         self.seen += 1;
         match &self.wanted {
             Rows::Previews(places) if !places.contains(&place) => return None,
@@ -149,7 +149,7 @@ impl Tracer {
         let parameters = self.state.parameters(step).ok();
         self.lacks_values |= self.state.is_partial && parameters.as_ref().is_some_and(|rendered| rendered.partial);
         // Such a key may be missed by whoever gets the request.
-        let calls_out = !self.state.graph().nodes[step.node].is_pure();
+        let calls_out = !self.state.node(step).is_pure();
         let left_out =
             parameters.iter().filter(|_| calls_out).flat_map(|rendered| &rendered.left_out).take(limits::NOTES);
         let notes =
@@ -169,6 +169,8 @@ impl Tracer {
             | Event::BackedOff { step, .. }
             | Event::Paused { step, .. }
             | Event::ChildPaused { step, .. }
+            | Event::Turned { step, .. }
+            | Event::Withdrawn { step }
             | Event::LoopEnded { step, .. } => step,
             _ => return,
         };
@@ -186,9 +188,9 @@ impl Tracer {
                     (StepStatus::Running, attempt.number, attempt.reuses.is_some());
                 row.child_id = attempt.child.as_ref().map(|child| child.id.clone());
                 let calls_out =
-                    self.state.step(path).is_some_and(|step| !self.state.graph().nodes[step.node].is_pure());
+                    self.state.step(path).is_some_and(|step| !self.state.node(&step).is_pure() && attempt.scope == 0);
                 if calls_out && attempt.fingerprint.is_some() && attempt.reuses.is_none() && attempt.child.is_none() {
-                    row.idempotency_key = Some(step_key(&self.state.origin.incarnation, attempt.key));
+                    row.idempotency_key = Some(step_key(&self.state.origin.incarnation, attempt.call_key()));
                     row.key_kept = attempt.key_kept;
                 }
             }
@@ -198,6 +200,14 @@ impl Tracer {
                 (row.output, row.error, row.truncated) = (output, error.clone(), row.truncated || truncated);
                 row.duration_ms = Some(time::between(started_at, entry.at).as_millis() as u64);
             }
+            (Event::Turned { calls, .. }, _) if row.notes.len() < limits::NOTES => {
+                let calls = calls.iter().map(|call| {
+                    call.refusal.iter().fold(call.tool.clone(), |tool, refusal| format!("{tool} (refused: {refusal})"))
+                });
+                row.notes
+                    .push(text::cut(&format!("calls {}", Vec::from_iter(calls).join(", ")), limits::MESSAGE_CHARS));
+            }
+            (Event::Withdrawn { .. }, _) => row.status = StepStatus::Skipped,
             (Event::Noted { notes, .. }, _) => {
                 let freed: usize = row.notes.splice(own_notes.., notes.iter().cloned()).map(|note| note.len()).sum();
                 self.room =

@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 
 use super::{Pause, Reports};
 use crate::base::time::Millis;
-use crate::model::{Result, Status, StepPath};
+use crate::model::{Result, Status};
 use crate::state::{Active, ClosedPause, Name, State, StepId};
 use crate::store::Entry;
 
@@ -33,7 +33,7 @@ pub(crate) struct LocatedPause {
 enum Search<'a> {
     All,
     /// Those after the pause at this path, until this many pauses are found.
-    After(&'a [StepPath], usize),
+    After(&'a str, usize),
     /// Those that may lead to the pause with this id or task.
     For(&'a str),
 }
@@ -45,7 +45,7 @@ impl PendingWaits {
     }
 
     /// Only a page of the pauses.
-    pub async fn after(reports: Reports<'_>, state: &State, path: &[StepPath], most: usize) -> Result<Self> {
+    pub async fn after(reports: Reports<'_>, state: &State, path: &str, most: usize) -> Result<Self> {
         Self::search(reports, state, Search::After(path, most)).await
     }
 
@@ -76,7 +76,7 @@ impl PendingWaits {
         async move {
             // An undo outlasts the time-out of its execution.
             let deadline_of =
-                |step| state.deadline().filter(|_| state.owed(step).is_none()).into_iter().chain(deadline).min();
+                |step| state.deadline().filter(|_| !state.is_undoing(step)).into_iter().chain(deadline).min();
             for (step, active, below) in search.steps(state) {
                 if search.is_over(self.pauses.len()) {
                     break;
@@ -116,14 +116,14 @@ impl<'a> Search<'a> {
     fn steps(self, state: &'a State) -> Box<dyn Iterator<Item = (&'a StepId, &'a Active, Self)> + Send + 'a> {
         let (activity, with_search) = (&state.activity, move |(step, active)| (step, active, self));
         match self {
-            Self::After([first, below @ ..], most) if let Some(first) = state.step(first) => {
+            Self::After(path, most) if let Some((first, below)) = state.split_path(path) => {
                 Box::new(activity.iter_from(&first).filter_map(move |(step, active)| match *step == first {
                     true => (!below.is_empty() && active.pause().is_none()).then_some((
                         step,
                         active,
                         Self::After(below, most),
                     )),
-                    false => Some((step, active, Self::After(&[], most))),
+                    false => Some((step, active, Self::After("", most))),
                 }))
             }
             Self::All | Self::After(..) => Box::new(activity.iter().map(with_search)),

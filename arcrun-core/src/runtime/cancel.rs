@@ -7,7 +7,6 @@ use futures_util::future::BoxFuture;
 
 use super::messages::POLL;
 use super::{Initiator, Runtime};
-use crate::base::time;
 use crate::journal::{InboxMessage, Summary};
 use crate::model::{Author, Error, ErrorKind, NextAction, Result, Status};
 use crate::report::Report;
@@ -42,14 +41,17 @@ impl Runtime {
             self.wake_ancestors(&entry).await?;
         }
         let execution = self.reports().status(id).await?;
-        if matches!(execution.status, Status::Succeeded | Status::Failed) {
+        // One that had failed, and whose undos this has stopped, stays failed.
+        if execution.status == Status::Succeeded
+            || (execution.status == Status::Failed && (undoes || entry.status.is_finished()))
+        {
             let message = format!("execution `{id}` has already {}, so there is nothing to cancel", execution.status);
             return Err(Error::new(ErrorKind::Conflict, message, NextAction::Status(id.into())));
         }
         Ok(execution)
     }
 
-    /// For a child that its parent gives up. Nobody would drive its undos later, so this stays until they have run.
+    /// For a child that its parent gives up. Any undos go on in the background.
     pub(crate) fn cancel_child<'a>(&'a self, id: &'a str, undoes: bool) -> BoxFuture<'a, Result<()>> {
         async move {
             let cancelled = async {
@@ -57,21 +59,9 @@ impl Runtime {
                     return Ok(());
                 };
                 self.post(&entry, cancel_of(&entry, undoes)?).await?;
-                self.wait_until_read(id, undoes).await?;
-                while let Some(now) =
-                    self.store.find(id).await?.filter(|now| is_unwinding(now, &entry) && now.needs.is_none())
-                {
-                    if self.process.shutdown.has_begun() {
-                        return Err(Error::owned(id));
-                    }
-                    match now.has_messages || now.wake_at.is_some_and(|at| at <= time::now()) {
-                        true if let Some(handle) = self.acquire(id, Initiator::Engine).await? => {
-                            _ = handle.report().await?
-                        }
-                        _ => tokio::time::sleep(POLL).await,
-                    }
-                }
-                Ok(())
+                // No worker would wake one that is not dispatched, so its undos must not be put down.
+                let worker = self.worker.clone().filter(|_| entry.needs.is_some());
+                Self { worker, ..self.clone() }.wait_until_read(id, undoes).await
             };
             // A damaged child can never run again, and must not keep its parent from ending.
             cancelled.await.or_else(|error: Error| if error.kind() == ErrorKind::Damaged { Ok(()) } else { Err(error) })
@@ -85,7 +75,7 @@ impl Runtime {
             match self.claim(id).await? {
                 Some(lease) => {
                     let mut session = self.session_to_cancel(id, lease).await?;
-                    if !(undoes && session.state.program.has_undos()) {
+                    if !(undoes && session.state.has_undos()) {
                         return self.drive_to_rest(session).await;
                     }
                     let checked = self.catalog().check_components(id, &session.state.program).await;

@@ -28,6 +28,8 @@ pub(crate) struct Dispatch {
     /// Whether it waits for a worker, and is not driven here.
     pub is_queued: bool,
     pub permit: Option<Permit>,
+    /// Whether only a worker has its components.
+    pub is_remote: bool,
 }
 
 /// Counting a queue takes as long as the queue is. So a count serves for a sixteenth as many further runs, or for a second.
@@ -56,7 +58,9 @@ impl Runtime {
     ) -> Result<Dispatch> {
         let is_detached = initiator == Initiator::DetachedCaller;
         let parent = state.origin.began.parent.as_ref().filter(|_| initiator == Initiator::Engine);
+        let is_remote = self.catalog().lacks_a_component(&state.program).await?;
         let is_for_workers = match parent {
+            _ if is_remote => true,
             Some(parent) if !parent.detached => false,
             _ if standing.is_some() || is_detached || self.is_worker() => true,
             Some(parent) => self.is_dispatched(&parent.id).await?,
@@ -66,17 +70,22 @@ impl Runtime {
             return Ok(Dispatch::default());
         }
         let needs = self.needs(state, standing.unwrap_or_default()).await?;
-        let worker = self.worker.as_ref().filter(|_| !is_detached && self.process.budget.has_room(state.held_bytes()));
+        let worker = self
+            .worker
+            .as_ref()
+            .filter(|_| !is_detached && !is_remote && self.process.budget.has_room(state.held_bytes()));
         let lane = || (self.store.namespace().to_string(), state.graph().name.clone());
         let permit = worker.and_then(|worker| worker.permits.take(Some(lane())));
         let is_queued = match &self.worker {
             Some(_) => permit.is_none(),
             // A worker runs it with what its operator allows, which may be less than this caller may do.
             None => {
-                is_detached || self.has_worker(standing.filter(|needs| *needs == [SET_ASIDE]).unwrap_or(&needs)).await?
+                is_detached
+                    || is_remote
+                    || self.has_worker(standing.filter(|needs| *needs == [SET_ASIDE]).unwrap_or(&needs)).await?
             }
         };
-        Ok(Dispatch { needs: Some(needs), is_queued, permit })
+        Ok(Dispatch { needs: Some(needs), is_queued, permit, is_remote })
     }
 
     pub(crate) async fn is_dispatched(&self, id: &str) -> Result<bool> {

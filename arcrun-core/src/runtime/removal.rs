@@ -80,7 +80,7 @@ impl Runtime {
         }
         lease.delete().await.map_err(|fault| Error::in_execution(id, fault))?;
         match entry.filter(|entry| !entry.status.is_finished()) {
-            Some(entry) => Claimant::of_removed(&entry).release_all(self).await.map(drop),
+            Some(entry) => Claimant::of_removed(&entry).release_all(&self.with_retries()).await.map(drop),
             None => Ok(()),
         }
     }

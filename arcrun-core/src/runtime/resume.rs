@@ -42,7 +42,7 @@ impl Runtime {
             Some(Address::Pause(name) | Address::Task(name)) => {
                 PendingWaits::named(self.reports(), &state, name).await?
             }
-            None => PendingWaits::after(self.reports(), &state, &[], 2).await?,
+            None => PendingWaits::after(self.reports(), &state, "", 2).await?,
         };
         if let Some(open) = likely.addressed(address.as_ref()) {
             // Or whoever applies the next records would have to copy it.

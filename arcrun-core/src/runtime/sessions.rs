@@ -18,7 +18,7 @@ use crate::base::json::Json;
 use crate::base::time::{self, Millis};
 use crate::base::{digest, schema};
 use crate::catalog::Compiled;
-use crate::journal::{Began, Defined, Ending, JournalEntry, LimitKey, Origin, Program, Reader, Writer};
+use crate::journal::{Began, Defined, Ending, Event, JournalEntry, LimitKey, Origin, Program, Reader, Writer};
 use crate::model::{Error, ErrorKind, FileValue, NextAction, Progress, Result, Status};
 use crate::plan::Graph;
 use crate::replay::{self, Purpose};
@@ -145,7 +145,7 @@ impl Runtime {
             }
             None => {}
         }
-        self.queued(&state, initiator).await
+        self.queued(&state, dispatch.is_remote, initiator).await
     }
 
     /// Acquires a stored execution and drives it, or leaves that to a worker. `None` if a live owner has it.
@@ -227,10 +227,17 @@ impl Runtime {
         };
         let origin = replay::origin(&self.store, entry).await?;
         let origin = origin.with_input(checked_input(&compiled.plan.0, origin.input.clone(), &self.process.budget)?);
+        let ended = replay::reading(&self.store, entry, async |reader| reader.head(entry.length - 1).await).await?;
+        let usage = if let Some(Event::Ended(ending)) = ended.map(|last| last.event) {
+            ending.usage
+        } else {
+            Default::default()
+        };
         let (now, has_timeout) = (time::now(), compiled.plan.0.timeout.is_some());
         let defined = Defined {
             generation: generation + 1,
             retried_at: has_timeout.then_some(now),
+            usage,
             parent_try: defined.parent_try.or(*parent_try),
             ..defined
         };
@@ -241,7 +248,7 @@ impl Runtime {
         let definitions = [&last.definitions[..], &[entry.length]].concat();
         let mut state = State::new(origin.into(), program.into(), definitions).after_format(last.format);
         state.execution_limit_key()?;
-        if plan.0.has_undos {
+        if plan.0.has_undos || plan.0.has_functions {
             entries.extend(Box::pin(replay::repeat_undos(&self.store, entry, &mut state)).await?);
         }
         Ok((state, entries))
@@ -284,7 +291,7 @@ impl Runtime {
             _ => self.process.kept.keep(Purpose::Reading, state.clone(), None),
         }
         session.lease.abandon().await;
-        self.queued(&state, initiator).await
+        self.queued(&state, dispatch.is_remote, initiator).await
     }
 
     pub(crate) fn drive(&self, session: Session, permit: Option<Permit>) -> Handle {

@@ -18,11 +18,14 @@ const LONGEST_POLL: Duration = Duration::from_millis(250);
 
 impl Runtime {
     /// The handle of an execution that is left to a worker.
-    pub(crate) async fn queued(&self, state: &State, initiator: Initiator) -> Result<Handle> {
+    pub(crate) async fn queued(&self, state: &State, is_remote: bool, initiator: Initiator) -> Result<Handle> {
         if initiator == Initiator::DetachedCaller {
             return Ok(Handle::ready(self.reports().of_state(state).await?));
         }
         let (runtime, id) = (self.clone(), state.origin.id.clone());
+        if is_remote {
+            return Ok(Handle::new(&state.origin.id, None, async move { runtime.wait(&id).await }));
+        }
         Ok(Handle::new(&state.origin.id, None, runtime.wait_or_take_over(id, initiator)))
     }
 

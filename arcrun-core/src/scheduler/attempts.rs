@@ -16,12 +16,16 @@ use crate::state::{StageOutput, State, StepId, StepState, View};
 
 impl Scheduler {
     pub(super) fn start(&mut self, step: &StepId) {
-        let program = self.state.program.clone();
-        let node = &program.plan.0.nodes[step.node];
+        let node = &*self.state.shared_node(step);
         let undoes = self.state.owed(step).map(|owed| owed.undoes.clone().into());
-        let first = Attempt { number: 1, undoes, ..Attempt::default() };
+        let mut first = Attempt { number: 1, undoes, ..Attempt::default() };
+        if node.undo.is_some() && matches!(node.action, Action::Input | Action::PassOn) {
+            // It calls nothing, so only its path tells which step it is.
+            first.key = u128::from_le_bytes(digest::of(&self.state.path(step))) as u64;
+            first.replaces = Some(first.key);
+        }
         let cached = self.state.owed(step).and_then(|owed| owed.cached.clone());
-        self.decisions.commands.extend(node.undoes.zip(cached).map(|(node, attempt)| Command::Uncache(node, attempt)));
+        self.decisions.commands.extend(cached.map(Command::Uncache));
         let result = match node.action {
             Action::Input => StepResult::succeeded(self.state.origin.input_as_output.clone()),
             Action::PassOn => self.pass_on(step),
@@ -57,9 +61,16 @@ impl Scheduler {
         Some(rendered)
     }
 
-    fn first_attempt(&mut self, step: &StepId, node: &Node, parameters: &Rendered, first: Attempt) -> Attempt {
+    pub(super) fn first_attempt(
+        &mut self,
+        step: &StepId,
+        node: &Node,
+        parameters: &Rendered,
+        first: Attempt,
+    ) -> Attempt {
         let (state, view) = (&self.state, self.state.view(step));
-        let fingerprint = fingerprint(node, parameters);
+        let fingerprint =
+            if step.is_inner() { inner_fingerprint(node, &parameters.value) } else { fingerprint(node, parameters) };
         let (path, defined) = (state.path(step), &state.program.defined);
         let mut attempt = Attempt {
             key: if node.is_pure() && !parameters.has_step_key() {
@@ -71,6 +82,21 @@ impl Scheduler {
             items: view.iter().flat_map(View::item_marks).collect(),
             ..first
         };
+        let function = state.inner_step(step).and_then(|inner| state.activity.get(inner.function.as_ref()?));
+        if let Some(function) = function {
+            attempt.items = [function.attempt.scope, path.items.first().copied().unwrap_or(0).into()].into();
+            if !node.is_pure() {
+                attempt.key =
+                    key_number(state, &path, Fingerprint(digest::of(&(fingerprint, function.attempt.scope))), None);
+            }
+        }
+        if node.is_function() {
+            let marks = ( &node.name, &attempt.items[..],
+                self.previous.times_undone(&path, &attempt),
+                attempt.undoes.as_ref().map(|undoes| undoes.seq),
+            );
+            attempt.scope = u128::from_le_bytes(digest::of(&marks)) as u64 | 1;
+        }
         attempt.child = node.runs_child().then(|| {
             Box::new(Child {
                 id: digest::hex(&(&state.origin.incarnation, attempt.key)),
@@ -83,9 +109,13 @@ impl Scheduler {
             })
         });
         let shows_item = node.parameters.roots.values().any(|root| matches!(root, Root::Item(_)));
-        let is_listed = |depth, mark| view.as_ref().is_some_and(|view| view.lists(depth, mark));
+        // An inner step may have moved among those of its name, but not to another function.
+        let is_listed = |depth, mark| view.as_ref().map_or(depth == 0, |view| view.lists(depth, mark));
         let Some(before) = self.previous.take(&path, &attempt, shows_item, is_listed) else { return attempt };
         attempt.follows = Some(before.seq);
+        let has_undo = node.undo.is_some() || state.inner_step(step).is_some_and(|inner| inner.kind.undo.is_some());
+        attempt.replaces = has_undo.then_some(before.attempt.key);
+        attempt.recalls = before.last_turn.filter(|_| !matches!(before.end, End::Succeeded(_)));
         let outcome_unknown = before.is_in_doubt();
         // The child of an earlier step is retried where it stands, and is not started over.
         let mut is_current = true;
@@ -119,7 +149,7 @@ impl Scheduler {
 
     /// Starts an attempt, or queues it if it has a limit.
     pub(super) fn call(&mut self, step: &StepId, attempt: Attempt, parameters: Rendered, continued: bool) {
-        let key = if continued || attempt.reuses.is_some() { Ok(None) } else { self.state.limit_key(step) };
+        let key = if continued || attempt.reads_journal() { Ok(None) } else { self.state.limit_key(step) };
         match key {
             Ok(None) => self.call_now(step, attempt, parameters, continued),
             Ok(Some(key)) => self.record(Event::Queued { step: self.state.path(step), attempt, key }, None),
@@ -140,13 +170,21 @@ impl Scheduler {
     }
 
     fn call_now(&mut self, step: &StepId, mut attempt: Attempt, parameters: Rendered, continued: bool) {
-        if !continued && attempt.reuses.is_none() {
-            let timeout = self.state.graph().nodes[step.node].policy.timeout;
+        if !continued && !attempt.reads_journal() {
+            let timeout = self.state.node(step).policy.timeout;
             attempt.deadline = timeout.map(|timeout| time::after(self.now, timeout));
         }
         self.record(Event::Started { step: self.state.path(step), attempt: attempt.clone(), continued }, None);
-        let (step, started_at, cancels_child) = (step.clone(), self.now, self.is_stopped(step));
-        self.command(Command::Call(Box::new(Call { step, attempt, parameters, started_at, cancels_child })));
+        let (path, node, cancels_child) =
+            (self.state.path(step), self.state.shared_node(step), self.is_stopped(step) || attempt.has_timed_out);
+        let history = node
+            .takes_turns()
+            .then(|| self.state.conversation(step))
+            .flatten()
+            .map(|conversation| conversation.history());
+        let call =
+            Call { step: step.clone(), path, node, attempt, parameters, started_at: self.now, cancels_child, history };
+        self.command(Command::Call(call.into()));
     }
 
     /// Recovers the steps that an earlier owner left in flight.
@@ -165,9 +203,11 @@ impl Scheduler {
             });
         for (step, attempt, suspended) in in_flight.collect::<Vec<_>>() {
             let crashes = if suspended { 0 } else { attempt.crashes + 1 };
-            if attempt.child.is_some() || attempt.reuses.is_some() {
+            if attempt.child.is_some() || attempt.reads_journal() {
                 self.call_again(&step, true, |_| {});
-            } else if self.state.graph().nodes[step.node].policy.ask_on_crash || crashes >= limits::CRASHES {
+            } else if attempt.scope != 0 {
+                // A function that is awake is run by whoever drives it.
+            } else if self.state.node(&step).policy.ask_on_crash || crashes >= limits::CRASHES {
                 self.doubt(&step, crashes);
             } else {
                 self.call_again(&step, false, |attempt| {
@@ -205,7 +245,23 @@ impl Scheduler {
             return self.finish(step, StepResult::failed(&error).outcome_unknown(true));
         }
         match outcome {
+            Outcome::Result(result)
+                if result.error.is_some()
+                    && self.state.activity.get(step).is_some_and(|active| active.attempt.has_timed_out) =>
+            {
+                let (data_warnings, usage) = (result.data_warnings, result.usage);
+                self.conclude_attempt(step, StepResult { data_warnings, usage, ..self.timed_out(step) })
+            }
+            // A child that has left a part undone has not taken the step back.
+            Outcome::Result(StepResult { warning: Some(warning), usage, .. }) if self.state.owed(step).is_some() => {
+                self.conclude_attempt(step, StepResult { usage, ..StepResult::failed(&warning.message).retryable() })
+            }
+            Outcome::Result(result) if self.state.node(step).takes_turns() => {
+                self.conclude_attempt(step, self.with_totals(step, result))
+            }
             Outcome::Result(result) => self.conclude_attempt(step, result),
+            Outcome::Turn(turned, usage) => self.call_tools(step, turned, usage),
+            Outcome::Recalled(turns) => self.record(Event::Recalled { step: path }, Some(turns)),
             Outcome::Later { until, output } => self.record(Event::Slept { step: path, until }, Some(output)),
             Outcome::Question(question) => self.ask(step, question),
             Outcome::Event { name, since } => self.await_event(step, name, since),
@@ -218,7 +274,8 @@ impl Scheduler {
 
     /// Finishes the step, unless it failed and its policy allows another attempt.
     pub(super) fn conclude_attempt(&mut self, step: &StepId, result: StepResult) {
-        let policy = &self.state.graph().nodes[step.node].policy.retry;
+        self.withdraw_members(step);
+        let policy = &self.state.node(step).policy.retry;
         let made = self.state.activity.get(step).map_or(u32::MAX, |active| active.attempt.number);
         let (Some(error), Some(least), true) =
             (&result.error, result.retry_after, made < policy.attempts && !self.is_stopped(step))
@@ -229,14 +286,33 @@ impl Scheduler {
         let chance = digest::of(&(&self.state.origin.incarnation, &path, made))[0];
         let until = time::after(self.now, delay(policy, made, chance).max(least));
         self.record(
-            Event::BackedOff { step: path, error: error.clone(), until, outcome_unknown: Some(result.outcome_unknown) },
+            Event::BackedOff {
+                step: path,
+                error: error.clone(),
+                until,
+                outcome_unknown: Some(result.outcome_unknown),
+                usage: result.usage,
+            },
             None,
         );
     }
 
+    /// A call of a model changes nothing outside, though its tools may.
+    fn may_write(&self, step: &StepId) -> bool {
+        match (self.state.node(step).binding(), self.state.parameters(step)) {
+            (Some(binding), _) if binding.takes_turns => {
+                self.state.conversation(step).is_some_and(|conversation| conversation.doubt.is_some())
+            }
+            (Some(binding), Ok(parameters)) => !binding.only_reads(&parameters.value),
+            _ => true,
+        }
+    }
+
     pub(super) fn finish(&mut self, step: &StepId, result: StepResult) {
-        let (graph, active) = (self.state.graph(), self.state.activity.get(step));
-        let node = &graph.nodes[step.node];
+        self.withdraw_members(step);
+        let (graph, active, node) = (self.state.graph(), self.state.activity.get(step), self.state.node(step));
+        let is_unknown = result.outcome_unknown
+            || active.is_some_and(|active| active.attempt.follows_unknown_outcome && !node.runs_others());
         let seen = StageOutput::plain(&result.output);
         let edges = edges::edge_states(graph, &node.outgoing, seen, result.error.is_some()).unwrap_or_default();
         let has_stopped_here = self.state.view(step).is_some_and(|view| view.output().is_some());
@@ -252,6 +328,8 @@ impl Scheduler {
             warning: result.warning,
             data_warnings: result.data_warnings,
             has_files: FileValue::is_in(&result.output),
+            usage: result.usage,
+            may_have_written: result.error.is_some() && is_unknown && self.may_write(step),
             edges,
         };
         if let Some(owed) = self.state.owed(step).filter(|_| result.error.is_none()) {
@@ -262,11 +340,22 @@ impl Scheduler {
     }
 }
 
+/// The same for any order of keys, since a function's maps may have none.
+pub(super) fn inner_fingerprint(node: &Node, input: &Json) -> Fingerprint {
+    let version = node.binding().map(|binding| &binding.version);
+    Fingerprint(digest::of(&(&node.name, node.component_identity(), version, input.sorted())))
+}
+
 /// The digest of `[component, version, {the parameters, by name}, whether they hold a credential]`.
 fn fingerprint(node: &Node, parameters: &Rendered) -> Fingerprint {
     let version = node.binding().map(|binding| &binding.version);
     let mut hasher = Hasher::default().text("[").json(&node.component_identity()).text(",").json(&version).text(",{");
-    for (position, (name, value)) in BTreeMap::from_iter(parameters.value.members()).iter().enumerate() {
+    let mut members = BTreeMap::from_iter(parameters.value.members());
+    // So that a retry with a larger budget goes on from where it was spent.
+    members.retain(|name, _| !(node.takes_turns() && name == super::turns::BUDGET));
+    // A function may take any value.
+    members.extend(node.is_function().then(|| ("".into(), Json::of(&parameters.value.sorted()))));
+    for (position, (name, value)) in members.iter().enumerate() {
         hasher = hasher.text(if position == 0 { "" } else { "," }).json(name).text(":").text(value.text());
     }
     Fingerprint(hasher.text("},").json(&parameters.has_credentials()).text("]").finish())

@@ -23,7 +23,7 @@ pub(super) fn edge_states(
     let mut edge_states = EdgeStates::new();
     for relation in relations() {
         let taken = match relation {
-            Relation::OnFail | Relation::Undo => Ok(false),
+            Relation::OnFail | Relation::Undo | Relation::Tool { .. } => Ok(false),
             Relation::Branch(name) => branch(seen).map(|branch| branch.as_ref() == Some(name)),
             Relation::If(condition) => condition.test(&seen),
             _ => Ok(true),

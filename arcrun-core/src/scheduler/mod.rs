@@ -6,12 +6,15 @@
 mod attempts;
 mod edges;
 mod ending;
+mod functions;
 mod loops;
 mod outcome;
 mod pauses;
 mod previous;
 mod timers;
+mod turns;
 
+pub(crate) use functions::Reached;
 pub(crate) use outcome::{Outcome, StepResult};
 pub(crate) use previous::PreviousResults;
 
@@ -20,8 +23,8 @@ use crate::base::json::Json;
 use crate::base::time::Millis;
 use crate::expr::Rendered;
 use crate::journal::{Attempt, Child, Event, JournalEntry};
-use crate::model::{Error, ErrorKind, Result};
-use crate::plan::NodeId;
+use crate::model::{Error, ErrorKind, Result, StepPath};
+use crate::plan::SharedNode;
 use crate::state::{Due, State, StepId};
 
 /// Decisions in one turn. Past them, the driver gets to commit and to look at its inbox.
@@ -44,18 +47,22 @@ pub(crate) enum Command {
         undoes: bool,
     },
     /// The result of this attempt is being undone.
-    Uncache(NodeId, Box<Attempt>),
+    Uncache(Box<(SharedNode, Attempt)>),
     /// The pause of this id no longer waits for its event.
     Unwatch(String),
 }
 
 pub(crate) struct Call {
     pub step: StepId,
+    pub path: StepPath,
+    pub node: SharedNode,
     pub attempt: Attempt,
     pub parameters: Rendered,
     pub started_at: Millis,
     /// Whether it only cancels the step's child, and sees how that ends.
     pub cancels_child: bool,
+    /// A model's earlier turns.
+    pub history: Option<Json>,
 }
 
 /// What came of the turns since it was last taken.
@@ -70,6 +77,8 @@ pub(crate) struct Scheduler {
     previous: PreviousResults,
     /// The operator's `on_failure`.
     default_hook: Option<String>,
+    /// Whether a child that a template chose may have undos.
+    has_newer_child: bool,
     now: Millis,
     decisions: Decisions,
     /// An entry of its own that the state refused.
@@ -90,6 +99,7 @@ impl Scheduler {
             state,
             previous,
             default_hook,
+            has_newer_child: false,
             decisions,
             inconsistency,
             ceiling,

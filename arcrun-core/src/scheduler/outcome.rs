@@ -6,18 +6,33 @@ use crate::base::json::Json;
 use crate::base::schema::Schema;
 use crate::base::time::Millis;
 use crate::base::{limits, text};
-use crate::component::{Output, OutputKind, Question, failure, failure_of, success};
+use crate::component::{Output, OutputKind, Question, Turned, failure, failure_of, success};
 use crate::credentials::Masks;
 use crate::journal::ChildPauses;
-use crate::model::{StepError, Warning};
+use crate::model::{StepError, Usage, Warning};
 
 pub(crate) enum Outcome {
     Result(StepResult),
-    Pending { task: String },
+    Pending {
+        task: String,
+    },
     Question(Question),
-    Event { name: String, since: Duration },
-    Later { until: Millis, output: Json },
-    ChildPaused { wake_at: Option<Millis>, is_asleep: bool, pauses: ChildPauses },
+    Turn(Turned, Usage),
+    /// The turns of a conversation from before a retry.
+    Recalled(Json),
+    Event {
+        name: String,
+        since: Duration,
+    },
+    Later {
+        until: Millis,
+        output: Json,
+    },
+    ChildPaused {
+        wake_at: Option<Millis>,
+        is_asleep: bool,
+        pauses: ChildPauses,
+    },
 }
 
 pub(crate) struct StepResult {
@@ -32,6 +47,7 @@ pub(crate) struct StepResult {
     pub warning: Option<Warning>,
     /// How the output differs from what was sent or meant. They stay with the output when a retry reuses it.
     pub data_warnings: Vec<Warning>,
+    pub usage: Usage,
 }
 
 impl StepResult {
@@ -48,8 +64,8 @@ impl StepResult {
     }
 
     pub fn succeeded(output: Json) -> Self {
-        let (error, detail, outcome_unknown, retry_after, warning, data_warnings) = Default::default();
-        Self { output, error, detail, outcome_unknown, retry_after, warning, data_warnings }
+        let (error, detail, outcome_unknown, retry_after, warning, data_warnings, usage) = Default::default();
+        Self { output, error, detail, outcome_unknown, retry_after, warning, data_warnings, usage }
     }
 
     /// Of an output from before a retry, with its warnings.
@@ -74,7 +90,10 @@ impl Outcome {
     /// The size of the value that it adds to the state, if it has one.
     pub fn bytes(&self) -> Option<usize> {
         match self {
-            Self::Result(StepResult { output, .. }) | Self::Later { output, .. } => Some(output.text().len()),
+            Self::Result(StepResult { output, .. })
+            | Self::Later { output, .. }
+            | Self::Turn(Turned { message: output, .. }, _)
+            | Self::Recalled(output) => Some(output.text().len()),
             Self::Question(asked) => Some(asked.prompt.iter().chain(&asked.schema).map(|part| part.text().len()).sum()),
             Self::Pending { .. } | Self::Event { .. } | Self::ChildPaused { .. } => None,
         }
@@ -87,6 +106,9 @@ impl Outcome {
             Ok(OutputKind::Whole(output)) => Self::Result(masked(output).retryable()),
             Ok(OutputKind::Pending { task_id }) => Self::Pending { task: masks.text(&task_id).into() },
             Ok(OutputKind::Event { name, since }) => Self::Event { name, since },
+            Ok(OutputKind::Turn(turned)) => {
+                Self::Turn(Turned { message: masks.value(&turned.message), ..turned }, Usage::default())
+            }
             Ok(OutputKind::Later { until, data }) => match masked(success(data)) {
                 StepResult { output, error: None, .. } => Self::Later { until, output },
                 refused => Self::Result(refused),

@@ -113,7 +113,9 @@ impl Scheduler {
             Answer::Output(output) if kind == Some(PauseKind::Callback) => {
                 self.conclude_attempt(step, StepResult::of(output).retryable().outcome_unknown(is_second_hand))
             }
-            Answer::Output(output) => self.finish(step, StepResult::of(output)),
+            Answer::Output(output) => {
+                self.finish(step, StepResult::of(output).outcome_unknown(kind == Some(PauseKind::InDoubt)))
+            }
             Answer::Rerun => {
                 self.call_again(step, false, |attempt| (attempt.crashes, attempt.follows_unknown_outcome) = (0, true))
             }

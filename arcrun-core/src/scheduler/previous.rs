@@ -25,6 +25,8 @@ pub(super) struct PreviousStep {
     pub outcome_unknown: bool,
     /// Whether its result is, or may hold, the answer to a question.
     pub has_asked: bool,
+    /// For a model: the record of its last turn.
+    pub last_turn: Option<Seq>,
     path: StepPath,
 }
 
@@ -63,11 +65,18 @@ pub(crate) struct PreviousResults {
     /// The undos that have started and not finished, with what each takes back.
     undoing: HashMap<StepPath, Undoes>,
     pub(super) taken: TakenEvents,
+    /// By node and item: how often a function has been undone as a whole, which leaves nothing of its inner steps.
+    undone_functions: HashMap<Index, u32>,
+    /// The scopes of the functions whose result is of no use, since a step inside them has been undone.
+    spoiled: HashSet<u64>,
+    /// By scope: that of the function which called it.
+    callers: HashMap<u64, u64>,
 }
 
 /// In the order that they are tried.
 fn indexes(path: &StepPath, attempt: &Attempt) -> [Index; 4] {
-    let node = || path.node.clone();
+    let name = path.name_in_any_item();
+    let node = || name.clone();
     [
         Index::Path(path.clone()),
         Index::Item(node(), attempt.items.to_vec()),
@@ -94,22 +103,40 @@ impl PreviousResults {
         }
         match event {
             Event::Defined(_) => self.end_generation(),
+            // Another attempt of its function has reached it anew.
+            Event::Reached { step, .. } => _ = self.being_read.remove(&step),
+            Event::Turned { step, .. } | Event::Recalled { step } => {
+                self.update(&step, |step| (step.last_turn, step.outcome_unknown) = (Some(seq), false))
+            }
             Event::Took { awaited, event } if seq < start => self.taken.add(&awaited, &event),
             Event::Queued { attempt: Attempt { follows: Some(followed), .. }, .. } if seq > start => {
                 _ = self.remove(followed)
             }
             Event::Started { step: path, attempt, continued } if attempt.fingerprint.is_some() => {
+                if attempt.scope != 0 && attempt.reuses.is_none() {
+                    self.spoiled.remove(&attempt.scope);
+                    self.callers.extend(
+                        attempt
+                            .items
+                            .first()
+                            .filter(|_| path.node.contains('/'))
+                            .map(|caller| (attempt.scope, *caller)),
+                    );
+                }
                 let followed = attempt.follows.and_then(|followed| self.remove(followed));
                 if let Some(step) = self.being_read.get_mut(&path) {
                     // The same attempt starts again only if nobody heard back from it.
-                    step.outcome_unknown |= !continued && attempt.number == step.attempt.number;
-                    step.attempt.number = attempt.number;
+                    step.outcome_unknown |=
+                        !continued && (attempt.number, attempt.turn) == (step.attempt.number, step.attempt.turn);
+                    (step.attempt.number, step.attempt.turn) = (attempt.number, attempt.turn);
                 } else if seq < start {
                     let end = attempt.reuses.map_or(End::CutShort, End::Succeeded);
                     let has_asked = attempt.child.is_some() || followed.is_some_and(|followed| followed.has_asked);
-                    let outcome_unknown = attempt.follows_unknown_outcome;
-                    self.being_read
-                        .insert(path.clone(), PreviousStep { seq, attempt, end, outcome_unknown, has_asked, path });
+                    let (outcome_unknown, last_turn) = (attempt.follows_unknown_outcome, attempt.recalls);
+                    self.being_read.insert(
+                        path.clone(),
+                        PreviousStep { seq, attempt, end, outcome_unknown, has_asked, last_turn, path },
+                    );
                 }
             }
             Event::Paused { step: path, pause } => self.update(&path, |step| {
@@ -137,13 +164,32 @@ impl PreviousResults {
 
     /// Drops a step that has been undone.
     pub(super) fn forget(&mut self, Undoes { step: path, key, .. }: &Undoes) {
-        if self.being_read.get(path).is_some_and(|step| step.attempt.key == *key) {
-            self.being_read.remove(path);
+        let is_it = |step: &PreviousStep| step.attempt.key == *key;
+        let stored = self
+            .index
+            .get(&Index::Path(path.clone()))
+            .and_then(|seqs| seqs.iter().copied().find(|seq| is_it(&self.steps_by_seq[seq])));
+        let dropped = match self.being_read.get(path).is_some_and(is_it) {
+            true => self.being_read.remove(path),
+            false => stored.and_then(|seq| self.remove(seq)),
+        };
+        let function = dropped.as_ref().filter(|_| path.node.contains('/')).and_then(|step| step.attempt.items.first());
+        self.spoiled.extend(std::iter::successors(function, |scope| self.callers.get(scope)));
+        if let Some(function) = dropped.filter(|step| step.attempt.scope != 0) {
+            let [_, item, ..] = indexes(path, &function.attempt);
+            *self.undone_functions.entry(item).or_default() += 1;
         }
-        let mut of_path = self.index.get(&Index::Path(path.clone())).into_iter().flatten().copied();
-        if let Some(seq) = of_path.find(|seq| self.steps_by_seq[seq].attempt.key == *key) {
-            self.remove(seq);
-        }
+    }
+
+    pub(super) fn times_undone(&self, path: &StepPath, attempt: &Attempt) -> u32 {
+        let [_, item, ..] = indexes(path, attempt);
+        self.undone_functions.get(&item).copied().unwrap_or(0)
+    }
+
+    /// Of the first inner step of its name, in the function of this scope.
+    pub(super) fn has_succeeded(&self, path: &StepPath, scope: u64) -> bool {
+        let mut seqs = self.index.get(&Index::Item(path.name_in_any_item(), vec![scope, 0])).into_iter().flatten();
+        seqs.any(|seq| matches!(self.steps_by_seq[seq].end, End::Succeeded(_)))
     }
 
     fn update(&mut self, path: &StepPath, change: impl FnOnce(&mut PreviousStep)) {
@@ -216,6 +262,7 @@ impl PreviousResults {
         let orphans = || candidates().filter(is_orphaned);
         let seq =
             candidates().find(is_exact).or_else(|| orphans().find(has_the_item)).or_else(|| orphans().next())?.seq;
-        self.remove(seq)
+        let step = self.remove(seq)?;
+        Some(if self.spoiled.contains(&step.attempt.scope) { PreviousStep { end: End::Failed, ..step } } else { step })
     }
 }

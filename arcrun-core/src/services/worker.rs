@@ -32,6 +32,7 @@ pub(crate) async fn start(
 ) -> Result<Runtime> {
     let worker = Arc::new(runtime.new_worker(options)?);
     let runtime = Runtime { worker: Some(worker.clone()), ..runtime.clone() };
+    runtime.catalog().publish_own_contracts(worker.offer.namespace.is_none()).await?;
     let (presence, own) = (runtime.announce(&worker.offer).await?, runtime.with_retries());
     runtime.process.worker_loops.spawn(async move {
         let schedules = Schedules { runtime: own.clone(), caller: caller.named("cron"), retention: retention.clone() };

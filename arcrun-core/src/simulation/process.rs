@@ -67,7 +67,7 @@ impl Process {
         let builder = Engine::builder().store(FaultyStore::new(self.clone())).telemetry(false);
         let builder =
             builder.components(component::both(Some(self.clone()))).components(shop::components(Some(self.clone())));
-        let mut engine = builder.components(sagas::components(Some(self.clone()))).build().unwrap();
+        let mut engine = builder.components(sagas::components(Some(self.clone()))).all_built_in().build().unwrap();
         let (sink, events) = SinkQueue::unattended(256);
         engine.set_sink_queue(sink);
         self.world.listen_to(events);

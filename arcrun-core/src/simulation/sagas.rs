@@ -1,4 +1,4 @@
-//! Runs in which executions depend on each other: orders with events, limits, undos and hooks, which operators cancel,
+//! Runs in which executions depend on each other: orders with events, limits, undos, hooks and a function, which operators cancel,
 //! retry and prune.
 //!
 //! Each wait is sent an event until that is acknowledged, and no more. So an event that is lost, like a place that is leaked,
@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -21,10 +21,10 @@ use super::unwinding::Unwinding;
 use super::world::{self, Outcome, World};
 use super::{Checked, trial};
 use crate::base::time::{self, Millis};
-use crate::component::{Component, Contract, Effect, Output, StepContext, output_fn};
+use crate::component::{Component, Contract, Effect, Flow, Output, StepContext, durable_fn, output_fn};
 use crate::engine::Engine;
 use crate::journal::{Event, JournalEntry, Summary};
-use crate::model::{Status, StepError};
+use crate::model::{Failure, Status, StepError};
 use crate::store::{Entry, MemoryStore};
 
 /// About as many as a run makes.
@@ -45,6 +45,7 @@ pub(super) struct Sagas {
     admitted: Mutex<BTreeMap<char, (String, String)>>,
     hooks: Mutex<BTreeSet<String>>,
     calls: Mutex<Vec<Call>>,
+    has_removed: AtomicBool,
 }
 
 /// One under the limit.
@@ -75,6 +76,9 @@ pub(super) fn judge(seed: u64) -> Checked<Outcome> {
 /// The undo of a node `x` is `un_x`.
 fn workflows(rng: &mut Rng) -> Vec<String> {
     let rate = rng.bool().then(|| format!("{STARTS}/{PERIOD_MS}ms"));
+    let mut limited =
+        json!({"is_limited": true, "has_rate": rate.is_some(), "limit": {"key": "bank", "concurrency": CALLS_AT_ONCE}});
+    rate.iter().for_each(|rate| limited["limit"]["rate"] = rate.clone().into());
     let mut act = || {
         let mut node = json!({"component": "act", "policy": {"retry": {"attempts": rng.u8(1..=2), "delay": "50ms"}}});
         if rng.bool() {
@@ -93,11 +97,13 @@ fn workflows(rng: &mut Rng) -> Vec<String> {
         "config": config(&["reserve", "un_reserve", "hold", "un_hold", "un_call", "charge", "un_charge", "ship"]),
         "flow": ["reserve >> ON_UNDO >> un_reserve", "reserve >> FOREACH line IN input.lines >> hold", "hold >> ON_UNDO >> un_hold",
             "hold >> ON_SUCCESS >> call", "call >> ON_UNDO >> un_call", "input >> ON_SUCCESS >> first", "first >> ON_SUCCESS >> second",
-            "second >> ON_SUCCESS >> charge", "reserve >> ON_SUCCESS >> charge", "charge >> ON_UNDO >> un_charge", "charge >> ON_SUCCESS >> ship"]});
+            "second >> ON_SUCCESS >> charge", "reserve >> ON_SUCCESS >> charge", "charge >> ON_UNDO >> un_charge", "charge >> ON_SUCCESS >> settle", "settle >> ON_SUCCESS >> ship"]});
     let wait = json!({"component": "listen", "name": if rng.bool() { "go" } else { "go-{{input.id}}" }});
     (saga["config"]["first"], saga["config"]["second"]) = (wait.clone(), wait);
     saga["config"]["call"] = json!({"component": "trigger_workflow", "workflow_name": "parcel",
         "input": {"id": "{{input.id}}", "customer": "{{input.customer}}"}, "policy": {"retry": {"attempts": rng.u8(1..=2), "delay": "50ms"}}});
+    saga["config"]["settle"] =
+        json!({"limited": limited, "policy": {"retry": {"attempts": rng.u8(1..=2), "delay": "50ms"}}});
     saga["config"]["hold"]["policy"]["concurrency"] = rng.u8(1..=2).into();
     if rng.u8(..3) == 0 {
         saga["timeout"] = format!("{}s", rng.u8(2..12)).into();
@@ -118,14 +124,29 @@ fn push(texts: &[String]) -> Arc<MemoryStore> {
 }
 
 /// Without a process they serve only to compile.
-pub(super) fn components(process: Option<Arc<Process>>) -> [Box<dyn Component>; 2] {
+pub(super) fn components(process: Option<Arc<Process>>) -> [Box<dyn Component>; 3] {
+    let own = process.clone();
+    let settle =
+        durable_fn("settle", move |cx, input: Value| settle(cx, own.clone().unwrap(), input["limited"].clone()));
     let act = output_fn(Contract::new("act", "1", Effect::Write), move |parameters: Value, step| {
         act(process.clone().unwrap(), parameters, step)
     });
     let listen = output_fn(Contract::new("listen", "1", Effect::Pure), async |parameters: Value, _| {
         Output::event(parameters["name"].as_str().unwrap().into(), Duration::ZERO)
     });
-    [Box::new(act), Box::new(listen)]
+    [Box::new(act), Box::new(listen), Box::new(settle)]
+}
+
+/// Has every kind of inner step, two of them side by side.
+async fn settle(cx: Flow, process: Arc<Process>, limited: Value) -> Result<(), Failure> {
+    let call = move |parameters: Value, step| act(process.clone(), parameters, step).map(|acted| acted.map(drop));
+    let inputs = [0, 1].map(|item| json!({"item": item, "is_limited": true, "has_rate": limited["has_rate"]}));
+    let policy = json!({"limit": limited["limit"], "retry": {"attempts": 2, "delay": "1500ms"}});
+    cx.for_each("book", inputs, call.clone()).policy(policy).concurrency(2).undo("act").await?;
+    let event = format!("settle-{}", cx.execution_id());
+    cx.race("wait", |cx| cx.wait_event("event", event), |cx| cx.sleep("nap", Duration::from_millis(1_200))).await?;
+    cx.random("luck").await?;
+    cx.step("pay", json!({}), call).undo("act").await
 }
 
 async fn act(process: Arc<Process>, parameters: Value, step: StepContext) -> Result<Output, StepError> {
@@ -171,6 +192,13 @@ async fn operate(world: Arc<World>) {
             9 => Some(Action::Send { name: "go".into(), id: number.to_string() }),
             _ => None,
         };
+        world
+            .operations()
+            .sagas
+            .as_ref()
+            .unwrap()
+            .has_removed
+            .fetch_or(matches!(action, Some(Action::Remove(_))), Relaxed);
         // An order's id starts with its customer.
         let customer = world.roll(2);
         request(&world, action.unwrap_or(Action::Saga { id: format!("{customer}-{number}"), customer }), true);
@@ -188,6 +216,9 @@ impl Sagas {
         let (id, is_order) = (&execution.key.id, execution.workflow == "saga");
         let customer = id.chars().next().unwrap();
         match &entry.event {
+            Event::Finished { error: Some(error), .. } if error.contains("nondeterministic") => {
+                return Err(error.clone());
+            }
             Event::Paused { pause, .. } if let Some(awaited) = &pause.event => {
                 request(world, Action::Send { name: awaited.name.clone(), id: pause.id.clone() }, true)
             }
@@ -228,7 +259,12 @@ impl Sagas {
         if starts.windows(STARTS + 1).any(|starts| starts[STARTS] - starts[0] < PERIOD_MS) {
             return Err("more calls start than the rate allows".into());
         }
-        let has_stalls = world.scenario.interruptions.iter().any(|due| matches!(due.blow, Blow::Stall { .. }));
-        if elapsed > LONGEST_RUN && !has_stalls { Err("a wake-up is lost".into()) } else { Ok(()) }
+        // The net is there for a stall, and for the death of a process that removes a holder.
+        let may_need_the_net = world
+            .scenario
+            .interruptions
+            .iter()
+            .any(|due| matches!(due.blow, Blow::Stall { .. }) || self.has_removed.load(Relaxed));
+        if elapsed > LONGEST_RUN && !may_need_the_net { Err("a wake-up is lost".into()) } else { Ok(()) }
     }
 }

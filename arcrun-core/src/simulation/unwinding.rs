@@ -6,11 +6,11 @@ use super::Checked;
 use crate::journal::{Attempt, Event, JournalEntry, Seq, Taken};
 use crate::model::{Status, StepPath};
 
-const WITH_AN_UNDO: [&str; 5] = ["reserve", "hold", "call", "charge", "pack"];
+const WITH_AN_UNDO: [&str; 7] = ["reserve", "hold", "call", "charge", "pack", "settle/book", "settle/pay"];
 
 #[derive(Default)]
 pub(super) struct Unwinding {
-    /// By path: the steps of this generation that have had their effect, or may have, and whose undo has not started.
+    /// By path: the steps that have had their effect, or may have, and whose undo has not started.
     owed: BTreeMap<String, Effect>,
     /// By the path of the undo: the step that it is taking back.
     undoing: BTreeMap<String, (String, Effect)>,
@@ -18,6 +18,8 @@ pub(super) struct Unwinding {
     unpaid: BTreeMap<String, Effect>,
     is_repeating: bool,
     is_concluding: bool,
+    is_admitted: bool,
+    is_function_spoiled: bool,
     /// Of the steps that were undone.
     undone_results: HashSet<Seq>,
     undone_keys: HashSet<u64>,
@@ -41,8 +43,9 @@ impl Unwinding {
         match event {
             Event::Defined(_) => {
                 (self.is_repeating, self.is_concluding) = (!self.unpaid.is_empty(), false);
-                self.owed.clear();
+                self.is_admitted = false;
             }
+            Event::Admitted => self.is_admitted = true,
             Event::Concluding(_) => self.is_concluding = true,
             Event::Took { event, .. } if !self.taken.insert(event.clone()) => {
                 return Err("it takes an event twice".into());
@@ -53,6 +56,7 @@ impl Unwinding {
             Event::Finished { step, error, .. }
                 if let Some((done, effect)) = self.undoing.remove(&step.to_string()) =>
             {
+                self.is_function_spoiled |= error.is_none() && done.contains('/');
                 if error.is_some() {
                     self.unpaid.insert(done, effect);
                 } else if let Effect::Succeeded(result) = effect {
@@ -61,13 +65,19 @@ impl Unwinding {
                 self.undos += usize::from(error.is_none());
                 self.is_repeating &= !self.unpaid.is_empty();
             }
+            Event::Finished { step, error: None, reused: true, .. }
+                if &*step.node == "settle" && self.is_function_spoiled =>
+            {
+                return Err("a function is reused, though a step inside it was undone".into());
+            }
+            Event::Finished { step, error: None, .. } if &*step.node == "settle" => self.is_function_spoiled = false,
             Event::Finished { step, error: None, .. } => self.owe(step, Effect::Succeeded(*seq)),
             Event::Finished { step, outcome_unknown: Some(true), .. }
             | Event::BackedOff { step, outcome_unknown: Some(true), .. } => self.owe(step, Effect::Unknown),
             Event::Ended(ending) => {
                 // An item has failed if it has a failure other than that of an undo.
                 let has_failed = |path: &String| {
-                    let item = path.find('[').map(|at| &path[at..]);
+                    let item = path.find('[').filter(|_| !path.contains('/')).map(|at| &path[at..]);
                     item.is_some_and(|item| {
                         ending
                             .failures
@@ -76,7 +86,9 @@ impl Unwinding {
                     })
                 };
                 let is_left = |path: &&String| ending.status != Status::Succeeded || has_failed(path);
-                if let Some(path) = self.owed.keys().find(is_left).or(self.undoing.keys().next()) {
+                if let Some(path) =
+                    self.owed.keys().find(is_left).filter(|_| self.is_admitted).or(self.undoing.keys().next())
+                {
                     return Err(format!("it ends {}, and `{path}` is not undone", ending.status));
                 }
             }
@@ -98,6 +110,11 @@ impl Unwinding {
                 return Err(format!("`{step}` starts while an undo from before the retry is owed"));
             } else if attempt.reuses.is_some_and(|result| self.undone_results.contains(&result)) {
                 return Err(format!("`{step}` reuses a result that was undone"));
+            } else if step.node.contains('/')
+                && attempt.reuses.is_none()
+                && matches!(self.owed.get(&step.to_string()), Some(Effect::Succeeded(_)))
+            {
+                return Err(format!("`{step}` runs again, though its result is stored"));
             } else if attempt.key_kept && self.undone_keys.contains(&attempt.key) {
                 return Err(format!("`{step}` keeps the key under which it was undone"));
             } else if attempt.follows_unknown_outcome {
@@ -112,7 +129,8 @@ impl Unwinding {
         let effect = self.unpaid.remove(&done).or_else(|| self.owed.remove(&done));
         let effect = effect.ok_or_else(|| format!("`{done}` is undone twice, or without need"))?;
         let is_in_reach = |other: &str| {
-            self.is_concluding || (!step.items.is_empty() && other.ends_with(&format!("[{}]", step.items[0])))
+            self.is_concluding
+                || (!step.items.is_empty() && !other.contains('/') && other.ends_with(&format!("[{}]", step.items[0])))
         };
         let is_later = |other: &Effect| matches!((other, effect), (Effect::Succeeded(other), Effect::Succeeded(own)) if *other > own);
         if let Some((later, _)) = self.owed.iter().find(|(other, effect)| is_in_reach(other) && is_later(effect)) {

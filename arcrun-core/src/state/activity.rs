@@ -41,6 +41,10 @@ pub(crate) enum StepState {
     Resting {
         until: Millis,
     },
+    /// It waits for the steps inside it: a function's, or the tools of a model. `is_due` once those tools are done.
+    Hosting {
+        is_due: bool,
+    },
     Paused(Box<OpenPause>),
     ChildPaused {
         wake_at: Option<Millis>,
@@ -63,6 +67,8 @@ impl Active {
     pub fn deadline(&self) -> Option<Millis> {
         match &self.state {
             StepState::BackingOff { .. } | StepState::Queued { .. } => None,
+            // Each turn of a model has its own time-out.
+            StepState::Hosting { .. } if self.attempt.scope == 0 => None,
             StepState::Paused(pause) if matches!(pause.head.kind, PauseKind::InDoubt | PauseKind::Breakpoint) => None,
             _ => self.attempt.deadline,
         }
@@ -71,6 +77,7 @@ impl Active {
     pub fn timer(&self) -> Option<Millis> {
         let own = match &self.state {
             StepState::Calling { .. } | StepState::Queued { .. } => None,
+            StepState::Hosting { is_due } => is_due.then_some(0),
             StepState::BackingOff { until } | StepState::Sleeping { until, .. } | StepState::Resting { until } => {
                 Some(*until)
             }
@@ -93,7 +100,17 @@ impl Active {
 
     /// Whether it waits for an attempt to start.
     pub fn is_before_attempt(&self) -> bool {
-        matches!(self.state, StepState::BackingOff { .. } | StepState::Queued { .. })
+        let is_between_turns = matches!(self.state, StepState::Hosting { .. }) && self.attempt.scope == 0;
+        is_between_turns || matches!(self.state, StepState::BackingOff { .. } | StepState::Queued { .. })
+    }
+
+    pub fn is_hosting(&self) -> bool {
+        matches!(self.state, StepState::Hosting { is_due: false })
+    }
+
+    /// Whether it is a function that has to run.
+    fn is_awake(&self) -> bool {
+        self.is_calling() && self.attempt.scope != 0 && self.attempt.reuses.is_none()
     }
 
     pub fn is_calling(&self) -> bool {
@@ -172,7 +189,9 @@ pub(crate) struct Activity {
     calling: usize,
     uncounted_children: usize,
     paused: usize,
+    hosting: usize,
     busy_outside_loops: usize,
+    awake: BTreeSet<StepId>,
 }
 
 impl Activity {
@@ -206,6 +225,11 @@ impl Activity {
     /// The first step that waits for a key, and how many do.
     pub fn queue(&self, key: &str) -> Option<(&StepId, usize)> {
         self.queues.get(key).and_then(|queue| Some((&queue.first()?.1, queue.len())))
+    }
+
+    /// The functions that have to run.
+    pub fn awake(&self) -> &BTreeSet<StepId> {
+        &self.awake
     }
 
     pub fn is_empty(&self) -> bool {
@@ -249,7 +273,7 @@ impl Activity {
     }
 
     pub(super) fn is_all_paused(&self) -> bool {
-        self.has_pauses() && self.paused == self.steps.len()
+        self.has_pauses() && self.paused + self.hosting == self.steps.len()
     }
 
     pub(super) fn busy_outside_loops(&self) -> usize {
@@ -265,12 +289,14 @@ impl Activity {
         if let StepState::Queued { key } = &active.state {
             self.queues.entry(key.clone()).or_default().insert((active.since, step.clone()));
         }
+        self.awake.extend(active.is_awake().then(|| step.clone()));
         self.steps.insert(step, active);
     }
 
     pub(super) fn remove(&mut self, step: &StepId) -> Option<Active> {
         let (step, active) = self.steps.remove_entry(step)?;
         self.count(&step, &active, |total| *total -= 1);
+        self.awake.remove(&step);
         for name in active.names() {
             if let Entry::Occupied(mut named) = self.by_name.entry(name) {
                 named.get_mut().retain(|other| *other != step);
@@ -317,7 +343,11 @@ impl Activity {
             (&mut self.calling, active.is_calling()),
             (&mut self.uncounted_children, active.uncounted_child().is_some()),
             (&mut self.paused, active.is_paused()),
-            (&mut self.busy_outside_loops, step.items.is_empty() && !active.is_paused() && !active.is_resting()),
+            (&mut self.hosting, active.is_hosting()),
+            (
+                &mut self.busy_outside_loops,
+                step.items.is_empty() && !step.is_inner() && !active.is_paused() && !active.is_resting(),
+            ),
         ] {
             if applies {
                 change(total);

@@ -1,11 +1,11 @@
 //! What each kind of record does to the state: the life of a step, on one screen.
 
 use super::frame::StepOutput;
-use super::{Active, Activity, ClosedPause, Due, OpenPause, PassedOver, State, StepId, StepState};
-use crate::base::json::Json;
+use super::{Active, Activity, ClosedPause, Due, InnerEnd, OpenPause, PassedOver, State, StepId, StepState, Turn};
+use crate::base::json::{self, Json};
 use crate::base::limits;
 use crate::journal::{Attempt, Child, EdgeState, Event, JournalEntry, PauseHead, is_outcome_unknown};
-use crate::model::{PauseKind, StepPath, Warning};
+use crate::model::{Failure, PauseKind, StepPath, Warning};
 
 const MOST_WARNINGS: usize = 100;
 const MOST_WARNINGS_OF_A_CODE: usize = 5;
@@ -13,11 +13,29 @@ const MOST_WARNINGS_OF_A_CODE: usize = 5;
 impl State {
     /// Gives `None` if the entry cannot follow those before it.
     pub fn apply(&mut self, entry: &JournalEntry) -> Option<PassedOver> {
+        self.count_usage(&entry.event);
         let mut passed = PassedOver::new();
         let (since, payload) = (entry.seq, || entry.payload.clone());
         match &entry.event {
             Event::Began(_) | Event::Defined(_) => return None,
-            Event::Owed { undoes } => self.owe_again(undoes, &payload()?)?,
+            Event::Owed { undoes, kind, is_standing } => {
+                self.owe_again(undoes, kind.as_deref(), &payload()?, *is_standing)?
+            }
+            Event::Reached { step, function, kind } => self.reach(step, function, kind, payload()?)?,
+            Event::Awaiting { step } => {
+                self.activity.enter(self.step(step)?, StepState::Hosting { is_due: false }, since)?
+            }
+            Event::Withdrawn { step } => {
+                let step = self.step(step)?;
+                self.owe(&step, since, None, false)?;
+                self.end_inner(&step, InnerEnd::Withdrawn, since)?;
+            }
+            Event::Turned { step, calls, usage } => {
+                self.add_turns(&self.step(step)?, vec![Turn::new(payload()?, calls.clone(), *usage)])?
+            }
+            Event::Recalled { step } => {
+                self.add_turns(&self.step(step)?, json::parse_unchecked(payload()?.text()).ok()?)?
+            }
             Event::Admitted => self.is_admitted = true,
             Event::Queued { step, attempt, key } => {
                 self.activate(step, attempt, StepState::Queued { key: key.clone() })?
@@ -30,14 +48,41 @@ impl State {
                 self.finish_undo(&self.step(step)?, error.as_deref(), detail.as_deref())?;
             }
             Event::Finished {
-                step, error, detail, edges, breakpoint, warning, data_warnings, outcome_unknown, ..
+                step,
+                error,
+                detail,
+                edges,
+                breakpoint,
+                warning,
+                data_warnings,
+                outcome_unknown,
+                may_have_written,
+                ..
             } => {
                 self.warn(warning.as_ref());
                 data_warnings.iter().for_each(|warning| self.warn_of_data(warning));
                 let step = self.step(step)?;
                 let output = StepOutput { json: self.output_in(entry), seq: entry.seq };
                 self.owe(&step, since, error.is_none().then_some(&output.json), *outcome_unknown == Some(true))?;
+                if let Some(error) = error.as_ref().filter(|_| *may_have_written && !edges.contains(&EdgeState::Taken))
+                {
+                    self.note_doubt(&step, error);
+                }
+                self.inner.forget_members(&step);
                 match breakpoint {
+                    _ if step.is_inner() => {
+                        let failure = error.clone().map(|error| Failure {
+                            path: self.path(&step).to_string(),
+                            error,
+                            detail: detail.clone(),
+                        });
+                        self.end_inner(
+                            &step,
+                            failure
+                                .map_or(InnerEnd::Succeeded(output.json), |failure| InnerEnd::Failed(failure.into())),
+                            since,
+                        )?;
+                    }
                     _ if self.conclusion.is_some() => {
                         self.activity.remove(&step)?;
                         self.undo_next();
@@ -54,8 +99,9 @@ impl State {
                 }
             }
             Event::Noted { step, .. } => self.step(step).into_iter().for_each(|step| self.activity.touch(&step, since)),
-            Event::BackedOff { step, until, error, outcome_unknown } => {
+            Event::BackedOff { step, until, error, outcome_unknown, .. } => {
                 let step = self.step(step)?;
+                self.inner.forget_failures(&step);
                 let mut active = self.activity.remove(&step)?;
                 if let (Some(pause), Some(closed)) = (active.pause(), self.closed.last_mut())
                     && closed.id == pause.head.id
@@ -150,18 +196,39 @@ impl State {
         if self.activity.remove(&step).is_none() {
             match self.is_undo(path) {
                 true => self.start_undo(&step)?,
+                false if step.is_inner() => self.inner_step(&step)?.end.is_none().then_some(())?,
                 false => self.take_due(&step, |due| matches!(due, Due::Start))?,
             }
             self.rows += 1;
             self.children.extend(attempt.child.as_deref().cloned());
         }
+        self.wake_function_of(&step, self.length);
         self.activity.insert(step, Active { attempt: attempt.clone(), state, since: self.length });
         Some(())
     }
 
     fn is_undo(&self, path: &StepPath) -> bool {
-        let graph = self.graph();
-        graph.has_undos && graph.by_name.get(&path.node).is_some_and(|&node| graph.nodes[node].undoes.is_some())
+        (self.graph().has_undos || self.inner.has_undos)
+            && self.step(path).is_some_and(|step| self.node(&step).undoes.is_some())
+    }
+
+    /// What a child has taken so far counts until its attempt ends with the whole.
+    fn count_usage(&mut self, event: &Event) {
+        match event {
+            Event::ChildPaused { step, pauses: Some(pauses), .. } if !pauses.usage.is_zero() => {
+                let step = self.step(step);
+                self.child_usage.extend(step.map(|step| (step, pauses.usage)));
+            }
+            Event::Finished { step, usage, .. }
+            | Event::BackedOff { step, usage, .. }
+            | Event::Turned { step, usage, .. }
+                if !usage.is_zero() =>
+            {
+                self.step(step).inspect(|step| _ = self.child_usage.remove(step));
+                self.usage += *usage;
+            }
+            _ => {}
+        }
     }
 
     /// Takes a step from those that are due, if it waits for this kind of decision.

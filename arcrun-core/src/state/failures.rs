@@ -29,6 +29,14 @@ impl Failures {
         }
     }
 
+    /// An error, with what the first failure knows beside it.
+    pub fn with_detail(&self, error: &str) -> String {
+        match self.first.first() {
+            Some((_, _, Some(detail))) => format!("{error} ({detail})"),
+            _ => error.into(),
+        }
+    }
+
     pub fn listed(self, path: impl Fn(&StepId) -> StepPath) -> Vec<Failure> {
         self.first
             .into_iter()

@@ -27,6 +27,8 @@ impl State {
         let graph = &self.program.plan.0;
         let frame = self.root.find_mut(graph, step)?;
         self.frame_bytes += output.json.text().len();
+        let ended = frame.slot_mut(graph, step.node).conversation.take();
+        self.frame_bytes -= ended.map_or(0, |conversation| conversation.bytes);
         // A step that is failed at its breakpoint finishes twice.
         let again = frame.slot_mut(graph, step.node).output.replace(output).is_some();
         let error = unhandled(error, edges);
@@ -45,7 +47,7 @@ impl State {
     pub(super) fn settle(&mut self, step: &StepId, edge_states: &[EdgeState], passed: &mut PassedOver) -> Option<()> {
         let graph = &*self.program.plan.0;
         let frame = self.root.find_mut(graph, step)?;
-        let sibling = |node| StepId { node, items: step.items.clone() };
+        let sibling = |node| StepId::new(node, step.items.clone());
         let mut pass_over = |node: NodeId, nodes_counted: usize, edge_state| {
             // An undo has a row only if it runs.
             passed.extend(graph.nodes[node].undoes.is_none().then(|| (sibling(node), edge_state)));
@@ -53,6 +55,7 @@ impl State {
                 self.counters.skipped += nodes_counted;
             }
         };
+        let mut tool_nodes = 0;
         let (mut first, mut unsettled) = (Some((step.node, EdgeStates::from_slice(edge_states))), VecDeque::new());
         while let Some((node, edge_states)) = first.take().or_else(|| unsettled.pop_front()) {
             let slot = frame.slot_mut(graph, node);
@@ -69,7 +72,9 @@ impl State {
             }
             for (&edge, &edge_state) in edges.iter().zip(&edge_states) {
                 let target = graph.edges[edge].target;
-                if !graph.edges[edge].relation.is_loop() {
+                if graph.edges[edge].relation.tool().is_some() {
+                    tool_nodes += graph.scopes[graph.body(edge)].size;
+                } else if !graph.edges[edge].relation.is_loop() {
                     match arrive(frame.slot_mut(graph, target), edge, edge_state) {
                         Some(EdgeState::Taken) => _ = self.due.insert(sibling(target)),
                         Some(edge_state) => {
@@ -94,6 +99,7 @@ impl State {
                 frame.unsettled = frame.unsettled.checked_sub(1)?;
             }
         }
+        self.counters.skipped += if step.items.is_empty() { tool_nodes } else { 0 };
         if frame.unsettled == 0 && !step.items.is_empty() { self.close_item(step) } else { Some(()) }
     }
 
@@ -136,7 +142,7 @@ impl State {
             self.frame_bytes += Frame::empty_bytes(graph, graph.body(running.edge));
             self.open_nodes += graph.scopes[graph.body(running.edge)].nodes.len();
             let items = source.items.iter().copied().chain([running.opened]).collect();
-            self.due.insert(StepId { node: graph.edges[running.edge].target, items });
+            self.due.insert(StepId::new(graph.edges[running.edge].target, items));
             running.opened += 1;
         }
         if running.open.is_empty() {
@@ -147,12 +153,15 @@ impl State {
 
     /// Folds the settled frame that `step` is in into its loop. One that has failed is undone first.
     pub(super) fn close_item(&mut self, step: &StepId) -> Option<()> {
-        if self.graph().has_undos && self.undo_item(step)? {
+        if self.has_undos() && self.undo_item(step)? {
             return Some(());
         }
         let graph = &self.program.plan.0;
         let (body, (&index, outer)) = (graph.nodes[step.node].scope, step.items.split_last()?);
-        let source = StepId { node: graph.loop_source(body)?, items: outer.into() };
+        let source = StepId::new(graph.loop_source(body)?, outer.into());
+        if let Some(edge) = graph.tool_edge(body) {
+            return self.close_tool_call(&source, (edge, index));
+        }
         let running = running_loop(&mut self.root, graph, &source)?;
         let frame = running.open.remove(&index)?;
         let share_before = share(graph, running);
@@ -173,8 +182,7 @@ impl State {
         if let Some(FrameError { node, message, cause }) = frame.error {
             running.failed += 1;
             if running.first_error.as_ref().is_none_or(|(first, _)| index < *first) {
-                running.first_cause =
-                    cause.or_else(|| Some((StepId { node, items: step.items.clone() }, message.clone())));
+                running.first_cause = cause.or_else(|| Some((StepId::new(node, step.items.clone()), message.clone())));
                 running.first_error = Some((index, message));
             }
             self.counters.items.failed += 1;

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
+use super::conversation::Conversation;
 use super::failures::Failures;
 use super::item_marks::ItemMarks;
 use super::results::Results;
@@ -49,6 +50,9 @@ pub(super) struct Slot {
     /// Of its outgoing edges, as far as they have settled.
     pub edge_states: EdgeStates,
     pub loops: Vec<Loop>,
+    /// Until its step finishes. A workflow that has any gets no snapshots.
+    #[serde(skip)]
+    pub conversation: Option<Box<Conversation>>,
 }
 
 #[derive(Clone)]
@@ -128,13 +132,26 @@ impl Frame {
     pub fn find_mut(&mut self, graph: &Graph, step: &StepId) -> Option<&mut Self> {
         let bodies = &graph.scopes[graph.nodes[step.node].scope].lineage;
         bodies.iter().zip(&step.items).try_fold(self, |frame, (&body, item)| {
-            frame.slot_mut(graph, graph.loop_source(body)?).loops.last_mut()?.open.get_mut(item)
+            let slot = frame.slot_mut(graph, graph.loop_source(body)?);
+            match graph.tool_edge(body) {
+                Some(edge) => slot.conversation.as_mut()?.open.get_mut(&(edge, *item)),
+                None => slot.loops.last_mut()?.open.get_mut(item),
+            }
         })
+    }
+
+    /// The frame of an item or a tool call that is in flight.
+    pub fn item(&self, graph: &Graph, body: ScopeId, index: u32) -> Option<&Self> {
+        let slot = self.slot(graph, graph.loop_source(body)?);
+        match graph.tool_edge(body) {
+            Some(edge) => slot.conversation.as_ref()?.open.get(&(edge, index)),
+            None => slot.loops.last()?.open.get(&index),
+        }
     }
 
     /// The loop of this frame that is running `body`.
     pub fn loop_of(&self, graph: &Graph, body: ScopeId) -> Option<&Loop> {
-        self.slot(graph, graph.loop_source(body)?).loops.last()
+        self.slot(graph, graph.loop_source(body)?).loops.last().filter(|_| graph.tool_edge(body).is_none())
     }
 
     pub fn fail(&mut self, node: NodeId, error: &str, cause: Option<(StepId, String)>) {
@@ -154,10 +171,24 @@ impl Frame {
     }
 
     /// Its undos, with those of the items in flight.
+    pub fn all_undos(&self) -> Vec<&Owed> {
+        let mut undos = Vec::from_iter(self.undos.values());
+        for Slot { loops, conversation, .. } in &self.slots {
+            let calls = conversation.iter().flat_map(|conversation| conversation.open.values());
+            undos.extend(loops.iter().flat_map(|found| found.open.values()).chain(calls).flat_map(Self::all_undos));
+        }
+        undos
+    }
+
+    /// Takes the same out.
     pub fn take_undos(&mut self) -> BTreeMap<Seq, Owed> {
         let mut undos = std::mem::take(&mut self.undos);
-        let loops = self.slots.iter_mut().flat_map(|slot| &mut slot.loops);
-        undos.extend(loops.flat_map(|found| found.open.values_mut()).flat_map(Self::take_undos));
+        for Slot { loops, conversation, .. } in &mut self.slots {
+            let calls = conversation.iter_mut().flat_map(|conversation| conversation.open.values_mut());
+            undos.extend(
+                loops.iter_mut().flat_map(|found| found.open.values_mut()).chain(calls).flat_map(Self::take_undos),
+            );
+        }
         undos
     }
 

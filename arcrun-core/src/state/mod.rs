@@ -2,10 +2,12 @@
 
 mod activity;
 mod apply;
+mod conversation;
 mod counters;
 mod failures;
 mod flow;
 mod frame;
+mod inner;
 mod item_marks;
 mod results;
 mod snapshot;
@@ -15,25 +17,29 @@ mod undo;
 mod undo_view;
 mod view;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use activity::{Active, Activity, Name, OpenPause, StepState};
+pub(crate) use conversation::Turn;
 pub(crate) use frame::{Due, Loop};
+pub(crate) use inner::InnerEnd;
 pub(crate) use stage::StageOutput;
 pub(crate) use taken::TakenEvents;
+pub(crate) use undo::Owed;
 pub(crate) use undo_view::UndoCall;
 pub(crate) use view::View;
 
 use crate::base::json::Json;
 use crate::base::time::{self, Millis};
 use crate::journal::{Child, Conclusion, EdgeState, Ending, Origin, Program, Seq};
-use crate::model::{Format, Items, Progress, Status, StepPath, Warning};
-use crate::plan::{EdgeId, Graph, NodeId, TOP};
+use crate::model::{Format, Items, Progress, Status, StepPath, Usage, Warning};
+use crate::plan::{EdgeId, Graph, Node, NodeId, SharedNode, TOP};
 use counters::Counters;
 use frame::{Frame, FrameError};
+use inner::Inner;
 use undo::Undos;
 
 /// A step within one plan. Steps sort by the node's first mention, then by item.
@@ -41,6 +47,19 @@ use undo::Undos;
 pub(crate) struct StepId {
     pub node: NodeId,
     pub items: Items,
+    /// For a step inside the function that those name, a number from 1.
+    #[serde(default)]
+    inner: u32,
+}
+
+impl StepId {
+    pub fn new(node: NodeId, items: Items) -> Self {
+        Self { node, items, inner: 0 }
+    }
+
+    pub fn is_inner(&self) -> bool {
+        self.inner > 0
+    }
 }
 
 /// Steps that will never run, each with the edge state that reached it.
@@ -76,6 +95,12 @@ pub(crate) struct State {
     pub conclusion: Option<Conclusion>,
     pub ended: Option<(Ending, Option<Json>)>,
     undos: Undos,
+    inner: Inner,
+    /// Of the calls that have ended.
+    usage: Usage,
+    /// By step: that of its child so far.
+    child_usage: BTreeMap<StepId, Usage>,
+    may_have_written: bool,
     warnings: Vec<Warning>,
     root: Frame,
     counters: Counters,
@@ -102,7 +127,7 @@ impl State {
         let graph = &program.plan.0;
         let sources = graph.scopes[TOP].nodes.iter().filter(|&&node| graph.nodes[node].incoming.is_empty());
         Self {
-            due: sources.map(|&node| StepId { node, items: Items::new() }).collect(),
+            due: sources.map(|&node| StepId::new(node, Items::new())).collect(),
             length: definitions.last().map_or(0, |seq| seq + 1),
             last_at: origin.clock,
             rows: 0,
@@ -120,6 +145,10 @@ impl State {
             conclusion: None,
             ended: None,
             undos: Undos::default(),
+            inner: Inner::default(),
+            usage: program.defined.usage,
+            child_usage: BTreeMap::new(),
+            may_have_written: false,
             warnings: Vec::new(),
             root: Frame::new(graph, TOP, None),
             counters: Counters::new(graph.nodes.len()),
@@ -138,15 +167,33 @@ impl State {
         &self.program.plan.0
     }
 
+    pub fn node(&self, step: &StepId) -> &Node {
+        self.inner.get(step).map_or(&self.graph().nodes[step.node], |inner| &inner.node)
+    }
+
+    pub fn shared_node(&self, step: &StepId) -> SharedNode {
+        let written = || SharedNode::Written(self.program.plan.clone(), step.node);
+        self.inner.get(step).map_or_else(written, |inner| SharedNode::Inner(inner.node.clone()))
+    }
+
     pub fn path(&self, step: &StepId) -> StepPath {
+        if let Some(inner) = self.inner.get(step) {
+            return inner.path.clone();
+        }
         StepPath { node: self.graph().nodes[step.node].name.clone(), items: step.items.clone() }
     }
 
     pub fn step(&self, path: &StepPath) -> Option<StepId> {
         let graph = self.graph();
-        let node = *graph.by_name.get(&path.node)?;
+        let Some(&node) = graph.by_name.get(&path.node) else { return self.inner.find(path).cloned() };
         let loops_around = graph.scopes[graph.nodes[node].scope].lineage.len();
-        (path.items.len() == loops_around).then(|| StepId { node, items: path.items.clone() })
+        (path.items.len() == loops_around).then(|| StepId::new(node, path.items.clone()))
+    }
+
+    /// The step that a path begins with, and the rest of the path, which leads into that step's child.
+    pub fn split_path<'a>(&self, path: &'a str) -> Option<(StepId, &'a str)> {
+        let mut ends = path.match_indices('/').map(|(at, _)| at).chain([path.len()]).rev();
+        ends.find_map(|end| Some((self.step(&StepPath::parse(&path[..end])?)?, path[end..].trim_start_matches('/'))))
     }
 
     /// Whether the journal holds nothing but the execution's creation.
@@ -212,6 +259,7 @@ impl State {
         self.frame_bytes.max(self.origin.input.text().len())
             + self.activity.bytes()
             + self.undos.bytes
+            + self.inner.bytes
             + self.taken.held_bytes()
             + history * 2
     }
@@ -226,7 +274,13 @@ impl State {
     pub fn error(&self) -> Option<String> {
         let FrameError { node, message, cause } = self.root.error.as_ref()?;
         let Some((step, error)) = cause else {
-            return Some(format!("`{}` failed: {message}", self.graph().nodes[*node].name));
+            let name = &self.graph().nodes[*node].name;
+            // The error of a function may name its inner step already.
+            return Some(if message.starts_with(&format!("`{name}/")) {
+                message.clone()
+            } else {
+                format!("`{name}` failed: {message}")
+            });
         };
         // What a `FOREACH` says before it quotes the item.
         let of_loop = message.split_once("; item ").filter(|(reason, _)| !reason.starts_with("round "));
@@ -250,6 +304,9 @@ impl State {
             warnings: self.warnings.clone(),
             undone: self.undos.done.clone(),
             undone_count: self.undos.done_count,
+            usage: self.child_usage.values().fold(self.usage, |sum, usage| sum + *usage),
+            earlier_usage: self.program.defined.usage,
+            may_have_written: self.may_have_written,
             ..Ending::default()
         }
     }

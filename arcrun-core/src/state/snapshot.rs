@@ -10,13 +10,13 @@ use super::{Activity, State, StepId};
 use crate::base::json::{self, Json};
 use crate::base::time::Millis;
 use crate::journal::{Conclusion, Seq};
-use crate::model::Warning;
+use crate::model::{Usage, Warning};
 
 /// A larger output stays in the journal, and the snapshot says where.
 const LARGEST_OUTPUT: usize = if cfg!(test) { 60 } else { 1024 };
 
 type Position = (Seq, Millis, u64);
-type Phase = (bool, Option<Conclusion>);
+type Phase = (bool, Option<Conclusion>, Usage, Vec<(StepId, Usage)>, bool);
 type Parts = (Position, Phase, usize, bool, BTreeSet<StepId>, Activity, Vec<Warning>, Frame, Counters);
 
 impl State {
@@ -30,7 +30,7 @@ impl State {
             self;
         (
             (length, last_at, rows),
-            (self.is_admitted, &self.conclusion),
+            (self.is_admitted, &self.conclusion, self.usage, Vec::from_iter(&self.child_usage), self.may_have_written),
             open_nodes,
             has_failures,
             due,
@@ -45,7 +45,7 @@ impl State {
     pub fn restore(&self, snapshot: &[u8]) -> Option<Self> {
         let (
             (length, last_at, rows),
-            (is_admitted, conclusion),
+            (is_admitted, conclusion, usage, child_usage, may_have_written),
             open_nodes,
             has_failures,
             due,
@@ -61,6 +61,9 @@ impl State {
             format: self.format,
             is_admitted,
             conclusion,
+            usage,
+            child_usage: child_usage.into_iter().collect(),
+            may_have_written,
             ..first
         };
         Some(Self { length, last_at, rows, open_nodes, has_failures, due, activity, warnings, root, counters, ..first })

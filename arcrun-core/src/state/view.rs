@@ -24,13 +24,13 @@ pub(crate) struct View<'a> {
 }
 
 impl State {
-    /// `None` unless the step's frame is in flight. An undo has no frame.
+    /// `None` unless the step's frame is in flight. Neither an undo nor an inner step has a frame.
     pub fn view<'a>(&'a self, step: &'a StepId) -> Option<View<'a>> {
         let graph = self.graph();
-        graph.nodes[step.node].undoes.is_none().then_some(())?;
+        (graph.nodes[step.node].undoes.is_none() && !step.is_inner()).then_some(())?;
         let mut frames = vec![&self.root];
         for (depth, &body) in graph.scopes[graph.nodes[step.node].scope].lineage.iter().enumerate() {
-            frames.push(frames[depth].loop_of(graph, body)?.open.get(step.items.get(depth)?)?);
+            frames.push(frames[depth].item(graph, body, *step.items.get(depth)?)?);
         }
         Some(View { state: self, node: step.node, items: &step.items, frames })
     }
@@ -43,14 +43,16 @@ impl State {
     pub fn parameters(&self, step: &StepId) -> Result<Rendered, String> {
         match self.owed(step) {
             Some(owed) => Ok((*owed.call).clone()?.0),
+            None if let Some(inner) = self.inner_step(step) => Ok(inner.parameters()),
             None => self.view(step).ok_or("its loop item is not open")?.parameters(),
         }
     }
 
     /// The key of a step's limit, if it has one.
     pub fn limit_key(&self, step: &StepId) -> Result<Option<String>, String> {
-        match (&self.graph().nodes[step.node].limit, self.owed(step)) {
+        match (&self.node(step).limit, self.owed(step)) {
             (None, _) => Ok(None),
+            (Some(limit), _) if step.is_inner() => limit_key(self.top_view().render(&limit.key)).map(Some),
             (_, Some(owed)) => Ok((*owed.call).clone()?.1),
             (Some(limit), None) => {
                 limit_key(self.view(step).ok_or("its loop item is not open")?.render(&limit.key)).map(Some)
@@ -72,7 +74,7 @@ impl State {
 
     /// Changes with each record that can change a started step's row in a trace. `None` once no record can.
     pub fn row_version(&self, step: &StepId) -> Option<(Option<Seq>, usize)> {
-        if self.owed(step).is_some() || self.conclusion.is_some() {
+        if self.owed(step).is_some() || step.is_inner() || self.conclusion.is_some() {
             return self.activity.get(step).map(|active| (Some(active.since), 0));
         }
         let (slot, active) = (self.view(step).filter(|_| self.ended.is_none())?.slot(), self.activity.get(step));
@@ -115,7 +117,7 @@ impl<'a> View<'a> {
         self.frames.get(self.graph().scopes[self.graph().nodes[node].scope].lineage.len()).copied()
     }
 
-    fn slot(&self) -> &'a Slot {
+    pub(super) fn slot(&self) -> &'a Slot {
         self.frames[self.frames.len() - 1].slot(self.graph(), self.node)
     }
 
@@ -145,12 +147,24 @@ impl<'a> View<'a> {
 
     fn parameters(&self) -> Result<Rendered, String> {
         let node = &self.graph().nodes[self.node];
-        let Action::Subflow = node.action else { return self.render(&node.parameters) };
+        let takes_data =
+            node.is_function() && node.parameters.shape.keys().next().is_none() && !node.incoming.is_empty();
+        if !(takes_data || matches!(node.action, Action::Subflow)) {
+            return self.render(&node.parameters);
+        }
+        if let Some(edge) = self.graph().scopes[node.scope].edge.filter(|edge| takes_data && node.incoming == [*edge]) {
+            let item = self.item(self.graph().body(edge), &[]);
+            let partial = matches!(item, Err(Absent::Unknown));
+            return Ok(Rendered::plain(item.unwrap_or_default(), partial));
+        }
         // A child has its output one level down.
         let data = self.predecessor().map(|source| {
             source.read(&["data".into()]).or_else(|_| source.read(&["sub_result".into(), "data".into()]))
         });
         let partial = matches!(data, Some(Err(Absent::Unknown)));
+        if takes_data {
+            return Ok(Rendered::plain(data.and_then(Result::ok).unwrap_or_default(), partial));
+        }
         let members =
             [("workflow_name", Json::of(&node.name)), ("input", data.and_then(Result::ok).unwrap_or_default())];
         Ok(Rendered::plain(Json::mapping(members), partial))
@@ -243,8 +257,12 @@ impl<'a> View<'a> {
     pub(super) fn item(&self, body: ScopeId, keys: &[String]) -> Found {
         let graph = self.graph();
         let depth = graph.scopes[body].lineage.len() - 1;
-        let running = self.frames[depth].loop_of(graph, body).ok_or(Absent::Unknown)?;
         let index = self.items[depth];
+        if let Some(edge) = graph.tool_edge(body) {
+            let conversation = self.frames[depth].slot(graph, graph.edges[edge].source).conversation.as_ref();
+            return walk(&conversation.ok_or(Absent::Unknown)?.arguments((edge, index))?, keys);
+        }
+        let running = self.frames[depth].loop_of(graph, body).ok_or(Absent::Unknown)?;
         if let Relation::ForEach { .. } = graph.edges[running.edge].relation {
             let list = self.list(running.edge, running.list.as_deref())?;
             return walk(&list.item(index as usize).ok_or(Absent::Unknown)?, keys);

@@ -25,6 +25,7 @@ pub(crate) const SOURCE_VERSION: &str = "arcrun-source-version";
 pub(crate) const TASK: &str = "arcrun-task";
 pub(crate) const TELEMETRY: &str = "agent-telemetry";
 pub(crate) const VECTOR: &str = "arcrun-vector";
+pub(crate) const WORKER_COMPONENT: &str = "arcrun-worker-component";
 pub(crate) const WORKFLOW_NAME: &str = "arcrun-workflow";
 pub(crate) const WORKFLOW_VERSION: &str = "arcrun-workflow-version";
 /// The namespace of what must be found before any other is known: workers, and these kinds of block.

@@ -1,6 +1,6 @@
 //! The time-out of a whole execution, and the workflow that runs when one fails.
 
-use arcrun_core::{Engine, ErrorKind, Resume, Retry, Run, Status};
+use arcrun_core::{Engine, ErrorKind, Event, Resume, Retry, Run, Status};
 use serde_json::{Value, json};
 
 use crate::faulty_store::{Fault, with_fault};
@@ -101,4 +101,30 @@ async fn a_time_out_refuses_a_late_answer_and_starts_over_at_a_retry() {
     assert_eq!(engine.resume(Resume::new("x").data(1)).await.unwrap_err().kind(), ErrorKind::Conflict);
     assert_eq!(engine.retry(Retry::new("x")).await.unwrap().status, Status::Paused);
     engine.resume(Resume::new("x").data(1)).await.unwrap().check().unwrap();
+}
+
+#[tokio::test]
+async fn an_event_from_after_the_time_out_comes_too_late() {
+    let world = World::new();
+    let (engine, config) = (world.engine(), json!({"wait": {"component": "wait_event", "name": "go"}}));
+    engine
+        .run(run(&named("w", json!({"timeout": "1s", "flow": ["input >> PIPE >> wait"], "config": config}))))
+        .await
+        .unwrap();
+    tokio::time::sleep(std::time::Duration::from_millis(1_050)).await;
+    engine.send_event(Event::new("go")).await.unwrap();
+    assert_eq!(engine.resume(Resume::new("x")).await.unwrap().status, Status::Failed);
+}
+
+#[tokio::test]
+async fn a_failure_whose_undos_are_skipped_stays_a_failure_and_keeps_its_hook() {
+    let world = World::new();
+    let engine = with_alert(&world).await;
+    let config = json!({"a": {}, "un_a": {"component": "user_fill_up"}, "b": {"fail": true}});
+    engine
+        .run(run(&hooked(json!({"flow": ["a >> ON_UNDO >> un_a", "a >> PIPE >> b"], "config": config}))))
+        .await
+        .unwrap();
+    let failed = engine.cancel_without_undo("x").await.unwrap();
+    assert_eq!((failed.status, codes(&failed), failed.hook_id.is_some()), (Status::Failed, vec!["not_undone"], true));
 }

@@ -15,6 +15,7 @@ mod fairness;
 mod faulty_store;
 mod feedback;
 mod formats;
+mod functions;
 mod guards;
 mod history;
 mod hooks;

@@ -129,7 +129,8 @@ async fn a_cancel_undoes_the_call_in_flight_and_one_with_no_undo_stops_an_undo_t
     };
     let (cancelled, stopped) = tokio::join!(engine.cancel("x"), stop);
     assert!(cancelled.unwrap() == stopped && handle.await.unwrap() == stopped);
-    assert_eq!((stopped.status, stopped.undone), (Status::Cancelled, vec!["b".into()]));
+    assert_eq!((stopped.status, stopped.undone.clone()), (Status::Cancelled, vec!["b".into()]));
+    assert!(stopped.warnings[0].message.contains("`a`"));
     assert_eq!(
         statuses(&engine, "x").await,
         json!({"a": "succeeded", "b": "failed", "un_b": "succeeded", "un_a": "failed"})
@@ -184,4 +185,74 @@ async fn an_undo_has_one_edge_and_is_drawn_apart() {
             .diagram(DiagramFormat::Mermaid, &[])
             .contains(r#"-.->|"ON_UNDO"|"#)
     );
+}
+
+#[tokio::test]
+async fn a_retry_that_is_cancelled_undoes_the_earlier_successes_that_it_has_not_come_to() {
+    let flow =
+        ["input >> ON_UNDO >> back", "input >> FOREACH item >> a", "a >> ON_UNDO >> un_a", "a >> ON_SUCCESS >> ask"];
+    let config =
+        json!({"back": {}, "a": {"of": "{{item}}"}, "un_a": {"of": "{{a.of}}"}, "ask": {"component": "user_fill_up"}});
+    let world = World::new();
+    let engine = world.engine();
+    let paused = engine.run(run(&workflow(&flow, config)).input(items(2))).await.unwrap();
+    let paused = engine.resume(answer(&paused, "ask[0]").fail("no")).await.unwrap();
+    assert_eq!(engine.resume(answer(&paused, "ask[1]").data(1)).await.unwrap().undone, ["a[0]"]);
+    engine.retry(Retry::new("x")).await.unwrap();
+    assert_eq!(world.engine().cancel("x").await.unwrap().undone, ["a[0]", "input", "a[1]"]);
+    assert_eq!(world.calls.all().last().unwrap().parameters, json!({"of": 1}));
+}
+
+#[tokio::test]
+async fn a_child_that_times_out_or_that_a_template_chose_is_undone_first_and_its_failed_undo_shows() {
+    let flow = ["hold >> ON_UNDO >> free", "hold >> ON_SUCCESS >> ask"];
+    let child = named(
+        "child",
+        json!({"flow": flow, "config": {"hold": {}, "free": {"fail": true}, "ask": {"component": "user_fill_up"}}}),
+    );
+    for timeout in ["1h", "1s"] {
+        let world = World::new();
+        let engine = world.engine();
+        engine.push(&child).await.unwrap();
+        let call = one_probe(
+            json!({"component": "trigger_workflow", "workflow_name": "{{input.name}}", "policy": {"timeout": timeout}}),
+        );
+        engine.run(run(&call).input(json!({"name": "child"}))).await.unwrap();
+        let ended = if timeout == "1h" {
+            engine.cancel("x").await.unwrap()
+        } else {
+            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+            engine.run(run(&call)).await.unwrap()
+        };
+        assert!(
+            ended.status.is_finished() && ended.error.iter().all(|error| error.contains("timed out after 1s")),
+            "{ended:?}"
+        );
+        assert_eq!((codes(&ended), world.calls.paths()), (vec!["not_undone"], vec!["hold".into(), "free".into()]));
+    }
+}
+
+#[tokio::test]
+async fn an_undo_whose_child_has_failed_items_has_failed() {
+    let world = World::new();
+    let engine = world.engine();
+    engine
+        .push(&named(
+            "child",
+            json!({"flow": ["input >> FOREACH item >> part"], "config": {"part": {"fail_times": "{{item}}"}}}),
+        ))
+        .await
+        .unwrap();
+    let undo = json!({"component": "trigger_workflow", "workflow_name": "child", "input": items(2)});
+    assert_eq!(failed_paths(&engine.run(run(&saga(json!({"un_b": undo})))).await.unwrap()), ["un_b", "c"]);
+    engine.retry(Retry::new("x")).await.unwrap().check().unwrap();
+    assert_eq!(world.calls.paths()[3..], ["part[0]", "part[1]", "un_a", "part[1]", "a", "b", "c"]);
+}
+
+#[tokio::test]
+async fn a_step_in_doubt_that_is_failed_by_hand_is_undone() {
+    let (world, workflow) = (World::new(), saga(json!({"a": {"policy": {"on_crash": "ask"}}, "un_a": {}})));
+    world.crash_after_the_first_call(run(&workflow)).await;
+    let paused = world.engine().run(run(&workflow)).await.unwrap();
+    assert_eq!(world.engine().resume(answer(&paused, "a").fail("unknown")).await.unwrap().undone, ["a"]);
 }

@@ -7,6 +7,7 @@ use crate::call::Call;
 use crate::respond::{Outcome, reply};
 
 pub(crate) async fn send_event(call: Call) -> Outcome {
+    call.head.check_query(&["id"])?;
     let data = (!call.body.is_empty()).then(|| call.json()).transpose()?;
     let id = call.head.query("id").or(call.head.header("idempotency-key")).map(Into::into);
     reply(Reply::new(call.engine.send_event(Event::of_parts(call.head.path("name").into(), data, id)).await?))

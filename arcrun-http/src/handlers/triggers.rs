@@ -123,8 +123,11 @@ fn add_repeat_warnings(body: &mut Value, execution: &Execution) {
 /// The common shape, with the keys of a webhook's own. Its caller may not read executions, so the detail is little.
 fn failed(execution: &Execution, error: Error) -> Response {
     let cause = execution.error.clone().unwrap_or_else(|| error.message().into());
-    let status =
-        if execution.status == Status::Paused { StatusCode::CONFLICT } else { StatusCode::INTERNAL_SERVER_ERROR };
+    let status = match error.kind() {
+        ErrorKind::Paused => StatusCode::CONFLICT,
+        ErrorKind::RateLimited => StatusCode::TOO_MANY_REQUESTS,
+        _ => StatusCode::INTERNAL_SERVER_ERROR,
+    };
     let detail = json!({"execution_id": execution.execution_id, "status": execution.status});
     let mut body = Reply::new(detail).failing(error).into_json(respond::word).to_value();
     (body["success"], body["error"], body["execution_id"]) =

@@ -120,16 +120,11 @@ impl Admission {
         key: &LimitKey,
         mut queue: Queue,
     ) -> Result<Option<Queue>> {
-        let (program, gate) = (scheduler.state().program.clone(), self.claimant.at(&self.runtime, key));
-        let first = first_in_queue(scheduler.state(), key);
-        let limit = |step: &Option<StepId>| {
-            step.as_ref().map_or(&program.plan.0.limit, |step| &program.plan.0.nodes[step.node].limit)
-        };
-        let Some((&Limit { capacity, skips, .. }, (step, length))) =
-            first.as_ref().and_then(|(step, _)| limit(step).as_ref()).zip(first.clone())
-        else {
+        let gate = self.claimant.at(&self.runtime, key);
+        let Some((Limit { capacity, skips, .. }, step, length)) = first_in_queue(scheduler.state(), key) else {
             return if queue.may_have_tickets { gate.leave().await.map(|()| None) } else { Ok(None) };
         };
+        let (capacity, skips) = (*capacity, *skips);
         let mut spare = self.spare.get_mut(key).and_then(Vec::pop);
         let is_beneath =
             step.is_none() && scheduler.state().origin.began.parent.is_some() && gate.is_held_by_an_ancestor().await?;
@@ -148,7 +143,7 @@ impl Admission {
                 scheduler.admit(&step);
                 self.starts.extend(start.map(|start| *start));
                 queue.newcomers = queue.newcomers.min(length - 1);
-                match (place, program.plan.0.nodes[step.node].runs_child()) {
+                match (place, scheduler.state().node(&step).runs_others()) {
                     (Some(place), true) => self.spare.entry(key.clone()).or_default().push(place),
                     (place, _) => self.held.extend(place.map(|place| (step, (key.clone(), place)))),
                 }
@@ -211,10 +206,13 @@ impl Admission {
     }
 }
 
-/// The step that is first, or no step for the execution itself, and how many wait.
-fn first_in_queue(state: &State, key: &LimitKey) -> Option<(Option<StepId>, usize)> {
+/// The limit of the first that waits, its step unless it is the execution itself, and how many wait.
+fn first_in_queue<'a>(state: &'a State, key: &LimitKey) -> Option<(&'a Limit, Option<StepId>, usize)> {
     match key {
-        LimitKey::Executions(_) => state.awaits_admission().then_some((None, 1)),
-        LimitKey::Steps(key) => state.activity.queue(key).map(|(step, length)| (Some(step.clone()), length)),
+        LimitKey::Executions(_) => Some((state.graph().limit.as_ref().filter(|_| state.awaits_admission())?, None, 1)),
+        LimitKey::Steps(key) => state
+            .activity
+            .queue(key)
+            .and_then(|(step, length)| Some((state.node(step).limit.as_ref()?, Some(step.clone()), length))),
     }
 }

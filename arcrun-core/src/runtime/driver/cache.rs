@@ -7,15 +7,15 @@ use crate::base::{digest, time};
 use crate::component::ParameterKind;
 use crate::files::Holder;
 use crate::journal::{Attempt, Origin, Program};
-use crate::plan::NodeId;
+use crate::plan::Node;
 use crate::runtime::Runtime;
 use crate::store::block_kinds::CACHED_RESULT;
 use crate::store::{Block, Store};
 
 /// The fingerprint, and what else decides the result: a child's version, the folder of a path, and the trust, since an
 /// agent's workflow must not get what took a credential that it could not use.
-pub(super) fn key(origin: &Origin, program: &Program, node: NodeId, attempt: &Attempt) -> String {
-    let mut kinds = program.plan.0.nodes[node].binding().into_iter().flat_map(|binding| binding.kinds.values());
+pub(super) fn key(origin: &Origin, program: &Program, node: &Node, attempt: &Attempt) -> String {
+    let mut kinds = node.binding().into_iter().flat_map(|binding| binding.kinds.values());
     let folder = kinds.any(|kind| *kind == ParameterKind::Path).then_some(&*origin.folder);
     let child = attempt.child.as_ref().map(|child| &child.version);
     digest::hex(&(&attempt.fingerprint, child, folder, program.sources.workflow.author))

@@ -190,5 +190,5 @@ impl ChildCall<'_> {
 
 fn pauses_of(child: &Report) -> ChildPauses {
     let names = child.pauses.iter().flat_map(|pause| [&pause.pause_id].into_iter().chain(&pause.task_id));
-    ChildPauses { count: child.pause_count, names: names.cloned().collect() }
+    ChildPauses { count: child.pause_count, names: names.cloned().collect(), usage: child.recent_usage }
 }

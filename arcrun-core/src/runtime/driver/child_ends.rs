@@ -63,7 +63,10 @@ pub(crate) async fn child_launch(
 }
 
 /// What a child that has ended gives to its parent's step.
-pub(crate) fn child_outcome(name: &str, Report { execution: child, output: data }: Report) -> Outcome {
+pub(crate) fn child_outcome(
+    name: &str,
+    Report { execution: child, output: data, recent_usage, may_have_written }: Report,
+) -> Outcome {
     let success = child.status == Status::Succeeded;
     let mut output = json!({
         "success": success,
@@ -82,6 +85,7 @@ pub(crate) fn child_outcome(name: &str, Report { execution: child, output: data 
     }
     let sub_result = Json::of(&output["sub_result"]).with("data", data);
     let mut result = StepResult::of(Json::of(&output).with("sub_result", sub_result));
+    (result.usage, result.outcome_unknown) = (recent_usage, may_have_written && !success);
     result.detail = child.failures.iter().find_map(|failure| failure.detail.clone()).filter(|_| !success);
     if let Some(failure) = child.failures.first().filter(|_| success) {
         let (id, count) = (&child.execution_id, child.failure_count);

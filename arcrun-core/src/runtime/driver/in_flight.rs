@@ -8,12 +8,15 @@ use tokio::task::{Id, JoinError, JoinSet};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::Instrument;
 
+use super::functions::Closure;
+use super::invoke::Wiring;
 use super::{cache, child, invoke};
 use crate::base::budget::{Account, Share};
 use crate::base::cores::{self, HEAVY_BYTES};
 use crate::component::LiveNotes;
-use crate::journal::{Origin, Program, Reader};
+use crate::journal::{Attempt, Origin, Program, Reader};
 use crate::model::{Error, Result};
+use crate::replay;
 use crate::runtime::Runtime;
 use crate::scheduler::{Call, Outcome, StepResult};
 use crate::state::{State, StepId};
@@ -45,6 +48,7 @@ struct Links {
     memory: Account,
     cancellation: CancellationToken,
     live_notes: LiveNotes,
+    closure: Option<Closure>,
 }
 
 struct ChildCallState {
@@ -63,9 +67,17 @@ pub(super) struct Completion {
 }
 
 /// Whether a call may start, and its result may wait, before the commit that records it.
-pub(super) fn is_pure(state: &State, call: &Call) -> bool {
-    let node = &state.graph().nodes[call.step.node];
-    call.attempt.reuses.is_some() || (node.is_pure() && !node.policy.ask_on_crash && call.attempt.crashes == 0)
+pub(super) fn is_pure(Call { node, attempt, .. }: &Call) -> bool {
+    attempt.reads_journal() || (node.is_pure() && !node.policy.ask_on_crash && attempt.crashes == 0)
+}
+
+/// What stands in for a call that only reads the journal from before a retry.
+pub(crate) async fn read_journal(reader: &Reader, attempt: &Attempt) -> Result<Outcome> {
+    let read = match attempt.reuses {
+        Some(seq) => reader.result(seq).await.map(|result| StepResult::reused(result).into()),
+        None => replay::conversation(reader, attempt.recalls.unwrap_or_default()).await.map(Outcome::Recalled),
+    };
+    read.map_err(|fault| Error::in_execution(&reader.execution().key.id, fault))
 }
 
 impl InFlightCalls {
@@ -85,8 +97,8 @@ impl InFlightCalls {
         self.pure > 0
     }
 
-    pub fn launch(&mut self, state: &State, call: Box<Call>, memory: Share) {
-        let (step, is_pure, cancellation) = (call.step.clone(), is_pure(state, &call), CancellationToken::new());
+    pub fn launch(&mut self, state: &State, call: Box<Call>, memory: Share, closure: Option<Closure>) {
+        let (step, is_pure, cancellation) = (call.step.clone(), is_pure(&call), CancellationToken::new());
         let child = call.attempt.child.as_ref();
         let child = child.map(|child| ChildCallState {
             id: child.id.clone(),
@@ -94,10 +106,14 @@ impl InFlightCalls {
             has_completed: CancellationToken::new(),
         });
         let completing = child.as_ref().map(|child| child.has_completed.clone().drop_guard());
-        let previous = self.previous.clone().filter(|_| call.attempt.reuses.is_some());
+        let previous = self.previous.clone().filter(|_| call.attempt.reads_journal());
         let (runtime, origin, program) = (self.runtime.clone(), state.origin.clone(), state.program.clone());
-        let links =
-            Links { memory: memory.clone(), cancellation: cancellation.clone(), live_notes: self.live_notes.clone() };
+        let links = Links {
+            memory: memory.clone(),
+            cancellation: cancellation.clone(),
+            live_notes: self.live_notes.clone(),
+            closure,
+        };
         let running = async move {
             let _completing = completing;
             let running = pin!(run_call(runtime, origin, program, previous, call, &links));
@@ -172,19 +188,15 @@ async fn run_call(
     program: Arc<Program>,
     previous: Option<Reader>,
     call: Box<Call>,
-    Links { memory, cancellation, live_notes }: &Links,
+    Links { memory, cancellation, live_notes, closure }: &Links,
 ) -> CallResult {
     // What few calls need is boxed, since each task is as large as its future, and is moved several times as it starts.
-    if let (Some(reader), Some(seq)) = (previous, call.attempt.reuses) {
-        let result = Box::pin(reader.result(seq)).await.map_err(|fault| Error::in_execution(&origin.id, fault))?;
-        return Ok(Some((StepResult::reused(result).into(), Vec::new())));
+    if let Some(reader) = previous {
+        return Ok(Some((Box::pin(read_journal(&reader, &call.attempt)).await?, Vec::new())));
     }
-    let cached = program.plan.0.nodes[call.step.node]
-        .policy
-        .cache
-        .filter(|_| !call.cancels_child)
-        .map(|keeps_for| (keeps_for, cache::key(&origin, &program, call.step.node, &call.attempt)));
-    if let Some((keeps_for, key)) = &cached
+    let keeps_for = call.node.policy.cache.filter(|_| !call.cancels_child);
+    let cached = keeps_for.map(|keeps_for| (keeps_for, cache::key(&origin, &program, &call.node, &call.attempt)));
+    if let Some((keeps_for, key)) = cached.as_ref().filter(|_| call.attempt.turn == 0)
         && let Some(output) = Box::pin(cache::get(&runtime.store, key, *keeps_for)).await
     {
         return Ok(Some((StepResult::succeeded(output).into(), vec!["taken from the cache".into()])));
@@ -194,8 +206,13 @@ async fn run_call(
             Box::pin(child::run(&runtime, &origin, &program, *call, *child, memory, cancellation.clone())).await?
         }
         None => {
-            let invoked =
-                pin!(invoke(&runtime, &origin, &program, call, memory, cancellation.clone(), Some(live_notes.clone())));
+            let wiring = Wiring {
+                memory,
+                cancellation: cancellation.clone(),
+                live_notes: Some(live_notes.clone()),
+                closure: closure.clone(),
+            };
+            let invoked = pin!(invoke(&runtime, &origin, &program, call, wiring));
             cancellation.run_until_cancelled(invoked).await.transpose()?
         }
     };

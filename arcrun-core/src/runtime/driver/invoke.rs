@@ -10,11 +10,12 @@ use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
+use super::functions::Closure;
 use crate::base::budget::Account;
 use crate::base::cores::HEAVY_BYTES;
 use crate::base::json::Json;
 use crate::base::{text, time};
-use crate::component::{Component, Contract, Effect, LiveNotes, StepContext, StepIdentity};
+use crate::component::{Component, Contract, Effect, HISTORY, LiveNotes, StepContext, StepIdentity};
 use crate::credentials::Credential;
 use crate::expr::{Rendered, Shape};
 use crate::journal::{Origin, Program};
@@ -23,29 +24,40 @@ use crate::plan::Action;
 use crate::runtime::Runtime;
 use crate::scheduler::{Call, Outcome, StepResult};
 
+/// What ties a call to whoever makes it.
+pub(crate) struct Wiring<'a> {
+    pub memory: &'a Account,
+    pub cancellation: CancellationToken,
+    pub live_notes: Option<LiveNotes>,
+    /// For an inner step whose function brings the code.
+    pub closure: Option<Closure>,
+}
+
 /// Gives the call's outcome, and what the component noted.
 pub(crate) async fn invoke(
     runtime: &Arc<Runtime>,
     origin: &Origin,
     program: &Program,
     call: Box<Call>,
-    memory: &Account,
-    cancellation: CancellationToken,
-    live_notes: Option<LiveNotes>,
+    Wiring { memory, cancellation, live_notes, closure }: Wiring<'_>,
 ) -> Result<(Outcome, Vec<String>)> {
-    let (graph, node) = (&program.plan.0, &program.plan.0.nodes[call.step.node]);
+    let call = *call;
+    let (graph, node) = (&program.plan.0, &*call.node);
     let Action::Call { written, binding } = &node.action else {
         return Ok((StepResult::failed("the node has no component to call").into(), Vec::new()));
     };
-    let component = runtime.catalog().component(&origin.id, binding).await?;
+    let component = match closure {
+        Some(closure) => closure.wait().await.clone(),
+        None => runtime.catalog().component(&origin.id, binding).await?,
+    };
     let identity = StepIdentity {
         execution_id: origin.id.clone(),
         incarnation: origin.incarnation.clone(),
         folder: origin.folder.clone(),
         component: written.clone(),
-        path: StepPath { node: node.name.clone(), items: call.step.items },
+        path: call.path,
         attempt: call.attempt.number,
-        key: call.attempt.key,
+        key: call.attempt.call_key(),
         follows_unknown_outcome: call.attempt.follows_unknown_outcome,
         started_at: call.started_at,
         timeout: node.policy.timeout,
@@ -77,6 +89,10 @@ pub(crate) async fn invoke(
         credentials.insert(name.as_str(), found);
     }
     let parameters = unseal(call.parameters, &credentials, component.contract(), &step);
+    let parameters = match call.history {
+        Some(history) => parameters.map(|parameters| parameters.with(HISTORY, history)),
+        None => parameters,
+    };
     let outcome = pin!(guarded_call(&*component, parameters, &step)).instrument(span).await;
     Ok((outcome, step.take_notes()))
 }
@@ -132,14 +148,13 @@ async fn guarded_call(component: &dyn Component, parameters: Result<Json, StepEr
         }
     };
     let returned = AssertUnwindSafe(called).catch_unwind().await.unwrap_or_else(|panic| {
-        let said = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
-        Err(StepError::new(format!("the component `{}` panicked: {}", step.component(), said.unwrap_or("no message")))
-            .outcome_unknown())
+        Err(StepError::of_panic(&format!("the component `{}`", step.component()), &*panic).outcome_unknown())
     });
     match Outcome::of(returned, &step.masks()) {
-        Outcome::Result(result) => StepResult { data_warnings: step.take_warnings(), ..result }
+        Outcome::Result(result) => StepResult { data_warnings: step.take_warnings(), usage: step.usage(), ..result }
             .outcome_unknown(step.is_outcome_unknown())
             .into(),
+        Outcome::Turn(turned, _) => Outcome::Turn(turned, step.usage()),
         waiting => waiting,
     }
 }

@@ -8,6 +8,7 @@ mod announcer;
 mod cache;
 mod child;
 mod child_ends;
+mod functions;
 mod hook;
 mod in_flight;
 mod invoke;
@@ -22,14 +23,16 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 pub(crate) use child_ends::{child_launch, child_outcome};
-pub(crate) use invoke::{invoke, run_checks, standalone_step};
+pub(crate) use functions::Functions;
+pub(crate) use in_flight::read_journal;
+pub(crate) use invoke::{Wiring, invoke, run_checks, standalone_step};
 pub(crate) use pending_commit::commit_of;
 
 use crate::base::budget::Share;
 use crate::base::cores::{self, HEAVY_BYTES};
 use crate::base::time::{self, Millis};
-use crate::journal::{Event, Hook, InboxMessage, Reader, Seq};
-use crate::model::{Error, ErrorKind, Format, Progress, Result, Status, StepPath};
+use crate::journal::{Event, Hook, InboxMessage, Reader, Seq, Summary};
+use crate::model::{Error, ErrorKind, FileValue, Format, Progress, Result, Status, StepPath};
 use crate::replay::snapshots;
 use crate::runtime::{Initiator, Lease, Runtime, Within};
 use crate::scheduler::{Call, Command, Outcome, PreviousResults, Scheduler, call_bytes};
@@ -82,6 +85,8 @@ pub(crate) struct Driver {
     /// `None` if the workflow has no limit.
     admission: Option<Box<Admission>>,
     watches: Watches,
+    // In a mutex only to make the driver `Sync`.
+    functions: parking_lot::Mutex<Functions>,
     live_notes: mpsc::UnboundedReceiver<(StepPath, Vec<String>)>,
     progress: watch::Sender<Progress>,
     /// The execution's format as of the last commit.
@@ -111,6 +116,7 @@ impl Driver {
         let mut driver = Self {
             admission: Admission::new(&runtime, &state, lease.token())?,
             watches: Watches::default(),
+            functions: Default::default(),
             stored_format: state.format,
             stored_wake_at: None,
             snapshot_at: state.length,
@@ -158,6 +164,10 @@ impl Driver {
         }
         while !self.runtime.process.shutdown.has_begun() {
             self.advance().await?;
+            if self.scheduler.state().graph().has_functions {
+                Box::pin(self.functions.get_mut().run(&self.runtime, self.scheduler.at(time::now()), |_, _| true))
+                    .await?;
+            }
             self.coordinate().await?;
             self.act().await?;
             if self.scheduler.has_work() || (self.scheduler.state().status() == Status::Running && !self.may_sleep()) {
@@ -178,7 +188,16 @@ impl Driver {
         let is_heavy = self.was_turn_long || held >= self.memory.bytes() + HEAVY_BYTES;
         self.memory.set(held);
         let now = time::now();
-        self.watches.look_before_time_outs(self.scheduler.state(), now);
+        let state = self.scheduler.state();
+        self.watches.look_before_time_outs(state, now);
+        let mut due =
+            state.activity.timers().take_while(|(at, _)| *at <= now).filter_map(|(_, step)| state.activity.get(step));
+        let stops_a_child =
+            due.any(|active| active.attempt.child.is_some() && active.deadline().is_some_and(|at| at <= now));
+        drop(due);
+        if stops_a_child || state.deadline().is_some_and(|at| at <= now) {
+            Box::pin(self.look_at_children()).await?;
+        }
         self.look_for_events().await?;
         let _renderer =
             OptionFuture::from(is_heavy.then(|| Box::pin(self.runtime.process.cores.renderers.acquire()))).await;
@@ -202,6 +221,20 @@ impl Driver {
             Some(hook) => Box::pin(self.end_with_hook(hook)).await,
             None => Ok(()),
         }
+    }
+
+    /// Before a stop. Only the store knows whether a child that a template chose may have undos.
+    async fn look_at_children(&mut self) -> Result<()> {
+        let state = self.scheduler.state();
+        let chosen = state.activity.iter().filter(|(step, _)| state.node(step).child_name().is_none());
+        for child in Vec::from_iter(chosen.filter_map(|(_, active)| Some(active.attempt.child.as_ref()?.id.clone()))) {
+            let summary = self.runtime.store.find(&child).await?.and_then(|entry| Summary::of(&entry).ok());
+            if summary.is_some_and(|summary| summary.format > Format::FIRST) {
+                self.scheduler.note_newer_child();
+                break;
+            }
+        }
+        Ok(())
     }
 
     async fn open_waits(&mut self) -> Result<()> {
@@ -283,22 +316,25 @@ impl Driver {
         let (mut held, mut children) = (Vec::<(Box<Call>, Share)>::new(), Vec::new());
         for command in decisions.commands {
             match command {
+                // It is awake now, which is all that a function needs.
+                Command::Call(call) if call.node.is_function() && call.attempt.reuses.is_none() => {}
                 Command::Call(call) => {
                     let memory = self.next_call.take().unwrap_or_else(|| self.memory.open());
                     memory.set(call_bytes(&call.parameters));
-                    match in_flight::is_pure(self.scheduler.state(), &call) {
-                        true => self.in_flight.launch(self.scheduler.state(), call, memory),
+                    match in_flight::is_pure(&call) {
+                        true => self.launch(call, memory),
                         false => held.push((call, memory)),
                     }
                 }
                 Command::Abandon(step) => {
                     held.retain(|(call, _)| call.step != step);
+                    self.functions.get_mut().stop(&step);
                     self.in_flight.abandon(&step).await;
                 }
                 Command::CancelChild { child, undoes } => children.push((child.id, undoes)),
-                Command::Uncache(node, attempt) => {
-                    let state = self.scheduler.state();
-                    let key = cache::key(&state.origin, &state.program, node, &attempt);
+                Command::Uncache(cached) => {
+                    let (state, (node, attempt)) = (self.scheduler.state(), *cached);
+                    let key = cache::key(&state.origin, &state.program, &node, &attempt);
                     Box::pin(self.runtime.store.delete_block(CACHED_RESULT, &key)).await?;
                 }
                 Command::Unwatch(pause) => self.watches.close(pause),
@@ -319,13 +355,18 @@ impl Driver {
         for (id, undoes) in children.iter().filter(|_| self.scheduler.state().ended.is_some()) {
             let _ = self.runtime.cancel_child(id, *undoes).await;
         }
-        held.into_iter()
-            .filter(|_| !self.runtime.process.shutdown.has_begun())
-            .for_each(|(call, memory)| self.in_flight.launch(self.scheduler.state(), call, memory));
+        if !self.runtime.process.shutdown.has_begun() {
+            held.into_iter().for_each(|(call, memory)| self.launch(call, memory));
+        }
         match &mut self.admission {
             Some(admission) => Box::pin(admission.after_start()).await,
             None => Ok(()),
         }
+    }
+
+    fn launch(&mut self, call: Box<Call>, memory: Share) {
+        let closure = self.functions.get_mut().closure_of(self.scheduler.state(), &call);
+        self.in_flight.launch(self.scheduler.state(), call, memory, closure);
     }
 
     async fn commit(&mut self) -> Result<()> {
@@ -338,7 +379,10 @@ impl Driver {
             let needs = Box::pin(self.runtime.store.entry(&state.origin.id)).await?.needs;
             commit.needs = needs.map(|needs| state.format.replace_in(needs));
         }
-        let with_files = entries.iter().filter(|entry| matches!(entry.event, Event::Finished { has_files: true, .. }));
+        let with_files = entries.iter().filter(|entry| match &entry.event {
+            Event::Reached { .. } => entry.payload.as_ref().is_some_and(FileValue::is_in),
+            event => matches!(event, Event::Finished { has_files: true, .. }),
+        });
         let outputs: Vec<_> = with_files.flat_map(|entry| &entry.payload).collect();
         if !outputs.is_empty() {
             self.runtime.hold_files(&state.origin.id, &state.origin.incarnation, &outputs).await?;
@@ -353,7 +397,10 @@ impl Driver {
         }
         if let Some(progress) = self.runtime.within.first_progress.as_ref().filter(|token| !token.is_cancelled())
             && entries.iter().any(|entry| {
-                !matches!(entry.event, Event::Started { .. } | Event::Queued { .. } | Event::LoopBegan { .. })
+                !matches!(
+                    entry.event,
+                    Event::Started { .. } | Event::Reached { .. } | Event::Queued { .. } | Event::LoopBegan { .. }
+                )
             })
             && !state.activity.repeats_a_crashed_call()
         {
@@ -376,7 +423,8 @@ impl Driver {
         let room = OptionFuture::from(wanted.map(async |(memory, bytes)| memory.wait_for(bytes).await));
         let until_timer = timer.map(|at| Instant::now() + time::between(time::now(), at).min(LONGEST_SLEEP));
         let alarm = OptionFuture::from(until_timer.into_iter().chain(commit_by).min().map(sleep_until));
-        let mut has_messages = false;
+        let (functions, mut has_messages) = (self.functions.get_mut(), false);
+        let woken = OptionFuture::from((!functions.is_empty()).then(|| functions.woken()));
         tokio::select! {
             biased;
             () = self.lease.notified() => has_messages = true,
@@ -385,6 +433,7 @@ impl Driver {
             () = self.runtime.process.shutdown.begun() => {}
             Some(()) = alarm => {}
             Some(()) = room => {}
+            Some(()) = woken => {}
             Some((step, notes)) = self.live_notes.recv() => self.scheduler.at(time::now()).noted(step, notes),
         }
         while let Some(completion) = self.in_flight.try_next() {
@@ -418,6 +467,9 @@ impl Driver {
         let messages: Vec<_> =
             unread.iter().map(InboxMessage::read).collect::<Result<_, _>>().map_err(|fault| self.fault(fault))?;
         self.pending.consume(unread);
+        if messages.iter().any(|message| matches!(message, InboxMessage::Cancel { .. })) {
+            self.look_at_children().await?;
+        }
         for message in &messages {
             match (message, &mut self.admission) {
                 (InboxMessage::Sent { name }, _) => self.watches.look_for(name.clone()),

@@ -85,7 +85,12 @@ async fn deliver(runtime: &Runtime, scheduler: &mut Scheduler, names: BTreeSet<S
             else {
                 continue;
             };
-            let deadline = active.and_then(|active| active.deadline()).unwrap_or(Millis::MAX);
+            let deadline = active
+                .and_then(|active| active.deadline())
+                .into_iter()
+                .chain(state.deadline())
+                .min()
+                .unwrap_or(Millis::MAX);
             match runtime.next_event(awaited, state.taken.cursor(awaited), |event| scheduler.has_taken(event)).await? {
                 Some((event, data)) if event.sent_at <= deadline => {
                     scheduler.at(time::now()).take_event(&step, event, data)
