@@ -129,7 +129,10 @@ impl Cli<'_> {
     /// A wait for a limit would look like a hang. It looks less and less often, since a look costs a read of the state.
     async fn note_limits(&self, id: &str) -> Infallible {
         let (mut pause, mut noted) = (Duration::from_secs(1), HashSet::new());
-        while !self.printer.is_json {
+        if self.printer.is_json {
+            return std::future::pending().await;
+        }
+        loop {
             tokio::time::sleep(pause).await;
             pause *= 2;
             let waits = self.engine.report(id).await.map(|report| report.execution.waiting_for).unwrap_or_default();
@@ -137,7 +140,6 @@ impl Cli<'_> {
                 self.printer.note(&format!("waiting for the limit {}; `arcrun limits` shows who holds it", wait.key));
             }
         }
-        std::future::pending().await
     }
 
     async fn conclude(&self, execution: Report) -> Outcome {

@@ -67,6 +67,7 @@ fn a_need_in_plain_english_or_chinese_finds_its_example_and_its_component() {
         ("agent-feedback-weekly-review", ["review agents' feedback each week", "每週回顧回饋"]),
         ("nightly-sync", ["sync an API into a database and mail a CSV", "同步到資料庫"]),
         ("order-saga", ["roll back an order if its payment fails", "訂單付款後回滾"]),
+        ("support-agent", ["an assistant that calls tools to help a customer", "會用工具的客服智能體"]),
         ("build", ["download, run a program and upload the result", "下載後編譯再上傳"]),
         ("ingest-docs", ["chunk a folder of Markdown files", "把資料夾裡的文件切塊"]),
     ] {

@@ -110,7 +110,7 @@ fn every_tool_is_described_plainly_and_does_its_job() {
     assert_eq!(agent.data("publish_skill", skill("tea"))["approved"], false);
     sandbox.json("skills --approve tea", 0);
     assert_eq!(agent.data("get_skill", json!({"slug": "skill-tea"}))["approved"], true);
-    assert_eq!(agent.data("list_skills", none())["skills"].as_array().unwrap().len(), 9);
+    assert_eq!(agent.data("list_skills", none())["skills"].as_array().unwrap().len(), 10);
     let feedback = agent
         .data("report_feedback", json!({"issue_type": "success_story", "description": "It worked.", "skill": "tea"}));
     let counted = agent.data("get_skill", json!({"slug": "tea"}));

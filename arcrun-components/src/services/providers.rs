@@ -127,7 +127,8 @@ impl Model {
         if self.is_the_providers() && self.api_key.is_none() {
             let auth = authenticator.auth_recipe(service, step).await?;
             let signed_in = authenticator.sign_in(&auth, step).await?;
-            return signed_in.send(post(signed_in.base_url.path())).await;
+            let call = post(signed_in.base_url.path());
+            return signed_in.send(call).await;
         }
         let usual = authenticator.built_in[service].base_urls(&authenticator.shared.settings)[1];
         let base_url = self.base_url.as_deref().unwrap_or(usual).trim_end_matches('/');

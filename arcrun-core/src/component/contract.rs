@@ -259,8 +259,6 @@ impl Contract {
         &self.aliases
     }
 
-    
-
     /// What another process needs to know of it, beside its [binding](Self::binding).
     pub(crate) fn described(&self) -> Value {
         let Self { id, version, effect, description, aliases, tags, input_schema, output_schema, examples, .. } = self;

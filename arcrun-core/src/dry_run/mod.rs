@@ -62,6 +62,7 @@ trait Stubs: Send + Sync {
     }
 }
 
+#[expect(clippy::large_enum_variant, reason = "it is matched at once, and never stored")]
 enum Interception {
     None,
     /// The component is called, whatever `stub` would say.
@@ -78,7 +79,7 @@ enum Pending {
 impl Pending {
     fn bytes(&self) -> usize {
         let Self::Return(_, outcome, _) = self else { return 0 };
- if let Outcome::Result(result) = &**outcome { result.output.text().len() } else { 0 }
+        if let Outcome::Result(result) = &**outcome { result.output.text().len() } else { 0 }
     }
 }
 

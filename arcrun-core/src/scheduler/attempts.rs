@@ -91,7 +91,9 @@ impl Scheduler {
             }
         }
         if node.is_function() {
-            let marks = ( &node.name, &attempt.items[..],
+            let marks = (
+                &node.name,
+                &attempt.items[..],
                 self.previous.times_undone(&path, &attempt),
                 attempt.undoes.as_ref().map(|undoes| undoes.seq),
             );

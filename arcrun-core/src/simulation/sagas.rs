@@ -232,7 +232,8 @@ impl Sagas {
             }
             // A deposed owner may create it again after a prune, which starts no step.
             Event::Finished { step, .. } if execution.workflow == "alert" && &*step.node == "input" => {
-                if Summary::of(execution).unwrap().generation() == 0 && !self.hooks.lock().insert(id.clone()) {
+                let is_first_run = Summary::of(execution).unwrap().generation() == 0;
+                if is_first_run && !self.hooks.lock().insert(id.clone()) {
                     return Err("the hook runs twice".into());
                 }
             }

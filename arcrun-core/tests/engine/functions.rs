@@ -1,5 +1,7 @@
 //! Durable functions: what is stored, what runs again, and that an inner step has all that a node has.
 
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
@@ -291,4 +293,36 @@ async fn an_engine_without_the_function_checks_starts_answers_retries_and_cancel
     assert_eq!(stock.resume(Resume::new("x").data(3)).await.unwrap().output, 3);
     server.shutdown().await;
     assert_eq!(stock.run(run_f(json!({"id": 2}))).await.unwrap().status, Status::Running);
+}
+
+#[test]
+fn the_example_is_killed_fixed_and_retried_and_pays_nobody_twice() {
+    let program = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("examples/payouts");
+    assert!(program.with_extension(std::env::consts::EXE_EXTENSION).exists(), "run `cargo build --examples` first");
+    let folder = tempfile::tempdir().unwrap();
+    let payouts = || {
+        let mut command = Command::new(&program);
+        command.env("TMPDIR", folder.path()).env("TMP", folder.path());
+        command
+    };
+    let mut killed = payouts().stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(killed.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let mut paid: Vec<_> = lines.by_ref().take(2).collect();
+    killed.kill().unwrap();
+    killed.wait().unwrap();
+    paid.extend(lines);
+
+    let resumed = payouts().output().unwrap();
+    assert!(String::from_utf8(resumed.stderr).unwrap().contains("`payouts/pay[2]` failed"));
+    let resumed = String::from_utf8(resumed.stdout).unwrap();
+    assert!(!resumed.contains("Ada"), "{resumed}");
+    // The call in flight may come again, but under the same key.
+    paid.extend(resumed.lines().map(Into::into));
+    paid.dedup();
+    assert_eq!(Vec::from_iter(paid.iter().map(|line| line.split(' ').nth(1).unwrap())), ["Ada", "Ben", "Di", "Ed"]);
+
+    let fixed = String::from_utf8(payouts().arg("fixed").output().unwrap().stdout).unwrap();
+    let (first, rest) = fixed.split_once('\n').unwrap();
+    assert!(first.starts_with("paid Cy 1250 cents"), "{fixed}");
+    assert_eq!(rest, "booked 10550 cents\n10550 cents in all\n");
 }

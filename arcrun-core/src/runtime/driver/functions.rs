@@ -112,7 +112,10 @@ impl Functions {
             Some(running) => running,
             None => match self.start(runtime, scheduler.state(), step, attempt).await? {
                 Ok(running) => running,
-                Err(outcome) => { scheduler.function_returned(step, outcome.into()); return Ok(()); }
+                Err(outcome) => {
+                    scheduler.function_returned(step, outcome.into());
+                    return Ok(());
+                }
             },
         };
         if self.advance(runtime, scheduler, step, &mut running).await? {
