@@ -14,8 +14,10 @@ input_schema:
 flow:
   - input >> ON_SUCCESS >> helper
   - helper >> TOOL lookup >> get_order
+  - get_order >> ON_SUCCESS >> order
   - helper >> TOOL refund >> ask
   - ask >> IF(approve) >> pay
+  - pay >> ON_SUCCESS >> paid
 
 config:
   helper:
@@ -37,6 +39,8 @@ config:
     component: http_request
     url: "{{input.shop}}/orders/{{lookup.id}}"
     policy: {retry: {attempts: 3}}
+  # The model gets what a body ends with. A whole reply would show it the headers and cookies too.
+  order: {component: set, values: {order: "{{get_order.json}}"}}
   ask:
     component: user_fill_up
     prompt: "Refund the order {{refund.id}}? The reason given: {{refund.reason}}"
@@ -46,5 +50,6 @@ config:
     component: http_request
     method: POST
     url: "{{input.shop}}/orders/{{refund.id}}/refund"
+  paid: {component: set, values: {is_refunded: true}}
 
 output: "{{helper.text}}"

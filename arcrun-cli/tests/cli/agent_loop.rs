@@ -232,3 +232,91 @@ fn a_preview_shows_one_call_of_each_tool_and_a_wrong_tool_is_refused() {
         assert!(sandbox.json("validate w.yaml", 2)["human_message"].as_str().unwrap().contains(words));
     }
 }
+
+/// The agent `helper` has the tool `post`, whose body starts at `first`.
+fn with_body(sandbox: &Sandbox, model: &Model, more: Value, flow: &[&str], mut config: Value) {
+    config["helper"] = json!({"component": "agent", "base_url": model.url, "prompt": "Go.", "tools": {"post": {}}});
+    config["helper"].as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    sandbox.workflow("w", &[&["helper >> TOOL post >> first"], flow].concat(), config);
+}
+
+fn post(path: &str) -> Value {
+    json!({"component": "http_request", "method": "POST", "url": format!("$BASE/{path}")})
+}
+
+#[test]
+fn an_approval_and_a_result_pass_only_to_the_same_call_of_a_new_conversation() {
+    let sandbox = Sandbox::new();
+    let config = json!({"first": {"component": "user_fill_up", "prompt": "Pay?"}, "pay": post("a/{{post.path}}")});
+    let model = Model::start(&sandbox, json!([[call("post", "a", "1")], "Done."]));
+    with_body(&sandbox, &model, json!({"budget": {"turns": 1.0}}), &["first >> ON_SUCCESS >> pay"], config.clone());
+    sandbox.json("run w.yaml --id x", 3);
+    sandbox.json("resume x --data true", 1);
+    let model = Model::start(&sandbox, json!([[call("post", "a", "999"), call("post", "a", "1")], "Done."]));
+    with_body(&sandbox, &model, json!({}), &["first >> ON_SUCCESS >> pay"], config);
+    let pauses = sandbox.json("retry x --workflow w.yaml", 3)["data"]["pauses"].take();
+    assert_eq!(
+        (pauses.as_array().unwrap().len(), &pauses[0]["path"], sandbox.paths()),
+        (1, &json!("first[0]"), vec!["/a/1".into()])
+    );
+}
+
+#[test]
+fn a_conversation_starts_over_once_and_only_once_its_calls_have_been_undone() {
+    for turns in [2, 20] {
+        let sandbox = Sandbox::new();
+        let model = Model::start(&sandbox, json!([[call("post", "a", "1")], [call("post", "a", "2")], "Done."]));
+        let write = |turns: u32, last: &str| {
+            let config =
+                json!({"first": post("a/{{post.path}}"), "back": post("back/{{post.path}}"), "last": post(last)});
+            with_body(
+                &sandbox,
+                &model,
+                json!({"budget": {"turns": turns}}),
+                &["first >> ON_UNDO >> back", "helper >> ON_SUCCESS >> last"],
+                config,
+            );
+        };
+        write(turns, "status/402");
+        sandbox.json("run w.yaml --id x", 1);
+        write(20, "last");
+        sandbox.json("retry x --workflow w.yaml", 0);
+        write(20, "other");
+        sandbox.json("retry x --workflow w.yaml", 0);
+        let paths = Vec::from_iter(sandbox.paths().into_iter().filter(|path| path != "/status/402"));
+        assert_eq!(paths, ["/a/1", "/a/2", "/back/2", "/back/1", "/a/1", "/a/2", "/last", "/other"]);
+    }
+}
+
+#[test]
+fn the_results_before_a_failed_last_answer_are_final_and_max_tokens_may_change() {
+    let sandbox = Sandbox::new();
+    let model = Model::start(&sandbox, json!([[call("post", "status", "402")], "No JSON."]));
+    for (line, most) in [("run w.yaml --id x", 10), ("retry x --workflow w.yaml", 20)] {
+        model.write(&sandbox, "openai", json!({"schema": true, "max_tokens": most}));
+        sandbox.json(line, 1);
+    }
+    assert_eq!((sandbox.paths().len(), model.results().len()), (1, 3));
+}
+
+#[test]
+fn failures_deep_in_a_tool_reach_the_model_unless_their_outcome_is_unknown() {
+    let each = |status| json!({"first": {"component": "set", "values": {"items": [{"kind": "a", "path": 1}, {"kind": "status", "path": status}]}}, "pay": post("{{item.kind}}/{{item.path}}")});
+    let child = json!({"first": {"component": "trigger_workflow", "workflow_name": "child"}});
+    let handled = json!({"first": post("status/504"), "pay": {"component": "fail", "message": "no"}});
+    for (flow, config, is_told) in [
+        (&["first >> FOREACH item >> pay"][..], each(402), true),
+        (&["first >> ON_FAIL >> pay"], handled, false),
+        (&[], child, false),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.workflow("child", &["first >> FOREACH item >> pay"], each(504)).json("push child.yaml", 0);
+        let model = Model::start(&sandbox, json!([[call("post", "a", "1")], "Done."]));
+        with_body(&sandbox, &model, json!({}), flow, config);
+        let reply = sandbox.json("run w.yaml", i32::from(!is_told));
+        match is_told {
+            true => assert!(model.results()[1][0].starts_with("Error: 1 of its items failed")),
+            false => assert!(reply["human_message"].as_str().unwrap().contains("may have had its effect"), "{reply}"),
+        }
+    }
+}

@@ -18,11 +18,19 @@ use crate::support::{at, contract, refuse};
 struct Agent {
     #[serde(default)]
     tools: BTreeMap<String, Tool>,
-    /// Only checked here.
-    #[serde(default, rename = "budget")]
-    _budget: BTreeMap<String, Count>,
+    #[serde(default)]
+    budget: Budget,
     #[serde(flatten)]
     model: Model,
+}
+
+/// Only checked here.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Budget {
+    #[serde(rename = "turns")]
+    _turns: Option<Count>,
+    tokens: Option<Count>,
 }
 
 #[derive(Deserialize)]
@@ -42,7 +50,7 @@ pub(super) fn component(authenticator: &Arc<Authenticator>) -> impl Component + 
 
 async fn take_turn(
     authenticator: Arc<Authenticator>,
-    Agent { tools, model, .. }: Agent,
+    Agent { tools, budget, model }: Agent,
     parameters: Json,
     step: StepContext,
 ) -> Result<Output, StepError> {
@@ -63,7 +71,16 @@ async fn take_turn(
         model.request(opening.into_iter().chain(history.items().flat_map(|turn| messages_of(model.api, &turn))));
     let described = tools.iter().map(|(name, tool)| describe(model.api, name, tool)).collect::<Result<Vec<_>, _>>()?;
     let options = parameters.get_or_null("options");
-    let with_tools = (!described.is_empty()).then(|| ("tools".into(), Json::of(&described)));
+    if let Some(key) =
+        ["messages", "model", "system", "max_tokens", "stream"].into_iter().find(|key| options.get(key).is_some())
+    {
+        return Err(refuse(format!(
+            "`options` cannot set `{key}`; remove it, and use the node's own parameter if it has one"
+        )));
+    }
+    // Those in `options` are tools that the provider runs itself.
+    let all_tools = Vec::from_iter(described.iter().map(Json::of).chain(options.get_or_null("tools").items()));
+    let with_tools = (!all_tools.is_empty()).then(|| ("tools".into(), Json::list(all_tools)));
     let body = Json::merged(options.members().chain(request.members()).chain(with_tools));
     if history.is_null() {
         refuse_credentials_in(&body, &step)?;
@@ -71,10 +88,17 @@ async fn take_turn(
     // A server that must keep to a format calls no tool.
     let Said { message, answer } = model.ask(body, tools.is_empty(), &authenticator, &step).await?;
     let calls = calls_in(model.api, &message);
-    if calls.is_empty() {
+    answer.check_is_whole()?;
+    if budget.tokens.is_some() && answer.usage.is_null() {
+        step.warn(
+            "no_usage",
+            "the server reports no tokens, so `budget.tokens` holds nothing back; use `budget.turns`",
+        );
+    }
+    // Anthropic goes on with a paused turn once it gets that back.
+    if calls.is_empty() && answer.stop_reason != "pause_turn" {
         return answer.into_data(model.schema.as_ref(), &step).await.map(Output::json_data);
     }
-    answer.check_is_whole()?;
     Ok(Output::turn(message, calls.into_iter().map(|call| (call.name, call.arguments_at)).collect()))
 }
 
@@ -139,7 +163,10 @@ fn messages_of(api: Api, turn: &Json) -> Vec<Json> {
     match api {
         Api::OpenAi => [message.clone()].into_iter().chain(results).collect(),
         Api::Anthropic => {
-            vec![message.clone(), Json::mapping([("role", Json::of("user")), ("content", Json::list(results))])]
+            let results = Vec::from_iter(results);
+            let reply = (!results.is_empty())
+                .then(|| Json::mapping([("role", Json::of("user")), ("content", Json::list(results))]));
+            [message.clone()].into_iter().chain(reply).collect()
         }
     }
 }

@@ -26,7 +26,7 @@ pub(super) fn text_in(content: &Json) -> String {
 }
 
 impl Answer {
-    /// For a turn that calls tools, whose last call could lack a part of its arguments.
+    /// For an agent's turn, which could have lost a call or a part of one.
     pub fn check_is_whole(&self) -> Result<(), StepError> {
         self.cut_off()?.map_or(Ok(()), |message| Err(refuse(message)))
     }
@@ -35,6 +35,7 @@ impl Answer {
     fn cut_off(&self) -> Result<Option<&'static str>, StepError> {
         match &*self.stop_reason {
             "refusal" | "content_filter" => Err(refuse("the model declined to answer; change the prompt")),
+            "error" => Err(StepError::new("the server broke its answer off with an error; try again")),
             "max_tokens" | "length" => Ok(Some("the answer was cut off; raise `max_tokens`")),
             "model_context_window_exceeded" | "model_length" => {
                 Ok(Some("the answer was cut off at the end of the model's context window; shorten the prompt"))

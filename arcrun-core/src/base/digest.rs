@@ -33,6 +33,10 @@ pub(crate) fn of(value: &impl Serialize) -> Digest {
     Hasher::default().json(value).finish()
 }
 
+pub(crate) fn number(value: &impl Serialize) -> u64 {
+    u128::from_le_bytes(of(value)) as u64
+}
+
 pub(crate) fn hex(value: &impl Serialize) -> String {
     hex::encode(of(value))
 }

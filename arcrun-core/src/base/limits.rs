@@ -31,3 +31,5 @@ pub(crate) const LISTED_UNDOS: usize = 1_000;
 pub(crate) const KEY_BYTES: usize = 1_000;
 /// Of what a tool gives back to a model.
 pub(crate) const TOOL_RESULT_CHARS: usize = 50_000;
+/// Of functions and their scopes, inside one another.
+pub(crate) const FUNCTION_DEPTH: usize = 64;

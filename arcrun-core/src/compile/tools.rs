@@ -7,6 +7,8 @@ use crate::expr::Shape;
 use crate::plan::{Action, Graph};
 use crate::yaml::{Findings, Place};
 
+const BUILT_IN_NAMES: [&str; 3] = ["input", "vars", "credential"];
+
 pub(super) fn check(graph: &mut Graph, findings: &mut Findings) {
     for (id, node) in graph.nodes.iter().enumerate() {
         let (name, mut seen) = (&node.name, HashSet::new());
@@ -24,6 +26,10 @@ pub(super) fn check(graph: &mut Graph, findings: &mut Findings) {
                 () if !node.takes_turns() => (
                     format!("`{name}` is no `agent`, so it has no tools"),
                     "give it `component: agent`, or use another relation".into(),
+                ),
+                () if BUILT_IN_NAMES.contains(&tool) && seen.insert(tool) => (
+                    format!("the arguments of a tool named `{tool}` would hide the built-in `{tool}`"),
+                    "rename the tool".into(),
                 ),
                 () if !seen.insert(tool) => (
                     format!("`{name}` has two edges for the tool `{tool}`"),
@@ -45,12 +51,13 @@ pub(super) fn check(graph: &mut Graph, findings: &mut Findings) {
             );
             findings.error("invalid_tool", place, message, format!("add `{name} >> TOOL {tool} >> NODE` to `flow`"));
         }
-        if node.is_function() && node.policy.cache.is_some() {
-            let (place, message) = (
-                Place::top("config").join(name).join("policy").join("cache").key(),
-                format!("`{name}` is a durable function, which is never cached"),
-            );
-            findings.warning("cached_function", place, message, "cache its inner steps instead");
+        if (node.is_function() || !seen.is_empty()) && node.policy.cache.is_some() {
+            let message = match node.is_function() {
+                true => format!("`{name}` is a durable function, which is never cached"),
+                false => format!("when `{name}` gives a cached answer, none of its tools runs"),
+            };
+            let place = Place::top("config").join(name).join("policy").join("cache").key();
+            findings.warning("misplaced_cache", place, message, "cache the steps inside it instead");
         }
     }
     graph.has_tools = graph.nodes.iter().any(|node| node.takes_turns());

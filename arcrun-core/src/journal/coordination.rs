@@ -39,6 +39,9 @@ pub(crate) struct Undoes {
     pub key: u64,
     /// The last record about that step. Undos run from the highest down.
     pub seq: Seq,
+    /// The [conversations](super::Attempt::conversation) that have had its result, and are false once it is undone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conversations: Vec<u64>,
 }
 
 /// How an execution will end, once its undos have run and its hook has started.

@@ -423,6 +423,11 @@ impl Attempt {
         self.key ^ u64::from(self.turn)
     }
 
+    /// A name for the conversation of a model's step, which is the same in every generation.
+    pub fn conversation(&self, node: &str) -> u64 {
+        crate::base::digest::number(&(node, &self.items[..]))
+    }
+
     /// Whether its counts could be real, and can be counted on from.
     pub fn is_in_range(&self) -> bool {
         (1..u32::MAX).contains(&self.number) && self.crashes < u32::MAX

@@ -13,6 +13,17 @@ pub struct Failure {
     /// What else is known, such as the request and the service's own message.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
+    #[serde(skip)]
+    pub(crate) is_outcome_unknown: bool,
+}
+
+impl Failure {
+    /// Whether an inner step may have had its effect all the same, as after a time-out. A fallback could then double that effect.
+    ///
+    /// Only the errors that a [`Flow`](crate::Flow) gives know this.
+    pub fn is_outcome_unknown(&self) -> bool {
+        self.is_outcome_unknown
+    }
 }
 
 impl std::fmt::Display for Failure {

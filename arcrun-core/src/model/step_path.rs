@@ -26,10 +26,15 @@ impl StepPath {
 
     /// Its name, but for the loop items of its function.
     pub fn name_in_any_item(&self) -> Arc<str> {
-        match self.node.split_once('/') {
-            Some((function, rest)) if function.ends_with(']') => format!("{}/{rest}", self.outermost_node()).into(),
-            _ => self.node.clone(),
+        match self.node.contains('[') {
+            true => self.node.split(['[', ']']).step_by(2).collect::<String>().into(),
+            false => self.node.clone(),
         }
+    }
+
+    /// The part beneath the workflow's node, if a scope in that has a number.
+    pub fn numbered_branch(&self) -> Option<&str> {
+        self.node.split_once('/').map(|(_, rest)| rest).filter(|rest| rest.contains('['))
     }
 
     pub fn parse(text: &str) -> Option<Self> {

@@ -52,12 +52,14 @@ pub(crate) async fn previous_results(
     .await
 }
 
-/// The turns of a conversation, up to the one of the record `seq`.
+/// The turns of a conversation, as they stand after the record `seq`.
 pub(crate) async fn conversation(reader: &Reader, seq: Seq) -> StoreResult<Json> {
     let mut state = first_state_before(reader, seq).await?;
     let mut entries = reader.entries(state.length);
     while let Some(entry) = entries.next().await?.filter(|entry| state.apply(entry).is_some()) {
-        if let (Event::Turned { step, .. } | Event::Recalled { step }, true) = (&entry.event, entry.seq == seq) {
+        if let (Event::Turned { step, .. } | Event::Recalled { step } | Event::Started { step, .. }, true) =
+            (&entry.event, entry.seq == seq)
+        {
             let turns = state.step(step).and_then(|step| Some(Json::of(&state.conversation(&step)?.turns)));
             return turns.ok_or_else(|| Reader::damaged(seq));
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::previous::End;
+use super::previous::{End, inner_marks};
 use super::{Call, Command, Outcome, Scheduler, StepResult, call_bytes, edges};
 use crate::base::digest::{self, Fingerprint, Hasher};
 use crate::base::json::Json;
@@ -21,7 +21,7 @@ impl Scheduler {
         let mut first = Attempt { number: 1, undoes, ..Attempt::default() };
         if node.undo.is_some() && matches!(node.action, Action::Input | Action::PassOn) {
             // It calls nothing, so only its path tells which step it is.
-            first.key = u128::from_le_bytes(digest::of(&self.state.path(step))) as u64;
+            first.key = digest::number(&self.state.path(step));
             first.replaces = Some(first.key);
         }
         let cached = self.state.owed(step).and_then(|owed| owed.cached.clone());
@@ -84,7 +84,7 @@ impl Scheduler {
         };
         let function = state.inner_step(step).and_then(|inner| state.activity.get(inner.function.as_ref()?));
         if let Some(function) = function {
-            attempt.items = [function.attempt.scope, path.items.first().copied().unwrap_or(0).into()].into();
+            attempt.items = inner_marks(&path, function.attempt.scope)[..].into();
             if !node.is_pure() {
                 attempt.key =
                     key_number(state, &path, Fingerprint(digest::of(&(fingerprint, function.attempt.scope))), None);
@@ -97,7 +97,7 @@ impl Scheduler {
                 self.previous.times_undone(&path, &attempt),
                 attempt.undoes.as_ref().map(|undoes| undoes.seq),
             );
-            attempt.scope = u128::from_le_bytes(digest::of(&marks)) as u64 | 1;
+            attempt.scope = digest::number(&marks) | 1;
         }
         attempt.child = node.runs_child().then(|| {
             Box::new(Child {
@@ -111,8 +111,10 @@ impl Scheduler {
             })
         });
         let shows_item = node.parameters.roots.values().any(|root| matches!(root, Root::Item(_)));
-        // An inner step may have moved among those of its name, but not to another function.
-        let is_listed = |depth, mark| view.as_ref().map_or(depth == 0, |view| view.lists(depth, mark));
+        // An inner step may have moved among those of its name, but not to another function. A time or a random number also stays
+        // in its branch, since nothing but its place tells it from the others.
+        let is_fixed = |depth| depth == 0 || (depth == 1 && node.is_pure());
+        let is_listed = |depth, mark| view.as_ref().map_or(is_fixed(depth), |view| view.lists(depth, mark));
         let Some(before) = self.previous.take(&path, &attempt, shows_item, is_listed) else { return attempt };
         attempt.follows = Some(before.seq);
         let has_undo = node.undo.is_some() || state.inner_step(step).is_some_and(|inner| inner.kind.undo.is_some());
@@ -320,6 +322,8 @@ impl Scheduler {
         let has_stopped_here = self.state.view(step).is_some_and(|view| view.output().is_some());
         let stops =
             self.state.program.defined.step_mode && node.interrupts() && !has_stopped_here && !self.is_stopped(step);
+        let may_have_written =
+            (result.error.is_some() || result.warning.is_some()) && is_unknown && self.may_write(step);
         let event = Event::Finished {
             step: self.state.path(step),
             breakpoint: (stops && !edges.contains(&EdgeState::Broken)).then(|| self.new_pause_id()),
@@ -331,7 +335,7 @@ impl Scheduler {
             data_warnings: result.data_warnings,
             has_files: FileValue::is_in(&result.output),
             usage: result.usage,
-            may_have_written: result.error.is_some() && is_unknown && self.may_write(step),
+            may_have_written,
             edges,
         };
         if let Some(owed) = self.state.owed(step).filter(|_| result.error.is_none()) {
@@ -353,8 +357,7 @@ fn fingerprint(node: &Node, parameters: &Rendered) -> Fingerprint {
     let version = node.binding().map(|binding| &binding.version);
     let mut hasher = Hasher::default().text("[").json(&node.component_identity()).text(",").json(&version).text(",{");
     let mut members = BTreeMap::from_iter(parameters.value.members());
-    // So that a retry with a larger budget goes on from where it was spent.
-    members.retain(|name, _| !(node.takes_turns() && name == super::turns::BUDGET));
+    members.retain(|name, _| !(node.takes_turns() && super::turns::ADJUSTABLE.contains(&&**name)));
     // A function may take any value.
     members.extend(node.is_function().then(|| ("".into(), Json::of(&parameters.value.sorted()))));
     for (position, (name, value)) in members.iter().enumerate() {

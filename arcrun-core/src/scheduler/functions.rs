@@ -3,7 +3,7 @@
 use super::attempts::inner_fingerprint;
 use super::{Outcome, Scheduler, StepResult};
 use crate::base::json::Json;
-use crate::base::{budget, text};
+use crate::base::{budget, limits, text};
 use crate::expr::Rendered;
 use crate::journal::{Attempt, Event, InnerKind};
 use crate::model::StepPath;
@@ -36,13 +36,21 @@ impl Scheduler {
     ) -> Result<Reached, String> {
         if path.node.contains('!') {
             return Err(format!(
-                "`{}` cannot be a step's path; use only letters, digits, `_` and `-` in a name",
+                "`{}` cannot be a step's path; use only letters, digits, `_` and `-` in a name, and not the name `undo`",
                 path.node.replace('!', "")
+            ));
+        }
+        if path.node.matches('/').count() > limits::FUNCTION_DEPTH {
+            return Err(format!(
+                "functions and scopes nest deeper than the limit of {}; end the recursion, or use a loop",
+                limits::FUNCTION_DEPTH
             ));
         }
         let node =
             self.state.inner_node(path, &kind).map_err(|problem| format!("`{path}` has a wrong policy: {problem}"))?;
-        if let Some(known) = self.state.step(path).and_then(|step| self.state.inner_step(&step)) {
+        if let Some(step) = self.state.step(path)
+            && let Some(known) = self.state.inner_step(&step)
+        {
             let is_same = known.node.component() == node.component() && known.input.text() == input.text();
             if !is_same && inner_fingerprint(&known.node, &known.input) != inner_fingerprint(&node, &input) {
                 let [then, now] = [&known.input, &input].map(|input| text::cut(&input.to_string(), SHOWN_INPUT_CHARS));
@@ -53,7 +61,11 @@ impl Scheduler {
                     node.component()
                 ));
             }
-            return Ok(known.end.clone().map_or(Reached::UnderWay, Reached::Ended));
+            let reached = known.end.clone().map_or(Reached::UnderWay, Reached::Ended);
+            if self.state.activity.get(&step).is_some_and(|active| active.is_hosting() && active.attempt.scope == 0) {
+                self.call_again(&step, false, |_| {});
+            }
+            return Ok(reached);
         }
         let fits = self.ceiling.check(self.state.held_bytes() + input.text().len());
         fits.map_err(|problem| format!("with `{path}`, the execution {problem}; {}", budget::ADVICE))?;
@@ -94,6 +106,14 @@ impl Scheduler {
 
     pub fn let_rest(&mut self, function: &StepId) {
         self.record(Event::Awaiting { step: self.state.path(function) }, None);
+    }
+
+    /// For a step from before a restart, whose function has not come to it again. It waits, with its key, until that happens.
+    pub fn put_off(&mut self, step: &StepId) {
+        if self.state.activity.get(step).is_some_and(|active| active.is_calling()) {
+            self.abandon(step, false);
+            self.let_rest(step);
+        }
     }
 
     pub fn withdraw(&mut self, step: &StepId) {

@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::base::digest::Fingerprint;
+use crate::base::digest::{self, Fingerprint};
 use crate::journal::{Attempt, Event, JournalEntry, Seq, Undoes, is_outcome_unknown};
 use crate::model::{PauseKind, StepPath};
 use crate::state::TakenEvents;
@@ -25,7 +25,7 @@ pub(super) struct PreviousStep {
     pub outcome_unknown: bool,
     /// Whether its result is, or may hold, the answer to a question.
     pub has_asked: bool,
-    /// For a model: the record of its last turn.
+    /// For a model: the record of its last turn, or of the call that followed that.
     pub last_turn: Option<Seq>,
     path: StepPath,
 }
@@ -67,10 +67,19 @@ pub(crate) struct PreviousResults {
     pub(super) taken: TakenEvents,
     /// By node and item: how often a function has been undone as a whole, which leaves nothing of its inner steps.
     undone_functions: HashMap<Index, u32>,
-    /// The scopes of the functions whose result is of no use, since a step inside them has been undone.
+    /// The scopes of functions, and the names of conversations, that are of no use since a step inside them has been undone.
     spoiled: HashSet<u64>,
     /// By scope: that of the function which called it.
     callers: HashMap<u64, u64>,
+}
+
+/// What stands for the items of an inner step: its function's scope, its branch, and its number among those of its name.
+pub(super) fn inner_marks(path: &StepPath, scope: u64) -> [u64; 3] {
+    [
+        scope,
+        path.numbered_branch().map_or(0, |branch| digest::number(&branch)),
+        path.items.first().copied().unwrap_or(0).into(),
+    ]
 }
 
 /// In the order that they are tried.
@@ -123,16 +132,25 @@ impl PreviousResults {
                             .map(|caller| (attempt.scope, *caller)),
                     );
                 }
+                if !self.spoiled.is_empty() && !attempt.reads_journal() && attempt.turn == 0 {
+                    self.spoiled.remove(&attempt.conversation(&path.node));
+                }
                 let followed = attempt.follows.and_then(|followed| self.remove(followed));
                 if let Some(step) = self.being_read.get_mut(&path) {
                     // The same attempt starts again only if nobody heard back from it.
                     step.outcome_unknown |=
                         !continued && (attempt.number, attempt.turn) == (step.attempt.number, step.attempt.turn);
                     (step.attempt.number, step.attempt.turn) = (attempt.number, attempt.turn);
+                    // The results so far have gone to the model, and so are final.
+                    step.last_turn = (attempt.turn > 0).then_some(seq).or(step.last_turn);
                 } else if seq < start {
                     let end = attempt.reuses.map_or(End::CutShort, End::Succeeded);
-                    let has_asked = attempt.child.is_some() || followed.is_some_and(|followed| followed.has_asked);
-                    let (outcome_unknown, last_turn) = (attempt.follows_unknown_outcome, attempt.recalls);
+                    let has_asked =
+                        attempt.child.is_some() || followed.as_ref().is_some_and(|followed| followed.has_asked);
+                    let outcome_unknown = attempt.follows_unknown_outcome;
+                    let last_turn = attempt
+                        .recalls
+                        .or(followed.and_then(|followed| followed.last_turn).filter(|_| attempt.reuses.is_some()));
                     self.being_read.insert(
                         path.clone(),
                         PreviousStep { seq, attempt, end, outcome_unknown, has_asked, last_turn, path },
@@ -163,7 +181,8 @@ impl PreviousResults {
     }
 
     /// Drops a step that has been undone.
-    pub(super) fn forget(&mut self, Undoes { step: path, key, .. }: &Undoes) {
+    pub(super) fn forget(&mut self, Undoes { step: path, key, conversations, .. }: &Undoes) {
+        self.spoiled.extend(conversations);
         let is_it = |step: &PreviousStep| step.attempt.key == *key;
         let stored = self
             .index
@@ -186,9 +205,13 @@ impl PreviousResults {
         self.undone_functions.get(&item).copied().unwrap_or(0)
     }
 
-    /// Of the first inner step of its name, in the function of this scope.
+    /// Of an inner step, in the function of this scope.
     pub(super) fn has_succeeded(&self, path: &StepPath, scope: u64) -> bool {
-        let mut seqs = self.index.get(&Index::Item(path.name_in_any_item(), vec![scope, 0])).into_iter().flatten();
+        let mut seqs = self
+            .index
+            .get(&Index::Item(path.name_in_any_item(), inner_marks(path, scope).into()))
+            .into_iter()
+            .flatten();
         seqs.any(|seq| matches!(self.steps_by_seq[seq].end, End::Succeeded(_)))
     }
 
@@ -263,6 +286,8 @@ impl PreviousResults {
         let seq =
             candidates().find(is_exact).or_else(|| orphans().find(has_the_item)).or_else(|| orphans().next())?.seq;
         let step = self.remove(seq)?;
-        Some(if self.spoiled.contains(&step.attempt.scope) { PreviousStep { end: End::Failed, ..step } } else { step })
+        let is_spoiled = self.spoiled.contains(&step.attempt.scope)
+            || (step.last_turn.is_some() && self.spoiled.contains(&step.attempt.conversation(&path.node)));
+        Some(if is_spoiled { PreviousStep { end: End::Failed, last_turn: None, ..step } } else { step })
     }
 }

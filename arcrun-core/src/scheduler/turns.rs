@@ -10,7 +10,9 @@ use crate::journal::{Attempt, Event, ToolCall};
 use crate::model::Usage;
 use crate::state::{StepId, Turn};
 
-pub(super) const BUDGET: &str = "budget";
+const BUDGET: &str = "budget";
+/// The parameters that are no part of the fingerprint, so that a retry which changes them goes on with the conversation.
+pub(super) const ADJUSTABLE: [&str; 3] = [BUDGET, "max_tokens", "api_key"];
 const DEFAULT_TURNS: u64 = 20;
 
 impl Scheduler {
@@ -47,11 +49,13 @@ impl Scheduler {
         };
         if let Some(doubt) = &conversation.doubt {
             let error = format!(
-                "{doubt}, and a model that was told would call it again; check with the service, then retry, which keeps its key"
+                "{doubt}, so the model is not told; check with the service and retry, which keeps the key, or handle it with an `ON_FAIL` edge"
             );
             return self.finish(step, StepResult::failed(&error).outcome_unknown(true));
         }
-        let most = |key: &str| parameters.value.get_or_null(BUDGET).get(key)?.as_text().parse::<u64>().ok();
+        let most = |key: &str| {
+            parameters.value.get_or_null(BUDGET).get(key)?.as_text().trim().parse().ok().map(|most: f64| most as u64)
+        };
         let spent = [
             ("turns", conversation.turns.len() as u64, most("turns").or(Some(DEFAULT_TURNS))),
             ("tokens", conversation.usage().total_tokens, most("tokens")),
@@ -61,7 +65,7 @@ impl Scheduler {
             .find(|(_, used, most)| most.is_some_and(|most| *used >= most) && !conversation.is_unknown())
         {
             let error = format!(
-                "its budget of {most} {what} is spent ({used} used); raise `budget.{what}`, and retry with that workflow to go on from here"
+                "its budget is spent ({what}: {used} of {most}); raise `budget.{what}`, and retry with that workflow to go on from here"
             );
             return self.finish(step, StepResult::failed(&error));
         }

@@ -64,9 +64,9 @@ impl State {
                 let step = self.step(step)?;
                 let output = StepOutput { json: self.output_in(entry), seq: entry.seq };
                 self.owe(&step, since, error.is_none().then_some(&output.json), *outcome_unknown == Some(true))?;
-                if let Some(error) = error.as_ref().filter(|_| *may_have_written && !edges.contains(&EdgeState::Taken))
-                {
-                    self.note_doubt(&step, error);
+                let problem = error.as_deref().or(warning.as_ref().map(|warning| &*warning.message));
+                if let Some(problem) = problem.filter(|_| *may_have_written) {
+                    self.note_doubt(&step, problem, error.is_some() && edges.contains(&EdgeState::Taken));
                 }
                 self.inner.forget_members(&step);
                 match breakpoint {
@@ -75,6 +75,7 @@ impl State {
                             path: self.path(&step).to_string(),
                             error,
                             detail: detail.clone(),
+                            is_outcome_unknown: *may_have_written,
                         });
                         self.end_inner(
                             &step,

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::frame::Frame;
 use super::{State, StepId, StepState};
 use crate::base::json::Json;
-use crate::base::{limits, text};
+use crate::base::{digest, limits, text};
 use crate::component::failure_of;
 use crate::expr::{Absent, Found, walk};
 use crate::journal::ToolCall;
@@ -24,11 +24,23 @@ pub(crate) struct Conversation {
     pub turns: Vec<Turn>,
     /// Why the model must not be told of the last turn's results.
     pub doubt: Option<String>,
-    /// The calls of the last turn that have no result, each with its place in that turn.
-    unanswered: BTreeMap<CallId, usize>,
+    /// The calls of the last turn that have no result.
+    unanswered: BTreeMap<CallId, Unanswered>,
     pub(super) open: BTreeMap<CallId, Frame>,
     counts: HashMap<EdgeId, u32>,
+    /// How often each tool has been called with the same arguments.
+    repeats: HashMap<u64, u32>,
     pub(super) bytes: usize,
+}
+
+#[derive(Clone)]
+struct Unanswered {
+    /// In its turn.
+    place: usize,
+    /// Of its arguments. So a retry that starts a new conversation gives no call the result or the approval of a different one.
+    mark: u64,
+    /// An unknown outcome that an edge has handled. It counts if the body fails all the same.
+    doubt: Option<String>,
 }
 
 /// Stored when a retry goes on with a conversation.
@@ -110,8 +122,12 @@ impl Conversation {
     }
 
     pub(super) fn arguments(&self, call: CallId) -> Found {
-        let (turn, place) = self.turns.last().zip(self.unanswered.get(&call)).ok_or(Absent::Unknown)?;
-        Turn::arguments(&turn.message, &turn.calls[*place].at)
+        let (turn, call) = self.turns.last().zip(self.unanswered.get(&call)).ok_or(Absent::Unknown)?;
+        Turn::arguments(&turn.message, &turn.calls[call.place].at)
+    }
+
+    pub(super) fn mark(&self, call: CallId) -> Option<u64> {
+        self.unanswered.get(&call).map(|call| call.mark)
     }
 }
 
@@ -137,7 +153,17 @@ impl State {
                     continue;
                 };
                 let index = *conversation.counts.entry(edge).and_modify(|count| *count += 1).or_default();
-                conversation.unanswered.extend(result.is_none().then_some(((edge, index), place)));
+                let asked = digest::number(&(
+                    &call.tool,
+                    Turn::arguments(&turn.message, &call.at).unwrap_or_default().sorted(),
+                ));
+                let mark = digest::number(&(
+                    asked,
+                    conversation.repeats.entry(asked).and_modify(|count| *count += 1).or_default(),
+                ));
+                conversation
+                    .unanswered
+                    .extend(result.is_none().then_some(((edge, index), Unanswered { place, mark, doubt: None })));
             }
             (conversation.bytes, self.frame_bytes) =
                 (conversation.bytes + turn.bytes(), self.frame_bytes + turn.bytes());
@@ -172,32 +198,48 @@ impl State {
     /// A body's failure is the model's to deal with, and no failure of the execution.
     pub(super) fn close_tool_call(&mut self, step: &StepId, call: CallId) -> Option<()> {
         let graph = &self.program.plan.0;
+        let name = self.activity.get(step)?.attempt.conversation(&graph.nodes[step.node].name);
         let (around, body) = (self.root.find_mut(graph, step)?, graph.body(call.0));
         let conversation = around.slot_mut(graph, step.node).conversation.as_mut()?;
-        let (frame, place) = (conversation.open.remove(&call)?, conversation.unanswered.remove(&call)?);
+        let (mut frame, Unanswered { place, doubt, .. }) =
+            (conversation.open.remove(&call)?, conversation.unanswered.remove(&call)?);
         let result = match (&frame.error, frame.yielded(graph, body)) {
             (Some(error), _) => ToolResult::new(&frame.failures.with_detail(&error.message), true),
+            (None, _) if let Some(first) = frame.failures.first_error() => ToolResult::new(
+                &format!(
+                    "{} of its items failed, and the others are done. The first error: {first}",
+                    frame.failures.count
+                ),
+                true,
+            ),
             (None, Ok(output)) => ToolResult::of_output(&output),
             (None, Err(absent)) => ToolResult::new(&absent.into_reason(), true),
         };
+        conversation.doubt = conversation.doubt.take().or(doubt.filter(|_| result.is_error));
         conversation.bytes += result.content.text().len();
         self.frame_bytes = (self.frame_bytes + result.content.text().len())
             .saturating_sub(Frame::empty_bytes(graph, body) + frame.value_bytes());
         conversation.turns.last_mut()?.results[place] = Some(result);
+        frame.undos.values_mut().for_each(|owed| owed.undoes.conversations.push(name));
         around.undos.extend(frame.undos);
         self.counters.items.done += 1;
         self.open_tool_calls(step)
     }
 
     /// Notes a failure that may have changed something outside. A model that was told of it would call the tool again.
-    pub(super) fn note_doubt(&mut self, step: &StepId, error: &str) -> Option<()> {
+    pub(super) fn note_doubt(&mut self, step: &StepId, error: &str, is_handled: bool) -> Option<()> {
         let (graph, path) = (&self.program.plan.0, self.path(step));
         let lineage = graph.scopes[graph.nodes[step.node].scope].lineage.iter().enumerate();
         self.may_have_written = true;
         let (depth, edge) = lineage.rev().find_map(|(depth, &body)| Some((depth, graph.tool_edge(body)?)))?;
         let agent = StepId::new(graph.edges[edge].source, step.items[..depth].into());
         let conversation = self.root.find_mut(graph, &agent)?.slot_mut(graph, agent.node).conversation.as_mut()?;
-        conversation.doubt.get_or_insert_with(|| format!("`{path}` may have had its effect ({error})"));
+        let doubt = if is_handled {
+            &mut conversation.unanswered.get_mut(&(edge, step.items[depth]))?.doubt
+        } else {
+            &mut conversation.doubt
+        };
+        doubt.get_or_insert_with(|| format!("`{path}` may have had its effect ({error})"));
         Some(())
     }
 }

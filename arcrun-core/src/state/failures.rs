@@ -37,10 +37,19 @@ impl Failures {
         }
     }
 
+    pub fn first_error(&self) -> Option<&str> {
+        self.first.first().map(|(_, error, _)| &**error)
+    }
+
     pub fn listed(self, path: impl Fn(&StepId) -> StepPath) -> Vec<Failure> {
         self.first
             .into_iter()
-            .map(|(step, error, detail)| Failure { path: path(&step).to_string(), error, detail })
+            .map(|(step, error, detail)| Failure {
+                path: path(&step).to_string(),
+                error,
+                detail,
+                is_outcome_unknown: false,
+            })
             .collect()
     }
 }

@@ -98,7 +98,8 @@ impl State {
         }
         let (program, node, attempt) =
             (self.program.clone(), self.shared_node(step), self.activity.get(step)?.attempt.clone());
-        let (graph, undoes) = (&program.plan.0, Undoes { step: self.path(step), key: attempt.key, seq });
+        let (graph, undoes) =
+            (&program.plan.0, Undoes { step: self.path(step), key: attempt.key, seq, conversations: Vec::new() });
         // A child that did not succeed has undone its own steps.
         let may_have_acted = (is_unknown || attempt.follows_unknown_outcome) && !node.is_pure() && !node.runs_child();
         let owes = self.view(step).is_none_or(|view| view.output().is_none()) && (output.is_some() || may_have_acted);

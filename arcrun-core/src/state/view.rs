@@ -186,12 +186,17 @@ impl<'a> View<'a> {
         }
     }
 
-    /// A mark of the step's item in each loop around it. A round of a `REPEAT` goes by its number.
+    /// A mark of the step's item in each loop around it. A round of a `REPEAT` goes by its number, and a tool's call by its arguments.
     pub fn item_marks(&self) -> impl Iterator<Item = u64> {
-        self.items
-            .iter()
-            .enumerate()
-            .map(|(depth, &index)| self.marks_at(depth).and_then(|marks| marks.at(index)).unwrap_or(index.into()))
+        self.items.iter().enumerate().map(|(depth, &index)| {
+            self.call_mark(depth, index).or_else(|| self.marks_at(depth)?.at(index)).unwrap_or(index.into())
+        })
+    }
+
+    fn call_mark(&self, depth: usize, index: u32) -> Option<u64> {
+        let graph = self.graph();
+        let edge = graph.tool_edge(graph.scopes[graph.nodes[self.node].scope].lineage[depth])?;
+        self.frames[depth].slot(graph, graph.edges[edge].source).conversation.as_ref()?.mark((edge, index))
     }
 
     /// Whether the loop at some depth around the step has an item of this mark. Every round counts as listed.

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
 
 use arcrun_core::{
-    Contract, Engine, Event, Failure, Flow, Page, PauseKind, Prospect, Question, Resume, Retry, Run, Status, StepError,
-    Worker, Workflow, durable_fn,
+    Contract, Engine, Event, Failure, Flow, Page, PauseKind, Prospect, Question, Resume, Retry, Run, Status,
+    StepContext, StepError, Worker, Workflow, durable_fn,
 };
 use futures_util::future::try_join_all;
 use serde_json::{Value, json};
@@ -75,11 +75,11 @@ async fn a_crash_at_any_commit_repeats_only_the_step_in_flight_and_each_step_is_
         }
         Ok(true.into())
     }
-    for commit in 0..=5 {
+    for commit in 0..=6 {
         let world = World::new();
         let crashing =
             with_fault(world.calls.builder().component(durable_fn("f", chain)), world.store(), Fault::DiesAt(commit));
-        assert_eq!(crashing.build().unwrap().run(run_f(json!({}))).await.is_ok(), commit == 5, "commit {commit}");
+        assert_eq!(crashing.build().unwrap().run(run_f(json!({}))).await.is_ok(), commit == 6, "commit {commit}");
         assert_eq!(engine_with(&world, chain).run(run_f(json!({})).once(true)).await.unwrap().output, true);
         let mut keys = world.calls.key_pattern();
         assert!(keys.len() <= 5);
@@ -235,6 +235,8 @@ async fn a_mistake_in_a_function_fails_it_and_says_what_to_do() {
             "component" => cx.call("a", "prob", ()).await,
             "policy" => cx.call("a", "probe", ()).policy(json!({"retries": 3})).await,
             "type" => cx.call::<u8>("a", "probe", json!({})).await.map(Into::into),
+            "undo" => probe(&cx, "undo", json!({})).await,
+            "depth" => cx.call("again", "f", mistake).await,
             _ => panic!("oops"),
         }
     }
@@ -244,6 +246,8 @@ async fn a_mistake_in_a_function_fails_it_and_says_what_to_do() {
         ("component", "`probe`"),
         ("policy", "`retry`"),
         ("type", "does not fit"),
+        ("undo", "not the name `undo`"),
+        ("depth", "nest deeper"),
         ("panic", "oops"),
     ] {
         let error = engine_with(&world, mistaken).run(run_f(mistake.into())).await.unwrap().error.unwrap();
@@ -293,6 +297,66 @@ async fn an_engine_without_the_function_checks_starts_answers_retries_and_cancel
     assert_eq!(stock.resume(Resume::new("x").data(3)).await.unwrap().output, 3);
     server.shutdown().await;
     assert_eq!(stock.run(run_f(json!({"id": 2}))).await.unwrap().status, Status::Running);
+}
+
+#[tokio::test]
+async fn a_branch_keeps_its_results_when_the_list_changes() {
+    for is_keyed in [false, true] {
+        let world = World::new();
+        let version = |payees: &'static [&str]| {
+            engine_with(&world, move |cx, _| async move {
+                for payee in payees {
+                    let line = cx.scope(if is_keyed { payee } else { "line" });
+                    let reference = if is_keyed { line.random("reference").await? } else { 0 };
+                    probe(&line, "pay", json!({"to": payee, "reference": reference})).await?;
+                }
+                probe(&cx, "last", json!({"fail_times": 1})).await
+            })
+        };
+        version(&["ada@example.com", "a.da@example.com", "cy"]).run(run_f(json!({}))).await.unwrap();
+        version(&["a.da@example.com", "cy"]).retry(Retry::new("x")).await.unwrap().check().unwrap();
+        assert_eq!(world.calls.paths()[3..], ["f/last", "f/last"]);
+    }
+}
+
+#[tokio::test]
+async fn a_step_in_flight_at_a_crash_keeps_its_key_while_new_code_pauses_before_it() {
+    let (world, keys) = (World::new(), Arc::new(std::sync::Mutex::new(Vec::new())));
+    let version = |asks: bool| {
+        let keys = keys.clone();
+        durable_fn("f", move |cx: Flow, _: Value| {
+            let keys = keys.clone();
+            async move {
+                if asks {
+                    cx.ask::<bool>("go", Question::new("Go?")).await?;
+                }
+                let note = move |(), step: StepContext| {
+                    keys.lock().unwrap().push(step.idempotency_key().to_string());
+                    std::future::ready(Ok(7))
+                };
+                cx.step("a", (), note).await
+            }
+        })
+    };
+    let crashing = with_fault(Engine::builder().component(version(false)), world.store(), Fault::DiesAt(1));
+    crashing.build().unwrap().run(run_f(json!({}))).await.unwrap_err();
+    let engine = || Engine::builder().component(version(true)).store(world.store()).build().unwrap();
+    assert_eq!(engine().resume(Resume::new("x")).await.unwrap().status, Status::Paused);
+    assert_eq!(engine().resume(Resume::new("x").data(true)).await.unwrap().output, 7);
+    let keys = keys.lock().unwrap();
+    assert_eq!((keys.len(), &keys[0]), (2, &keys[1]));
+}
+
+#[tokio::test]
+async fn a_step_may_come_from_another_task_and_its_failure_tells_an_unknown_outcome() {
+    let world = World::new();
+    let engine = engine_with(&world, async |cx, _| {
+        let slow = cx.call::<Value>("slow", "probe", json!({"hang": true})).timeout(Duration::from_millis(10));
+        let slow = tokio::spawn(slow.into_future()).await.unwrap().unwrap_err();
+        let refused = probe(&cx, "refused", json!({"fail_times": 1})).await.unwrap_err();
+        Ok(json!([slow.is_outcome_unknown(), refused.is_outcome_unknown()]))
+    });
+    assert_eq!(engine.run(run_f(json!({}))).await.unwrap().output, json!([true, false]));
 }
 
 #[test]

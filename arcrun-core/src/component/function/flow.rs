@@ -15,7 +15,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::step::decode;
 use super::{Request, Step, Target};
 use crate::base::json::Json;
-use crate::base::{digest, time};
+use crate::base::{digest, text, time};
 use crate::component::{Contract, Effect, Output, QUESTION, Question, StepContext, component_fn, output_fn};
 use crate::model::{Failure, StepError, StepPath};
 
@@ -23,7 +23,7 @@ use crate::model::{Failure, StepError, StepPath};
 ///
 /// The function runs again from the top after a crash or a pause. So it must await nothing but its steps, and take the time and
 /// random values from here. A step is known by its [scope](Self::scope), its name, and how many of that name came before it.
-/// A name has only letters, digits, `_` and `-`.
+/// Its name has only letters, digits, `_` and `-`.
 #[derive(Clone)]
 pub struct Flow(Arc<Scope>);
 
@@ -125,19 +125,28 @@ impl Flow {
 
     /// A random number, which is the same whenever this is reached again.
     pub fn random(&self, name: &str) -> Step<u64> {
-        self.pure(name, "random", Value::Null, |_| {
-            Ok(Output::data(u128::from_le_bytes(digest::of(&digest::random_id())) as u64))
-        })
+        self.pure(name, "random", Value::Null, |_| Ok(Output::data(digest::number(&digest::random_id()))))
     }
 
-    /// Gives the steps of one branch names of their own. Each branch that runs beside others needs that.
+    /// Gives the steps of one branch or item names of their own. Each branch that runs beside others needs that.
+    ///
+    /// `name` may be any text. Use the item's id, so that its answers and random numbers stay with it when the list changes.
     pub fn scope(&self, name: &str) -> Self {
-        self.beneath(self.next_path(name, false).to_string())
+        let name = match is_step_name(name) {
+            true => name.into(),
+            false => format!(
+                "{}-{}",
+                String::from_iter(name.chars().filter(|c| text::is_name_char(*c)).take(40)),
+                digest::short_hex(&name)
+            ),
+        };
+        self.beneath(self.next_path(&name, false).to_string())
     }
 
     /// Runs two branches, each in a scope of its own, and gives the result of the first to end. The steps of the other are stopped.
     ///
-    /// The winner is stored, so the function goes the same way when it runs again.
+    /// The winner is stored, so the function goes the same way when it runs again. A branch moves only while a process runs the
+    /// execution. So to give a wait a deadline that holds while none does, use its [`timeout`](Step::timeout).
     pub fn race<T, A, B>(
         &self,
         name: &str,
@@ -196,7 +205,7 @@ impl Flow {
     pub(super) fn next_path(&self, name: &str, is_item: bool) -> StepPath {
         let number = *self.0.counts.lock().entry(name.into()).and_modify(|count| *count += 1).or_default();
         // The driver refuses the `!`, so a name that is not one cannot pass for a path.
-        let name = if crate::base::text::is_name(name) { name.into() } else { format!("{name}!") };
+        let name = if is_step_name(name) { name.into() } else { format!("{name}!") };
         StepPath {
             node: format!("{}/{name}", self.0.path).into(),
             items: (is_item || number > 0).then_some(number).into_iter().collect(),
@@ -207,6 +216,11 @@ impl Flow {
     pub(super) fn send(&self, request: Request) {
         let _ = self.0.requests.send(request);
     }
+}
+
+/// The undo of a step has the name `undo`, beneath that step.
+fn is_step_name(name: &str) -> bool {
+    text::is_name(name) && name != "undo"
 }
 
 impl std::fmt::Debug for Flow {

@@ -7,7 +7,9 @@ mod flow;
 mod step;
 
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
 
 use async_trait::async_trait;
 use futures_util::FutureExt;
@@ -79,7 +81,17 @@ pub struct DurableFunction {
 /// One run of a function from the top. It moves only when its driver polls it.
 pub(crate) struct FunctionRun {
     pub returned: Returned,
-    pub requests: mpsc::UnboundedReceiver<Request>,
+    requests: mpsc::UnboundedReceiver<Request>,
+}
+
+impl FunctionRun {
+    /// If there is none, `waker` hears of the next, which another task may send.
+    pub fn next_request(&mut self, waker: &Waker) -> Option<Request> {
+        match pin!(tokio::task::unconstrained(self.requests.recv())).poll(&mut Context::from_waker(waker)) {
+            Poll::Ready(request) => request,
+            Poll::Pending => None,
+        }
+    }
 }
 
 pub(crate) enum Request {

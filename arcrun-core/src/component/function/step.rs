@@ -64,9 +64,11 @@ impl<T> Step<T> {
         self.calls.inputs[0].0.clone()
     }
 
-    /// Makes up to this many attempts, after growing delays.
+    /// Makes up to this many attempts in all, after growing delays.
     pub fn retry(self, attempts: u32) -> Self {
-        self.policy(json!({"retry": {"attempts": attempts}}))
+        let mut retry = self.calls.policy["retry"].as_object().cloned().unwrap_or_default();
+        retry.insert("attempts".into(), attempts.into());
+        self.policy(json!({"retry": retry}))
     }
 
     /// Fails an attempt that takes longer than this.
@@ -109,7 +111,7 @@ impl<T: DeserializeOwned + 'static> IntoFuture for Step<T> {
         let path = self.calls.inputs.first().map(|(path, _)| path.clone());
         let decoded = move |data: Result<Json, Failure>| {
             decode(&data?)
-                .map_err(|problem| failure(path.as_ref(), format!("its result does not fit the type: {problem}")))
+                .map_err(|problem| failure(path.as_ref(), format!("its stored result does not fit the type: {problem}; change the type, or rename the step to run it again")))
         };
         self.calls.run().map(decoded).boxed()
     }
@@ -167,5 +169,5 @@ pub(super) fn decode<T: DeserializeOwned>(data: &Json) -> Result<T, String> {
 }
 
 fn failure(path: Option<&StepPath>, error: String) -> Failure {
-    Failure { path: path.map(ToString::to_string).unwrap_or_default(), error, detail: None }
+    Failure { path: path.map(ToString::to_string).unwrap_or_default(), error, detail: None, is_outcome_unknown: false }
 }

@@ -85,7 +85,7 @@ pub(crate) fn child_outcome(
     }
     let sub_result = Json::of(&output["sub_result"]).with("data", data);
     let mut result = StepResult::of(Json::of(&output).with("sub_result", sub_result));
-    (result.usage, result.outcome_unknown) = (recent_usage, may_have_written && !success);
+    (result.usage, result.outcome_unknown) = (recent_usage, may_have_written);
     result.detail = child.failures.iter().find_map(|failure| failure.detail.clone()).filter(|_| !success);
     if let Some(failure) = child.failures.first().filter(|_| success) {
         let (id, count) = (&child.execution_id, child.failure_count);

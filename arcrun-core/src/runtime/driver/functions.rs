@@ -13,7 +13,7 @@ use tokio::sync::{Notify, SetOnce, oneshot};
 
 use crate::base::json::Json;
 use crate::component::{Component, FunctionRun, Request, StepRequest, Target};
-use crate::journal::InnerKind;
+use crate::journal::{InnerKind, Seq};
 use crate::model::{ErrorKind, Failure, Result, StepPath, step_key};
 use crate::runtime::Runtime;
 use crate::scheduler::{Call, Outcome, Reached, Scheduler, StepResult};
@@ -27,6 +27,10 @@ pub(crate) struct Functions {
     runs: BTreeMap<StepId, Running>,
     /// Of the inner steps that are under way.
     closures: HashMap<StepPath, Closure>,
+    /// The steps that have just been called with no closure.
+    early: Vec<StepPath>,
+    /// The length of the journal when they last ran. An event or a place may wake one after that.
+    seen: Seq,
     woken: Arc<Notify>,
 }
 
@@ -71,13 +75,22 @@ impl Functions {
                 self.run_one(runtime, scheduler, &step).await?;
             }
         }
+        for path in std::mem::take(&mut self.early) {
+            if self.closures.get(&path).is_some_and(|closure| !closure.initialized()) {
+                self.closures.remove(&path);
+                scheduler.state().step(&path).iter().for_each(|step| scheduler.put_off(step));
+            }
+        }
+        self.seen = scheduler.state().length;
         Ok(())
     }
 
-    /// Completes when a function is woken by something other than its steps.
-    pub fn woken(&self) -> impl Future<Output = ()> + use<> {
+    /// Completes when a function may have to run before any call returns.
+    pub fn woken(&self, state: &State) -> impl Future<Output = ()> + use<> {
         let notified = self.woken.clone().notified_owned();
-        let is_woken = self.runs.values().any(|running| running.signal.is_woken.load(SeqCst));
+        let is_woken = self.seen < state.length
+            || !self.early.is_empty()
+            || self.runs.values().any(|running| running.signal.is_woken.load(SeqCst));
         async move {
             if !is_woken {
                 notified.await;
@@ -85,14 +98,12 @@ impl Functions {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.runs.is_empty()
-    }
-
     pub fn closure_of(&mut self, state: &State, call: &Call) -> Option<Closure> {
         let is_closure =
             state.inner_step(&call.step).is_some_and(|inner| inner.kind.is_closure && inner.function.is_some());
-        is_closure.then(|| self.closures.entry(call.path.clone()).or_default().clone())
+        let closure = is_closure.then(|| self.closures.entry(call.path.clone()).or_default().clone())?;
+        self.early.extend((!closure.initialized()).then(|| call.path.clone()));
+        Some(closure)
     }
 
     /// For a step that nothing waits for any more.
@@ -191,7 +202,7 @@ impl Functions {
                 scheduler.function_returned(step, outcome);
                 return Ok(false);
             }
-            while let Ok(request) = running.run.requests.try_recv() {
+            while let Some(request) = running.run.next_request(&waker) {
                 match request {
                     Request::Step(request) => {
                         if !self.reach(runtime, scheduler, step, running, *request).await? {

@@ -423,8 +423,8 @@ impl Driver {
         let room = OptionFuture::from(wanted.map(async |(memory, bytes)| memory.wait_for(bytes).await));
         let until_timer = timer.map(|at| Instant::now() + time::between(time::now(), at).min(LONGEST_SLEEP));
         let alarm = OptionFuture::from(until_timer.into_iter().chain(commit_by).min().map(sleep_until));
-        let (functions, mut has_messages) = (self.functions.get_mut(), false);
-        let woken = OptionFuture::from((!functions.is_empty()).then(|| functions.woken()));
+        let (state, mut has_messages) = (self.scheduler.state(), false);
+        let woken = OptionFuture::from(state.graph().has_functions.then(|| self.functions.get_mut().woken(state)));
         tokio::select! {
             biased;
             () = self.lease.notified() => has_messages = true,
