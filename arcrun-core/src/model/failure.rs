@@ -28,6 +28,10 @@ impl Failure {
 
 impl std::fmt::Display for Failure {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        // That of a step inside it names both already.
+        if self.error.starts_with(&format!("`{}/", self.path)) {
+            return f.write_str(&self.error);
+        }
         write!(f, "`{}` failed: {}", self.path, self.error)
     }
 }

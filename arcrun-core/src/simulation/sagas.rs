@@ -201,7 +201,10 @@ async fn operate(world: Arc<World>) {
             .fetch_or(matches!(action, Some(Action::Remove(_))), Relaxed);
         // An order's id starts with its customer.
         let customer = world.roll(2);
-        request(&world, action.unwrap_or(Action::Saga { id: format!("{customer}-{number}"), customer }), true);
+        let action = action.unwrap_or(Action::Saga { id: format!("{customer}-{number}"), customer });
+        // A whole prune seldom meets no fault, and its repeats would look like a lost wake-up.
+        let repeats = !matches!(action, Action::Prune);
+        request(&world, action, repeats);
         world.pause_up_to(2_500).await;
     }
     world.operations().busy.fetch_sub(1, Relaxed);

@@ -310,7 +310,7 @@ async fn a_branch_keeps_its_results_when_the_list_changes() {
                     let reference = if is_keyed { line.random("reference").await? } else { 0 };
                     probe(&line, "pay", json!({"to": payee, "reference": reference})).await?;
                 }
-                probe(&cx, "last", json!({"fail_times": 1})).await
+                probe(&cx, "last", json!({"fail_times": payees.len() - 2})).await
             })
         };
         version(&["ada@example.com", "a.da@example.com", "cy"]).run(run_f(json!({}))).await.unwrap();
