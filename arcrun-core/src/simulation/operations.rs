@@ -76,11 +76,7 @@ pub(super) fn judge(seed: u64) -> Checked<Outcome> {
 async fn operate(world: Arc<World>) {
     world.operations().busy.fetch_add(1, Relaxed);
     for _ in 0..ACTIONS {
-        let executions = executions(&world);
-        let any = |fits: fn(&Entry) -> bool| {
-            let fitting: Vec<_> = executions.iter().filter(|entry| fits(entry)).collect();
-            fitting.get(usize::from(world.roll(255)) % fitting.len().max(1)).map(|entry| entry.key.id.clone())
-        };
+        let any = |fits| any_execution(&world, fits);
         let action = match world.roll(10) {
             0..=2 => any(|entry| !entry.status.is_finished()).map(Action::Cancel),
             3..=5 => any(|entry| entry.status.is_finished()).map(Action::Retry),
@@ -215,4 +211,10 @@ impl Operations {
         self.service.lock().forgotten.insert(input.to_value()["id"].as_str().unwrap().into());
         Ok(())
     }
+}
+
+/// The id of a random execution that fits.
+pub(super) fn any_execution(world: &World, fits: fn(&Entry) -> bool) -> Option<String> {
+    let fitting: Vec<_> = executions(world).into_iter().filter(fits).collect();
+    fitting.get(usize::from(world.roll(255)) % fitting.len().max(1)).map(|entry| entry.key.id.clone())
 }

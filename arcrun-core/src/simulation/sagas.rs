@@ -14,7 +14,7 @@ use futures_util::FutureExt;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::operations::{Action, Operations, executions, request};
+use super::operations::{Action, Operations, any_execution, request};
 use super::process::Process;
 use super::scenario::{Blow, Driving, Scenario};
 use super::unwinding::Unwinding;
@@ -179,11 +179,7 @@ async fn act(process: Arc<Process>, parameters: Value, step: StepContext) -> Res
 async fn operate(world: Arc<World>) {
     world.operations().busy.fetch_add(1, Relaxed);
     for number in 0..ACTIONS {
-        let executions = executions(&world);
-        let any = |fits: fn(&Entry) -> bool| {
-            let fitting: Vec<_> = executions.iter().filter(|entry| fits(entry)).collect();
-            fitting.get(usize::from(world.roll(255)) % fitting.len().max(1)).map(|entry| entry.key.id.clone())
-        };
+        let any = |fits| any_execution(&world, fits);
         let action = match world.roll(14) {
             0..=1 => any(|entry| !entry.status.is_finished()).map(Action::Cancel),
             2..=6 => any(|entry| entry.status.is_finished() && entry.workflow == "saga").map(Action::Retry),

@@ -17,7 +17,7 @@ impl ItemMarks {
     pub fn of(list: &Json) -> Self {
         let mut seen = HashMap::new();
         let marks = list.items().map(|item| {
-            let mark = u128::from_le_bytes(digest::of(&item.sorted())) as u64;
+            let mark = digest::number(&item.sorted());
             mark.wrapping_add(*seen.entry(mark).and_modify(|count| *count += 1).or_insert(0))
         });
         Self { in_order: marks.collect(), all: OnceLock::new() }

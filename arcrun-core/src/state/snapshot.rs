@@ -1,5 +1,6 @@
 //! A state as a snapshot holds it: only the work in progress, so that its size does not grow with the journal.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -15,9 +16,24 @@ use crate::model::{Usage, Warning};
 /// A larger output stays in the journal, and the snapshot says where.
 const LARGEST_OUTPUT: usize = if cfg!(test) { 60 } else { 1024 };
 
-type Position = (Seq, Millis, u64);
-type Phase = (bool, Option<Conclusion>, Usage, Vec<(StepId, Usage)>, bool);
-type Parts = (Position, Phase, usize, bool, BTreeSet<StepId>, Activity, Vec<Warning>, Frame, Counters);
+#[derive(Serialize, Deserialize)]
+struct Snapshot<'a> {
+    length: Seq,
+    last_at: Millis,
+    rows: u64,
+    is_admitted: bool,
+    conclusion: Option<Conclusion>,
+    usage: Usage,
+    child_usage: Vec<(StepId, Usage)>,
+    may_have_written: bool,
+    open_nodes: usize,
+    has_failures: bool,
+    due: Cow<'a, BTreeSet<StepId>>,
+    activity: Cow<'a, Activity>,
+    warnings: Cow<'a, [Warning]>,
+    root: Cow<'a, Frame>,
+    counters: Counters,
+}
 
 impl State {
     /// How many nodes a snapshot of it holds.
@@ -26,47 +42,49 @@ impl State {
     }
 
     pub fn snapshot(&self) -> impl Serialize {
-        let Self { length, last_at, rows, open_nodes, has_failures, due, activity, warnings, root, counters, .. } =
-            self;
-        (
-            (length, last_at, rows),
-            (self.is_admitted, &self.conclusion, self.usage, Vec::from_iter(&self.child_usage), self.may_have_written),
-            open_nodes,
-            has_failures,
-            due,
-            activity,
-            warnings,
-            root,
-            counters,
-        )
+        Snapshot {
+            length: self.length,
+            last_at: self.last_at,
+            rows: self.rows,
+            is_admitted: self.is_admitted,
+            conclusion: self.conclusion.clone(),
+            usage: self.usage,
+            child_usage: self.child_usage.clone().into_iter().collect(),
+            may_have_written: self.may_have_written,
+            open_nodes: self.open_nodes,
+            has_failures: self.has_failures,
+            due: Cow::Borrowed(&self.due),
+            activity: Cow::Borrowed(&self.activity),
+            warnings: Cow::Borrowed(&self.warnings),
+            root: Cow::Borrowed(&self.root),
+            counters: self.counters.clone(),
+        }
     }
 
     /// The state that a snapshot of the same generation was made of. Its large outputs are unknown.
     pub fn restore(&self, snapshot: &[u8]) -> Option<Self> {
-        let (
-            (length, last_at, rows),
-            (is_admitted, conclusion, usage, child_usage, may_have_written),
-            open_nodes,
-            has_failures,
-            due,
-            activity,
-            warnings,
-            root,
-            counters,
-        ): Parts = json::parse_unchecked(snapshot).ok()?;
-        let first = Self::new(self.origin.clone(), self.program.clone(), self.definitions.clone());
-        let first = Self {
+        let stored: Snapshot<'_> = json::parse_unchecked(snapshot).ok()?;
+        Some(Self {
             is_partial: true,
             frame_bytes: snapshot.len(),
             format: self.format,
-            is_admitted,
-            conclusion,
-            usage,
-            child_usage: child_usage.into_iter().collect(),
-            may_have_written,
-            ..first
-        };
-        Some(Self { length, last_at, rows, open_nodes, has_failures, due, activity, warnings, root, counters, ..first })
+            length: stored.length,
+            last_at: stored.last_at,
+            rows: stored.rows,
+            is_admitted: stored.is_admitted,
+            conclusion: stored.conclusion,
+            usage: stored.usage,
+            child_usage: stored.child_usage.into_iter().collect(),
+            may_have_written: stored.may_have_written,
+            open_nodes: stored.open_nodes,
+            has_failures: stored.has_failures,
+            due: stored.due.into_owned(),
+            activity: stored.activity.into_owned(),
+            warnings: stored.warnings.into_owned(),
+            root: stored.root.into_owned(),
+            counters: stored.counters,
+            ..Self::new(self.origin.clone(), self.program.clone(), self.definitions.clone())
+        })
     }
 
     /// The outputs that a snapshot left out, each with the record that holds it.

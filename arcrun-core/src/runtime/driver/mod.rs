@@ -8,6 +8,7 @@ mod announcer;
 mod cache;
 mod child;
 mod child_ends;
+mod coordination;
 mod functions;
 mod hook;
 mod in_flight;
@@ -31,7 +32,7 @@ pub(crate) use pending_commit::commit_of;
 use crate::base::budget::Share;
 use crate::base::cores::{self, HEAVY_BYTES};
 use crate::base::time::{self, Millis};
-use crate::journal::{Event, Hook, InboxMessage, Reader, Seq, Summary};
+use crate::journal::{Event, InboxMessage, Reader, Seq};
 use crate::model::{Error, ErrorKind, FileValue, Format, Progress, Result, Status, StepPath};
 use crate::replay::snapshots;
 use crate::runtime::{Initiator, Lease, Runtime, Within};
@@ -41,7 +42,6 @@ use crate::store::StoreError;
 use crate::store::block_kinds::CACHED_RESULT;
 use admission::Admission;
 use announcer::Announcer;
-use hook::StoredHook;
 use in_flight::{Completion, InFlightCalls};
 use pending_commit::PendingCommit;
 use watches::Watches;
@@ -207,79 +207,6 @@ impl Driver {
         let room = self.memory.room().max(self.next_call.as_ref().map_or(0, |share| share.bytes()));
         cores::in_place(is_heavy, || self.scheduler.at(now).advance(room));
         self.was_turn_long = began.elapsed() >= LONG_TURN;
-        Ok(())
-    }
-
-    /// Gives the scheduler what its latest decisions need from other executions: events, places and a hook.
-    async fn coordinate(&mut self) -> Result<()> {
-        self.open_waits().await?;
-        if let Some(admission) = &mut self.admission {
-            admission.notice(self.scheduler.entries());
-            Box::pin(admission.admit(&mut self.scheduler)).await?;
-        }
-        match self.scheduler.due_hook().cloned() {
-            Some(hook) => Box::pin(self.end_with_hook(hook)).await,
-            None => Ok(()),
-        }
-    }
-
-    /// Before a stop. Only the store knows whether a child that a template chose may have undos.
-    async fn look_at_children(&mut self) -> Result<()> {
-        let state = self.scheduler.state();
-        let chosen = state.activity.iter().filter(|(step, _)| state.node(step).child_name().is_none());
-        for child in Vec::from_iter(chosen.filter_map(|(_, active)| Some(active.attempt.child.as_ref()?.id.clone()))) {
-            let summary = self.runtime.store.find(&child).await?.and_then(|entry| Summary::of(&entry).ok());
-            if summary.is_some_and(|summary| summary.format > Format::FIRST) {
-                self.scheduler.note_newer_child();
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    async fn open_waits(&mut self) -> Result<()> {
-        self.watches.notice(self.scheduler.entries());
-        self.look_for_events().await
-    }
-
-    async fn look_for_events(&mut self) -> Result<()> {
-        if self.watches.has_work() {
-            Box::pin(self.watches.look(&self.runtime, &mut self.scheduler)).await?;
-        }
-        Ok(())
-    }
-
-    async fn end_with_hook(&mut self, hook: Hook) -> Result<()> {
-        self.act().await?;
-        self.commit().await?;
-        let stored = StoredHook::create(&self.runtime, &mut self.scheduler, hook).await?;
-        self.act().await?;
-        OptionFuture::from(stored.map(StoredHook::start)).await;
-        Ok(())
-    }
-
-    /// An execution that has ended stays due until it has passed its place on, so that a worker makes up for a crash.
-    fn wake_at(&self) -> Option<Millis> {
-        match (&self.admission, self.scheduler.state()) {
-            (Some(admission), state) if admission.must_leave(state) => Some(0),
-            (admission, state) => {
-                state.wake_at(admission.as_ref().and_then(|admission| admission.next_look()).unwrap_or(0))
-            }
-        }
-    }
-
-    /// Stores all that must be stored before the lease is given up.
-    async fn come_to_rest(&mut self) -> Result<()> {
-        self.commit().await?;
-        if let Some(admission) = &mut self.admission {
-            if admission.must_leave(self.scheduler.state()) {
-                Box::pin(admission.leave()).await?;
-            }
-            if self.stored_wake_at != Some(self.wake_at()) {
-                self.pending.force();
-                self.commit().await?;
-            }
-        }
         Ok(())
     }
 
