@@ -1,5 +1,7 @@
 //! The store of everything that is not a journal.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use serde_json::{Map, Value};
 
@@ -31,6 +33,12 @@ pub trait BlockStore: Send + Sync + 'static {
 
     /// Removes a block, and says whether there was one.
     async fn delete_block(&self, namespace: &str, kind: &str, id: &str) -> StoreResult<bool>;
+
+    /// The same blocks, for writes that need to be durable only once a later write of the store is. Others see them at
+    /// once, as ever. By default there is no such quicker way.
+    fn unsynced(&self) -> Option<Arc<dyn BlockStore>> {
+        None
+    }
 }
 
 /// A piece of text with a kind, a name and some facts about it.

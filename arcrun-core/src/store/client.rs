@@ -19,11 +19,15 @@ pub(crate) struct Store {
 struct Backends {
     checkpoints: Arc<dyn CheckpointStore>,
     blocks: Arc<dyn BlockStore>,
+    unsynced: Option<Arc<Backends>>,
 }
 
 impl Store {
     pub fn new(checkpoints: Arc<dyn CheckpointStore>, blocks: Arc<dyn BlockStore>, namespace: &str) -> Self {
-        Self { backends: Backends { checkpoints, blocks }.into(), namespace: namespace.into(), retry: None }
+        let unsynced = blocks
+            .unsynced()
+            .map(|blocks| Backends { checkpoints: checkpoints.clone(), blocks, unsynced: None }.into());
+        Self { backends: Backends { checkpoints, blocks, unsynced }.into(), namespace: namespace.into(), retry: None }
     }
 
     pub fn namespace(&self) -> &Arc<str> {
@@ -37,6 +41,11 @@ impl Store {
     /// The same store, in the namespace that all others share.
     pub fn shared(&self) -> Self {
         self.in_namespace(SHARED_NAMESPACE)
+    }
+
+    /// The same store, for blocks whose loss in a power cut would do no harm.
+    pub fn unsynced(&self) -> Self {
+        Self { backends: self.backends.unsynced.as_ref().unwrap_or(&self.backends).clone(), ..self.clone() }
     }
 
     pub fn with_retry(&self, retry: Option<StoreRetry>) -> Self {

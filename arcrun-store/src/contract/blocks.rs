@@ -8,7 +8,10 @@ pub async fn check_block_store(store: &dyn BlockStore) {
     a_block_comes_back_as_it_went_in(store).await;
     of_racing_inserts_one_wins(store).await;
     blocks_are_listed_in_order(store).await;
-    a_writer_sees_every_block_before_its_own(store).await;
+    a_writer_sees_every_block_before_its_own(store, store, "contract-places").await;
+    if let Some(unsynced) = store.unsynced() {
+        a_writer_sees_every_block_before_its_own(&*unsynced, store, "contract-unsynced").await;
+    }
     blocks_are_found_by_their_words_until_they_are_replaced(store).await;
 }
 
@@ -46,13 +49,13 @@ async fn of_racing_inserts_one_wins(store: &dyn BlockStore) {
 }
 
 /// Limits and events rest on this: each racer learns a place in the order that no other has.
-async fn a_writer_sees_every_block_before_its_own(store: &dyn BlockStore) {
+async fn a_writer_sees_every_block_before_its_own(writer: &dyn BlockStore, reader: &dyn BlockStore, namespace: &str) {
     const RACERS: usize = 32;
     let race = async |racer: usize| {
         let (mut block, mut page) = (Block::new("place", racer.to_string(), ""), BlockQuery::new("place", usize::MAX));
         (block.page_name, page.page_name) = ("key".into(), Some("key".into()));
-        store.put_block("contract-places", block.clone()).await.unwrap();
-        store.blocks("contract-places", &page).await.unwrap().iter().position(|stored| stored.id == block.id).unwrap()
+        writer.put_block(namespace, block.clone()).await.unwrap();
+        reader.blocks(namespace, &page).await.unwrap().iter().position(|stored| stored.id == block.id).unwrap()
     };
     let mut places = join_all((0..RACERS).map(race)).await;
     places.sort_unstable();

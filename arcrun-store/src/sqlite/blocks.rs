@@ -1,5 +1,7 @@
 //! Blocks in SQLite.
 
+use std::sync::Arc;
+
 use arcrun_core::async_trait;
 use arcrun_core::store::{Block, BlockQuery, BlockStore, StoreResult};
 use rusqlite::types::{FromSqlError, Value as Sql};
@@ -30,14 +32,17 @@ impl BlockStore for SqliteStore {
 
     async fn block(&self, namespace: &str, kind: &str, id: &str) -> StoreResult<Option<Block>> {
         let filter = Filter::named(namespace, kind, id);
-        self.read(move |db| Ok(db.blocks(&filter, "")?.pop())).await
+        self.look_up(move |db| Ok(db.blocks(&filter, "")?.pop())).await
     }
 
     async fn blocks(&self, namespace: &str, query: &BlockQuery) -> StoreResult<Vec<Block>> {
         let (onward, order) = if query.newest_first { ("place < ?", "DESC") } else { ("place > ?", "ASC") };
         let mut filter = Filter::of(namespace, query).and(onward, query.after.map(signed));
         filter.values.push(signed(query.limit).into());
-        self.read(move |db| db.blocks(&filter, &format!("ORDER BY place {order} LIMIT ?"))).await
+        let list = move |db: &Db| db.blocks(&filter, &format!("ORDER BY place {order} LIMIT ?"));
+        // Users' documents are the only blocks that are listed by tag, and their pages can be long.
+        let is_short = query.page_name.is_some() && query.tag.is_none() && query.without_tag.is_none();
+        if is_short { self.look_up(list).await } else { self.read(list).await }
     }
 
     async fn replace_blocks(&self, namespace: &str, query: &BlockQuery, blocks: Vec<Block>) -> StoreResult<()> {
@@ -64,6 +69,10 @@ impl BlockStore for SqliteStore {
     async fn delete_block(&self, namespace: &str, kind: &str, id: &str) -> StoreResult<bool> {
         let filter = Filter::named(namespace, kind, id);
         self.write(move |db| db.delete_blocks(&filter)).await
+    }
+
+    fn unsynced(&self) -> Option<Arc<dyn BlockStore>> {
+        Some(Arc::new(self.without_syncs()))
     }
 }
 

@@ -55,7 +55,7 @@ impl CheckpointStore for SqliteStore {
 
     async fn entry(&self, key: &Key) -> StoreResult<Entry> {
         let key = key.clone();
-        self.read(move |db| db.entry(&key)).await?.ok_or(StoreError::NotFound)
+        self.look_up(move |db| db.entry(&key)).await?.ok_or(StoreError::NotFound)
     }
 
     async fn list(&self, query: &EntryQuery) -> StoreResult<Vec<Entry>> {

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -30,8 +30,8 @@ type Queue = mpsc::Sender<Box<dyn Job>>;
 pub(super) struct ConnectionThread {
     /// `None` only while it is dropped.
     running: Option<(Queue, JoinHandle<()>)>,
-    /// Whether its transactions wait for no disk.
-    is_quick: bool,
+    access: Access,
+    session: Arc<Mutex<Session>>,
     /// Each caller that waits holds a clone.
     callers: Arc<()>,
 }
@@ -39,32 +39,48 @@ pub(super) struct ConnectionThread {
 impl ConnectionThread {
     pub fn start(access: Access, path: &Path, db: Db) -> io::Result<Self> {
         let (sender, jobs) = mpsc::channel::<Box<dyn Job>>();
-        let session = Session { access, path: path.into(), db };
+        let session = Arc::new(Mutex::new(Session { access, path: path.into(), db }));
+        let own = session.clone();
         let thread = thread::Builder::new().name("arcrun-sqlite".into()).spawn(move || {
             while let Some(first) = if access == Access::Read { jobs.recv().ok() } else { next_job(&jobs) } {
                 let others = if access == Access::Read { 0 } else { LARGEST_GROUP - 1 };
+                let Ok(mut session) = own.lock() else { break };
                 session.serve([first].into_iter().chain(jobs.try_iter().take(others)).collect());
             }
         })?;
-        Ok(Self {
-            running: Some((sender, thread)),
-            is_quick: access == Access::Write(Durability::Normal),
-            callers: Arc::default(),
-        })
+        Ok(Self { running: Some((sender, thread)), access, session, callers: Arc::default() })
+    }
+
+    /// Runs one short query on the caller's thread, unless the connection is busy. Waking the thread would take far longer.
+    pub async fn look_up<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&Db) -> Result<T, Fault> + Send + 'static,
+    ) -> StoreResult<T> {
+        // A caller that only ever looks up must still let other tasks run.
+        tokio::task::consume_budget().await;
+        if let Ok(session) = self.session.try_lock() {
+            return query(&session.db).map_err(|fault| fault.at(&session.path));
+        }
+        self.run(self.access, query).await
     }
 
     /// Runs an operation in a transaction, and returns once that is committed.
     pub async fn run<T: Send + 'static>(
         &self,
+        access: Access,
         operation: impl FnOnce(&Db) -> Result<T, Fault> + Send + 'static,
     ) -> StoreResult<T> {
         let (reply, replied) = oneshot::channel();
         if let Some((jobs, _)) = &self.running {
-            let _ = jobs.send(Box::new(Task { operation: Some(operation), result: None, reply }));
+            let _ = jobs.send(Box::new(Task { access, operation: Some(operation), result: None, reply }));
         }
         let (sent, caller) = (Instant::now(), self.callers.clone());
         let is_alone = || Arc::strong_count(&caller) == 2;
-        while self.is_quick && is_alone() && replied.is_empty() && sent.elapsed() < SPIN_TIME {
+        while access == Access::Write(Durability::Normal)
+            && is_alone()
+            && replied.is_empty()
+            && sent.elapsed() < SPIN_TIME
+        {
             tokio::task::yield_now().await;
         }
         replied.await.unwrap_or_else(|_| Err(StoreError::Unusable("the store's thread has stopped".into())))
@@ -93,13 +109,14 @@ fn next_job(jobs: &mpsc::Receiver<Box<dyn Job>>) -> Option<Box<dyn Job>> {
 }
 
 struct Session {
+    /// What the connection is set to now.
     access: Access,
     path: PathBuf,
     db: Db,
 }
 
 impl Session {
-    fn serve(&self, mut jobs: Vec<Box<dyn Job>>) {
+    fn serve(&mut self, mut jobs: Vec<Box<dyn Job>>) {
         let mut fault = self.transact(&mut jobs).err().map(|fault| fault.at(&self.path));
         if !self.db.sql.is_autocommit() {
             let _ = self.execute("ROLLBACK");
@@ -111,7 +128,16 @@ impl Session {
         jobs.into_iter().for_each(|job| job.reply(fault.as_ref()));
     }
 
-    fn transact(&self, jobs: &mut Vec<Box<dyn Job>>) -> Result<(), Fault> {
+    fn transact(&mut self, jobs: &mut Vec<Box<dyn Job>>) -> Result<(), Fault> {
+        // The log is written in order, so a later sync covers the transactions that had none.
+        if let Access::Write(now) = self.access {
+            let is_synced = jobs.iter().any(|job| job.access() == Access::Write(Durability::Full));
+            let needed = if is_synced { Durability::Full } else { Durability::Normal };
+            if needed != now {
+                self.db.sql.pragma_update(None, "synchronous", needed.pragma())?;
+                self.access = Access::Write(needed);
+            }
+        }
         self.execute(if self.access == Access::Read { "BEGIN" } else { "BEGIN IMMEDIATE" })?;
         if self.access != Access::Read {
             SCHEMA.check_format(&self.db.sql, &self.path)?;
@@ -136,6 +162,8 @@ impl Session {
 }
 
 trait Job: Send {
+    fn access(&self) -> Access;
+
     fn run(&mut self, db: &Db, path: &Path) -> StoreResult<()>;
 
     /// `fault` is that of the transaction, if it was not committed.
@@ -143,12 +171,17 @@ trait Job: Send {
 }
 
 struct Task<F, T> {
+    access: Access,
     operation: Option<F>,
     result: Option<StoreResult<T>>,
     reply: oneshot::Sender<StoreResult<T>>,
 }
 
 impl<T: Send, F: FnOnce(&Db) -> Result<T, Fault> + Send> Job for Task<F, T> {
+    fn access(&self) -> Access {
+        self.access
+    }
+
     fn run(&mut self, db: &Db, path: &Path) -> StoreResult<()> {
         self.result = self.operation.take().map(|operation| operation(db).map_err(|fault| fault.at(path)));
         match &self.result {

@@ -10,3 +10,9 @@ pub enum Durability {
     /// A killed process. A power cut can lose the last commits, whose steps then run again (`synchronous=NORMAL`).
     Normal,
 }
+
+impl Durability {
+    pub(super) fn pragma(self) -> &'static str {
+        if self == Self::Full { "FULL" } else { "NORMAL" }
+    }
+}

@@ -38,7 +38,7 @@ pub(super) fn prepare(given: &Path, durability: Durability) -> Result<(PathBuf, 
     // A step changes two pages, and the log takes them whole. This does nothing to a file that has its pages.
     sql.pragma_update(None, "page_size", 2048)?;
     use_write_ahead_log(&sql, SCHEMA.is_whole(pending))?;
-    sql.pragma_update(None, "synchronous", if durability == Durability::Full { "FULL" } else { "NORMAL" })?;
+    sql.pragma_update(None, "synchronous", durability.pragma())?;
     // On macOS a plain sync leaves the data in the drive's cache.
     sql.pragma_update(None, "fullfsync", true)?;
     if !pending.is_empty() {

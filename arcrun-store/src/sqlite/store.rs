@@ -17,7 +17,10 @@ use super::{open, paths};
 ///
 /// Commits that arrive together share one disk sync. The file must be on a local disk.
 #[derive(Clone)]
-pub struct SqliteStore(Arc<Inner>);
+pub struct SqliteStore {
+    inner: Arc<Inner>,
+    durability: Durability,
+}
 
 struct Inner {
     path: PathBuf,
@@ -47,40 +50,52 @@ impl SqliteStore {
             let writer = ConnectionThread::start(Access::Write(durability), &path, Db { sql, owners })?;
             Ok(Inner { reader, writer, path, notifier: Notifier::default() })
         };
-        opened().map(|inner| Self(inner.into())).map_err(|fault| fault.at(given))
+        opened().map(|inner| Self { inner: inner.into(), durability }).map_err(|fault| fault.at(given))
     }
 
     /// The database file and those that go with it, which no workflow should be allowed to read or write.
     pub fn files(&self) -> Vec<PathBuf> {
-        paths::all(&self.0.path)
+        paths::all(&self.inner.path)
     }
 
     pub(super) fn path(&self) -> &Path {
-        &self.0.path
+        &self.inner.path
     }
 
     pub(super) fn notifier(&self) -> &Notifier {
-        &self.0.notifier
+        &self.inner.notifier
     }
 
     pub(super) async fn read<T: Send + 'static>(
         &self,
         read: impl FnOnce(&Db) -> Result<T, Fault> + Send + 'static,
     ) -> StoreResult<T> {
-        self.0.reader.run(read).await
+        self.inner.reader.run(Access::Read, read).await
+    }
+
+    /// For a read of one statement, which an index keeps to a few rows.
+    pub(super) async fn look_up<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&Db) -> Result<T, Fault> + Send + 'static,
+    ) -> StoreResult<T> {
+        self.inner.reader.look_up(query).await
+    }
+
+    pub(super) fn without_syncs(&self) -> Self {
+        Self { durability: Durability::Normal, ..self.clone() }
     }
 
     pub(super) async fn write<T: Send + 'static>(
         &self,
         write: impl FnOnce(&Db) -> Result<T, Fault> + Send + 'static,
     ) -> StoreResult<T> {
-        self.0.writer.run(write).await
+        self.inner.writer.run(Access::Write(self.durability), write).await
     }
 }
 
 impl std::fmt::Debug for SqliteStore {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("SqliteStore").field("path", &self.0.path).finish_non_exhaustive()
+        f.debug_struct("SqliteStore").field("path", &self.inner.path).finish_non_exhaustive()
     }
 }
 
@@ -129,8 +144,10 @@ mod tests {
         for (durability, synchronous) in [(Durability::Full, 2), (Durability::Normal, 1)] {
             let store = SqliteStore::open_with(folder.path().join("runs.db"), durability).unwrap();
             let query = "SELECT journal_mode, synchronous FROM pragma_journal_mode, pragma_synchronous";
-            let read = store.write(move |db| Ok(db.sql.query_row(query, [], |row| row.try_into())?));
-            assert_eq!(read.await, Ok((String::from("wal"), synchronous)));
+            for (store, synchronous) in [(&store, synchronous), (&store.without_syncs(), 1), (&store, synchronous)] {
+                let read = store.write(move |db| Ok(db.sql.query_row(query, [], |row| row.try_into())?));
+                assert_eq!(read.await, Ok((String::from("wal"), synchronous)));
+            }
         }
     }
 }

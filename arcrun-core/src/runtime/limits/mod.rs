@@ -25,7 +25,7 @@ use crate::journal::LimitKey;
 use crate::model::Result;
 use crate::plan::Capacity;
 use crate::state::State;
-use crate::store::Block;
+use crate::store::{Block, Store};
 
 /// How soon a waiter looks again by itself, at least and at most, if whoever is in its way could die unnoticed.
 const CLOSE_WATCH_MS: (Millis, Millis) = (250, 5_000);
@@ -150,6 +150,11 @@ impl Gate<'_> {
             Some(look_at) => Ok(Verdict::Full { look_at, has_ticket: true }),
             None => self.take(capacity, &mut None, &tickets::Line::default()).await,
         }
+    }
+
+    /// For places and starts. Those of a step need no sync of their own, since its commit follows before its call.
+    fn writer(&self) -> Store {
+        if self.key.is_of_steps() { self.runtime.store.unsynced() } else { self.runtime.store.clone() }
     }
 
     fn block(&self, kind: &str, document_type: String, capacity: Capacity) -> Block {

@@ -33,7 +33,7 @@ impl Gate<'_> {
 
     pub(super) async fn take_place(&self, capacity: Capacity, most: usize) -> Result<Option<String>> {
         let place = self.block(LIMIT_PLACE, self.claimant.incarnation.clone(), capacity);
-        self.runtime.store.put_block(place.clone()).await?;
+        self.writer().put_block(place.clone()).await?;
         if self.places().await?.iter().take(most).any(|stored| stored.id == place.id) {
             return Ok(Some(place.id));
         }
@@ -41,7 +41,8 @@ impl Gate<'_> {
     }
 
     pub async fn release(&self, places: &[String]) -> Result<()> {
-        try_join_all(places.iter().map(|id| self.runtime.store.delete_block(LIMIT_PLACE, id))).await?;
+        let store = self.writer();
+        try_join_all(places.iter().map(|id| store.delete_block(LIMIT_PLACE, id))).await?;
         self.wake_waiters().await
     }
 

@@ -42,7 +42,7 @@ impl Gate<'_> {
     }
 
     pub(super) async fn take_start(&self, rate: Rate) -> Result<Option<Block>> {
-        let (began, store, last) = (time::now(), &self.runtime.store, self.last_start().await?);
+        let (began, store, last) = (time::now(), self.writer(), self.last_start().await?);
         let mut number = last.as_ref().map_or(0, |(number, _)| number + 1);
         let kept = last.map_or(0, |(_, last)| last.expires_at().saturating_sub(last.created_at));
         let kept = kept.max(rate.period_ms.saturating_add(KEPT_AT_LEAST_MS));
