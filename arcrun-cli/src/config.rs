@@ -31,6 +31,7 @@ pub struct Config {
     #[serde(deserialize_with = "deserialize_duration")]
     pub event_retention: Option<Duration>,
     pub on_failure: Option<String>,
+    pub on_pause: Option<String>,
     pub credentials: CredentialSettings,
     #[serde(deserialize_with = "each_filled")]
     pub services: BTreeMap<String, String>,

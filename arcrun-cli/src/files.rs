@@ -25,8 +25,11 @@ impl SourceFile {
         Ok(Self { text: read_text(&name, File::open(path), WORKFLOW_BYTES)?, name })
     }
 
-    /// A workflow's file, or that of a folder.
+    /// A workflow's file, that of a folder, or with `-` stdin.
     pub fn of_workflow(path: &Path) -> Result<Self> {
+        if path == Path::new("-") {
+            return Ok(Self { text: read_text("stdin", Ok(io::stdin()), WORKFLOW_BYTES)?, name: "stdin".into() });
+        }
         if path.is_dir() { Self::read(&path.join(WORKFLOW_FILE)) } else { Self::read(path) }
     }
 }

@@ -9,6 +9,7 @@ mod logging;
 mod output;
 mod resources;
 mod terminal;
+mod traces;
 mod wiring;
 
 use std::process::ExitCode;
@@ -38,6 +39,9 @@ fn main() -> ExitCode {
     global.json &= !matches!(command, AnyCommand::Server(ServerCommand::Mcp(_)));
     let printer = Printer::new(&global);
     resources::raise_open_files();
+    if let Err(problem) = traces::start() {
+        printer.note(&format!("warning: no trace is exported: {problem}; check the OTEL_* variables"));
+    }
     let outcome = match resources::runtime() {
         Ok(runtime) => {
             let outcome = runtime.block_on(async {
@@ -55,5 +59,7 @@ fn main() -> ExitCode {
         )
         .into()),
     };
-    printer.print(outcome)
+    let exit_code = printer.print(outcome);
+    traces::flush();
+    exit_code
 }

@@ -32,3 +32,12 @@ pub fn raise_open_files() -> Option<u64> {
 pub fn connections_within(open_files: Option<u64>, wanted: NonZeroU32) -> NonZeroU32 {
     open_files.and_then(|files| NonZeroU32::new((files / 2).try_into().ok()?)).map_or(wanted, |most| most.min(wanted))
 }
+
+/// The host and the process id, by which an operator finds a worker.
+pub fn process_name() -> String {
+    #[cfg(unix)]
+    let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    #[cfg(not(unix))]
+    let host = std::env::var("COMPUTERNAME").unwrap_or_default();
+    format!("{host}:{}", std::process::id())
+}

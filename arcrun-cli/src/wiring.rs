@@ -9,7 +9,7 @@ use arcrun_core::{Engine, EngineBuilder, Error, ErrorKind, NextAction, Result};
 use arcrun_store::{Durability, EncryptedCredentials, RedisStore, SqliteStore};
 
 use crate::config::Config;
-use crate::helper;
+use crate::{helper, traces};
 
 /// What a command wants of the store.
 #[derive(Clone, Copy, PartialEq)]
@@ -60,9 +60,16 @@ pub async fn build_engine(config: &Config, store_use: StoreUse, defaults: Settin
         }
         _ => arcrun_components::builder(settings.clone()).store(MemoryStore::new()),
     };
-    let engine = configured(builder, config)?.for_client("arcrun-cli");
+    let engine = configured(builder, config)?.for_client("arcrun-cli").for_user(&user());
     arcrun_mcp::add_built_in_skills(&engine);
     Ok(BuiltEngine { engine, settings, warnings, is_durable })
+}
+
+/// Whom the records name. It is the caller's own word, as a key's label is.
+fn user() -> String {
+    let mut named =
+        ["SUDO_USER", "USER", "LOGNAME", "USERNAME"].into_iter().filter_map(|variable| std::env::var(variable).ok());
+    named.find(|name| !name.is_empty()).unwrap_or_default()
 }
 
 fn durable(
@@ -92,6 +99,8 @@ fn configured(mut builder: EngineBuilder, config: &Config) -> Result<Engine> {
         .if_given(config.key_retention, EngineBuilder::key_retention)
         .if_given(config.event_retention, EngineBuilder::event_retention)
         .if_given(config.on_failure.as_ref(), EngineBuilder::on_failure)
+        .if_given(config.on_pause.as_ref(), EngineBuilder::on_pause)
+        .if_given(traces::exporter(), EngineBuilder::spans)
         .if_given(config.allow_components.as_ref(), EngineBuilder::allow_components)
         .if_given(config.public_url.as_ref(), EngineBuilder::public_url)
         .if_given(config.memory_budget, EngineBuilder::memory_budget)

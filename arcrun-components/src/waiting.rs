@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 use arcrun_core::internal::{Json, UnparsedComponent, parse_duration};
 use arcrun_core::{Output, StepContext, StepError, component_fn};
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -31,9 +32,10 @@ pub(crate) fn components() -> Components {
 }
 
 /// The schedule is the engine's work; by the time that the node runs, it has fired.
-async fn cron(_: Value, step: StepContext) -> Result<Value, StepError> {
+async fn cron(schedule: Value, step: StepContext) -> Result<Value, StepError> {
     let tick = Timestamp::try_from(step.scheduled_at().unwrap_or(step.started_at()))?;
-    Ok(json!({"scheduled_at": format!("{tick:.0}")}))
+    let zone = schedule["timezone"].as_str().map_or(Ok(TimeZone::UTC), TimeZone::get)?;
+    Ok(json!({"scheduled_at": format!("{tick:.0}"), "local_date": zone.to_datetime(tick).date().to_string()}))
 }
 
 #[derive(Deserialize)]

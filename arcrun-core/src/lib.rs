@@ -77,36 +77,43 @@ pub use dry_run::{Preview, PreviewStep, Prospect, TestResult};
 pub use engine::{Engine, EngineBuilder};
 pub use files::{FileReader, FileWriter, Files};
 pub use model::{
-    AnswerBy, Author, Diagnostic, Error, ErrorKind, ErrorMark, Failure, FileValue, ItemCounts, Listing, NextAction,
-    Page, PauseKind, Progress, Result, Severity, Skill, SkillSource, Status, StepError, Usage, Warning,
+    Actor, AnswerBy, Author, Diagnostic, Error, ErrorKind, ErrorMark, Failure, FileValue, ItemCounts, Listing,
+    NextAction, Page, PauseKind, Progress, Result, Severity, Skill, SkillSource, Status, StepError, Usage, Warning,
 };
 pub use plan::Plan;
 pub use report::{
-    Change, DiagramFormat, Diff, Execution, ExecutionEvent, ExecutionFilter, ExecutionRow, LimitWait, LogRow, Pause,
-    Phase, ProgressEvent, ProgressSink, StepStatus, TraceStep,
+    Change, Details, DiagramFormat, Diff, Execution, ExecutionEvent, ExecutionFilter, ExecutionRow, LimitWait, LogRow,
+    Pause, Phase, ProgressEvent, ProgressSink, StepStatus, TraceStep,
 };
 pub use runtime::{
-    Callback, CalledBack, Event, Handle, LimitRow, Request, Resume, Retry, Run, Sent, Statistics, Worker,
+    Callback, CalledBack, Event, Handle, LimitRow, Request, Resume, Retry, Run, Sent, Span, Statistics, Worker,
+    WorkerRow, WorkflowCounts,
 };
-pub use services::{ApiKey, Pruned, Scope};
+pub use services::{ApiKey, Batch, BatchError, BatchHandle, BatchReport, Pruned, ScheduleRow, Scope};
 
 /// What the other arcrun crates share with this one. Like every hidden item, it may change in any release.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::base::cores::{HEAVY_BYTES, in_place};
+    pub use crate::base::digest::{new_secret, same, short_hex};
     pub use crate::base::json::{Json, Kind, as_text, parse_json};
     pub use crate::base::limits::{VALUE_BYTES, WORKFLOW_BYTES};
     pub use crate::base::options::IfGiven;
     pub use crate::base::schema::{Schema, as_typed};
     pub use crate::base::text::{cut, header_text, suggest};
-    pub use crate::base::time::{deserialize_duration, instant, parse_duration};
+    pub use crate::base::time::{deserialize_duration, instant, now, parse_duration, rfc3339};
     pub use crate::catalog::NOTHING_FITS;
     pub use crate::component::{HISTORY, UnparsedComponent};
     pub use crate::credentials::host_fits;
     pub use crate::documents::rank;
     pub use crate::expr::{Comparison, Condition, Path, Templates, encode_component};
-    pub use crate::report::{Reply, Report};
+    pub use crate::report::{
+        Asking, AttemptSpan, Backlog, Histogram, Items, Reply, Report, Sketch, SketchEdge, StatusCounts, Timeline,
+        TimelineRow, Timer,
+    };
+    pub use crate::runtime::{LinkedQuestion, Settled};
     pub use crate::services::Delivery;
+    pub use crate::state::{ShownCall, ShownTurn};
     pub use crate::store::block_kinds::DEFAULT_NAMESPACE;
     pub use crate::yaml::{checked_yaml, from_yaml, yaml_value};
 }

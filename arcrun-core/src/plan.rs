@@ -87,6 +87,10 @@ pub(crate) struct Graph {
     pub timeout: Option<Duration>,
     /// The workflow to run when it fails.
     pub on_failure: Option<String>,
+    /// The workflow to run for each question.
+    pub on_pause: Option<String>,
+    /// A mapping.
+    pub labels: Option<Templated>,
     pub has_undos: bool,
     /// Whether it or any node has a limit.
     pub has_limits: bool,

@@ -66,7 +66,7 @@ impl Head {
         self.query.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
-    /// Refuses a parameter that is not `known`, or that is given twice.
+    /// Refuses a parameter that is not `known`, or that is given twice and is no label.
     pub fn check_query(&self, known: &[&str]) -> Result<()> {
         for (position, (name, _)) in self.query.iter().enumerate() {
             if !known.contains(&name.as_str()) {
@@ -75,7 +75,7 @@ impl Head {
                     &format!("use only {}", known.join(", ")),
                 ));
             }
-            if self.query[..position].iter().any(|(earlier, _)| earlier == name) {
+            if name != "label" && self.query[..position].iter().any(|(earlier, _)| earlier == name) {
                 return Err(invalid(
                     format!("`{name}` is given twice"),
                     "give it once, and send a request for each value",
@@ -108,10 +108,14 @@ impl Head {
     /// How long the caller waits for a result; `None` with `?async=1`.
     pub fn wait_timeout(&self) -> Result<Option<Duration>> {
         let wait = Duration::from_millis(self.number("wait_ms", 0..=LONGEST_WAIT_MS)?.unwrap_or(DEFAULT_WAIT_MS));
-        match self.query("async") {
-            None | Some("0" | "false") => Ok(Some(wait)),
-            Some("1" | "true") => Ok(None),
-            Some(other) => Err(invalid(format!("`async` cannot be `{other}`"), "write ?async=1")),
+        Ok((!self.flag("async")?).then_some(wait))
+    }
+
+    pub fn flag(&self, name: &str) -> Result<bool> {
+        match self.query(name) {
+            None | Some("0" | "false") => Ok(false),
+            Some("1" | "true") => Ok(true),
+            Some(other) => Err(invalid(format!("`{name}` cannot be `{other}`"), &format!("write ?{name}=1"))),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Webhooks, REST, progress streams and MCP over HTTP, for the arcrun workflow engine. Every route but two needs a key.
+//! Webhooks, REST, progress streams, MCP and a web console over HTTP, for the arcrun workflow engine.
 //!
 //! ```
 //! use arcrun_core::{Engine, Worker};
@@ -13,6 +13,7 @@ mod access;
 mod app;
 mod call;
 mod connections;
+mod console;
 mod docs;
 mod form;
 mod handlers;

@@ -7,9 +7,14 @@ parameters:
   async: {name: async, in: query, description: Answer 202 once the request is stored., schema: {enum: ["0", "1", "false", "true"]}}
   wait_ms: {name: wait_ms, in: query, description: How long to wait for the result., schema: {type: integer, minimum: 0, maximum: 300000, default: 25000}}
   limit: {name: limit, in: query, description: The most rows to give., schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
-  cursor: {name: cursor, in: query, description: The `next_cursor` of the page before., schema: {type: string, pattern: "^[0-9]{0,18}$"}}
+  cursor: {name: cursor, in: query, description: The `next_cursor` of the page before., schema: {type: string}}
   status: {name: status, in: query, description: Only executions with this status., schema: {enum: [running, paused, succeeded, failed, cancelled]}}
   workflow: {name: workflow, in: query, description: Only executions of this workflow., schema: {type: string}}
+  label: {name: label, in: query, description: "Only those with this label, written `NAME=VALUE`. It may be repeated.", schema: {type: string, pattern: "="}}
+  since: {name: since, in: query, description: "Only those that started since then, such as `24h` or `2026-03-01T09:00:00Z`.", schema: {type: string}}
+  until: {name: until, in: query, description: Only those that started before then., schema: {type: string}}
+  failed_items: {name: failed_items, in: query, description: Only those with failed loop items., schema: {enum: ["0", "1", "false", "true"]}}
+  history: {name: history, in: query, description: "Every attempt, through every retry.", schema: {enum: ["0", "1", "false", "true"]}}
   version: {name: version, in: query, description: An earlier version., schema: {type: integer, minimum: 1}}
   path: {name: path, in: query, description: "One step whole, such as `post[3]`.", schema: {type: string}}
   need: {name: query, in: query, description: "What the step must do, in plain words.", schema: {type: string}}
@@ -87,6 +92,7 @@ requestBodies:
             input: {}
             execution_id: {type: [string, "null"], description: "Chooses the id. Without `once`, a finished execution of that id runs again in full."}
             once: {type: boolean, description: "Starts, resumes or reports the execution of that id."}
+            labels: {type: object, additionalProperties: {type: [string, number, boolean]}}
   Answer:
     content:
       application/json:
@@ -103,6 +109,7 @@ requestBodies:
           additionalProperties: false
           properties:
             yaml: {type: [string, "null"], description: The fixed workflow.}
+            latest: {type: boolean, description: Retry with the latest pushed version.}
             dry_run: {type: boolean}
             new_keys: {type: boolean, description: "Gives each step a new idempotency key, which can repeat an effect. Not for an agent's key."}
   Cancel:
@@ -112,6 +119,30 @@ requestBodies:
           type: object
           properties:
             no_undo: {type: boolean, description: "Runs no undo, and stops one that is under way. Not for an agent's key."}
+  Batch:
+    required: true
+    description: With `{}`, it takes every execution of the namespace that it can.
+    content:
+      application/json:
+        schema:
+          type: object
+          additionalProperties: false
+          properties:
+            workflow: {type: string}
+            status: {enum: [running, paused, succeeded, failed, cancelled]}
+            labels: {type: object, additionalProperties: {type: [string, number, boolean]}}
+            since: {type: string}
+            until: {type: string}
+            failed_items: {type: boolean}
+            execution_ids: {type: array, items: {type: string}}
+            dry_run: {type: boolean, description: Only list the executions.}
+            latest: {type: boolean, description: "For a retry: with the latest pushed version."}
+            older_than: {type: string, description: "For a prune: how long ago they must have finished, such as `30d`."}
+  Rollback:
+    required: true
+    content:
+      application/json:
+        schema: {type: object, required: [to], additionalProperties: false, properties: {to: {type: integer, minimum: 1}}}
   Event:
     description: The event's data. With no body it is `null`.
     content:

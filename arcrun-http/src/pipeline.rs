@@ -16,14 +16,18 @@ use futures_util::FutureExt;
 use crate::access::{Access, Caller};
 use crate::app::App;
 use crate::call::{Call, Head};
-use crate::respond::{Outcome, Refusal};
+use crate::console;
+use crate::respond::{Outcome, Refusal, panicked};
 use crate::routes::{ROUTES, Route};
 
 const SEE_ROUTES: &str = "GET /openapi.json describes each route";
 
 pub(crate) fn router(app: Arc<App>) -> Router {
+    if app.console.is_local() {
+        return console::router(&app);
+    }
     let missing = async || Refusal::from(Error::new(ErrorKind::NotFound, "there is no such route", SEE_ROUTES));
-    ROUTES.chunk_by(|a, b| a.path == b.path).fold(Router::new().fallback(missing), |router, routes| {
+    ROUTES.chunk_by(|a, b| a.path == b.path).fold(console::router(&app).fallback(missing), |router, routes| {
         let app = app.clone();
         router.route(routes[0].path, any(move |request| answer(app, routes, request)))
     })
@@ -72,13 +76,4 @@ fn wrong_method(routes: &[Route]) -> Response {
     let allowed = routes.iter().map(|route| route.method).collect::<Vec<_>>().join(", ");
     let error = Error::new(ErrorKind::Invalid, format!("this route takes only {allowed}"), SEE_ROUTES);
     ([(ALLOW, allowed)], Refusal::with_status(StatusCode::METHOD_NOT_ALLOWED, error)).into_response()
-}
-
-fn panicked() -> Refusal {
-    Error::new(
-        ErrorKind::Internal,
-        "arcrun met a fault of its own in this request",
-        "report it as a bug; nothing stored is lost",
-    )
-    .into()
 }

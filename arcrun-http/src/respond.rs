@@ -9,8 +9,8 @@ use axum::response::{IntoResponse, Response};
 pub(crate) type Outcome = Result<Response, Refusal>;
 
 pub(crate) struct Refusal {
-    error: Error,
-    status: StatusCode,
+    pub error: Error,
+    pub status: StatusCode,
 }
 
 impl Refusal {
@@ -39,6 +39,11 @@ impl IntoResponse for Refusal {
         response.headers_mut().extend(header.map(|(name, value)| (name, HeaderValue::from_static(value))));
         response
     }
+}
+
+pub(crate) fn panicked() -> Refusal {
+    let message = "arcrun met a fault of its own in this request";
+    Error::new(ErrorKind::Internal, message, "report it as a bug; nothing stored is lost").into()
 }
 
 pub(crate) fn reply(reply: Reply) -> Outcome {

@@ -8,7 +8,9 @@ use futures_util::future::BoxFuture;
 
 use crate::access::Access;
 use crate::call::Call;
-use crate::handlers::{components, coordination, events, executions, files, mcp, service, triggers, workflows};
+use crate::handlers::{
+    batches, components, coordination, events, executions, files, mcp, schedules, service, triggers, workflows,
+};
 use crate::respond::Outcome;
 
 pub(crate) struct Route {
@@ -54,6 +56,11 @@ pub(crate) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| vec![
         .parameters(&["version"]),
     route("DELETE /webhooks/named/{name}", workflows::delete, "Remove every version of a workflow"),
     route("POST /webhooks/named/{name}/diff", workflows::diff, "What a push would change").body("Workflow"),
+    route("GET /webhooks/named/{name}/versions", workflows::history, "List its versions, newest first").parameters(PAGED),
+    route("POST /webhooks/named/{name}/rollback", workflows::rollback, "Push an earlier version again").body("Rollback"),
+    route("GET /schedules", schedules::list, "List the schedules, with their next ticks and last results"),
+    route("POST /schedules/{name}/pause", schedules::pause, "Keep a workflow's schedule from firing"),
+    route("POST /schedules/{name}/resume", schedules::resume, "Let it fire again, from now on"),
     route("POST /validate", workflows::validate, "Check a workflow").body("Validation"),
     route("POST /preview", workflows::preview, "What a run would do").body("Preview"),
     route("POST /execute", executions::execute, "Run a workflow, which need not be stored").parameters(TRIGGERING).body("Run"),
@@ -67,16 +74,16 @@ pub(crate) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| vec![
     route("GET /credentials/{name}", components::credential, "The same of one credential"),
 
     route("GET /executions", executions::list, "List executions, newest first")
-        .parameters(&["workflow", "status", "limit", "cursor"]),
+        .parameters(&["workflow", "status", "label", "since", "until", "failed_items", "limit", "cursor"]),
     route("GET /workflows/{name}/executions", executions::list, "List those of one workflow")
-        .parameters(&["status", "limit", "cursor"]),
+        .parameters(&["status", "label", "since", "until", "failed_items", "limit", "cursor"]),
     route("GET /executions/paused", executions::paused, "List those that wait, with their pauses").parameters(PAGED),
-    route("GET /executions/{id}", executions::status, "An execution's output, pauses and failures"),
+    route("GET /executions/{id}", executions::status, "An execution's input, labels, output, pauses and failures"),
     route("GET /executions/{id}/pauses", executions::pauses, "All its open pauses, a page at a time").parameters(PAGED),
     route("GET /executions/{id}/progress", executions::progress, "How far it has come"),
     route("GET /executions/{id}/logs", executions::logs, "When each attempt started and ended").parameters(PAGED),
     route("GET /executions/{id}/trace", executions::trace, "Each step's input and output")
-        .parameters(&["path", "limit", "cursor"]),
+        .parameters(&["path", "history", "limit", "cursor"]),
     route("GET /executions/{id}/events", events::stream, "Its log and progress as they happen")
         .parameters(&["last_event_id"]).answer("Events"),
     route("POST /executions/{id}/resume", executions::resume, "Answer a pause, or resume after a crash or a breakpoint")
@@ -84,10 +91,15 @@ pub(crate) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| vec![
     route("POST /executions/{id}/retry", executions::retry, "Run only what failed or changed")
         .parameters(WAITING).body("Retry"),
     route("POST /executions/{id}/cancel", executions::cancel, "Stop it and its children, and run their undos").body("Cancel"),
+    route("POST /batches/retry", batches::retry, "Retry every execution that fits a filter").parameters(WAITING).body("Batch"),
+    route("POST /batches/cancel", batches::cancel, "Cancel every one that fits").parameters(WAITING).body("Batch"),
+    route("POST /batches/prune", batches::prune, "Remove every finished one that fits")
+        .access(Access::Key(Scope::Full)).parameters(WAITING).body("Batch"),
     route("POST /events/{name}", coordination::send_event, "Send the body as an event's data")
         .parameters(&["event_id"]).body("Event"),
     route("GET /limits", coordination::limits, "List the limits in use, with who holds and how many wait").parameters(PAGED),
 
+    route("GET /workers", service::workers, "List the workers that are alive"),
     route("POST /files", files::upload, "Store the body as a file, and give its file value")
         .streaming().parameters(&["file_name"]).body("File"),
     route("GET /files/{sha256}", files::download, "A file's bytes, as an attachment")
@@ -96,12 +108,12 @@ pub(crate) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| vec![
     route("POST /mcp", mcp::relay, "The MCP server, with an agent's trust").body("JsonRpc").answer("JsonRpc"),
     route("GET /my-telemetry", service::telemetry, "This key's telemetry, newest first").parameters(PAGED),
     route("GET /metrics", service::metrics, "This namespace's metrics, for Prometheus").answer("Metrics"),
-    route("GET /health", service::health, "Whether the store answers").access(Access::Open),
+    route("GET /health", service::health, "Whether the store takes writes").access(Access::Open),
     route("GET /openapi.json", service::openapi, "This table as OpenAPI").access(Access::Open).answer("Document"),
     route("GET /docs", service::docs, "The same as a page").access(Access::Open).answer("Page"),
 ]);
 
-/// Unless it says otherwise, a route needs a key of the scope `agent`, and answers in the common shape.
+/// Unless it says otherwise, a GET needs a key of the scope `read`, any other `agent`, and both answer in the common shape.
 fn route<F: Future<Output = Outcome> + Send + 'static>(
     line: &'static str,
     handler: fn(Call) -> F,
@@ -113,7 +125,7 @@ fn route<F: Future<Output = Outcome> + Send + 'static>(
         method,
         path,
         summary,
-        access: Access::Key(Scope::Agent),
+        access: Access::Key(if method == "GET" { Scope::Read } else { Scope::Agent }),
         parameters: &[],
         body: None,
         answer: "Reply",

@@ -8,6 +8,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
+use crate::console::Console;
 use crate::limits::{Limiter, Limits};
 use crate::{connections, openapi, pipeline};
 
@@ -18,13 +19,19 @@ pub struct Server {
     engine: Engine,
     mcp: arcrun_mcp::Server,
     limits: Limits,
+    console: Console,
 }
 
 impl Server {
     /// Give it the engine of [`Engine::start_worker`], for every namespace that has keys, so that whatever a request
     /// starts is resumed after a crash.
     pub fn new(engine: Engine) -> Self {
-        Self { mcp: arcrun_mcp::Server::new(engine.clone()), engine, limits: Limits::default() }
+        Self {
+            mcp: arcrun_mcp::Server::new(engine.clone()),
+            engine,
+            limits: Limits::default(),
+            console: Console::default(),
+        }
     }
 
     /// Serves this MCP server at `/mcp`, in place of one with no options.
@@ -35,6 +42,13 @@ impl Server {
     /// Sets the limits on requests.
     pub fn limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
+    }
+
+    /// Serves only the console, to the one browser that first opens the path which this gives. It needs no key.
+    #[doc(hidden)]
+    pub fn local_console(self) -> (Self, String) {
+        let (console, path) = Console::local();
+        (Self { console, ..self }, path)
     }
 
     /// The routes, to nest in a router of your own. Your server then limits connections and times out their headers.
@@ -59,10 +73,11 @@ impl Server {
     }
 
     fn into_app(self) -> Arc<App> {
-        let Self { engine, mcp, limits } = self;
+        let Self { engine, mcp, limits, console } = self;
         Arc::new(App {
             engine,
             mcp,
+            console,
             limiter: Limiter::new(limits),
             openapi: &openapi::DOCUMENT,
             draining: CancellationToken::new(),

@@ -35,6 +35,7 @@
   effect: read
   description: List the stored workflows.
   parameters:
+    schedules: {type: boolean, description: "List their schedules instead, with the next tick and the last result."}
     cursor: *cursor
 - name: get_workflow
   effect: read
@@ -43,6 +44,8 @@
   parameters:
     name: &name {type: string, description: The name of a stored workflow.}
     version: {type: integer, minimum: 1, description: An earlier version. By default the latest.}
+    history: {type: boolean, description: List its versions instead.}
+    cursor: *cursor
 - name: validate_yaml
   effect: read
   description: Check a workflow, and get every problem with its line and its fix.
@@ -82,10 +85,18 @@
 - name: push_workflow
   effect: destructive
   description: Check a workflow and store it under its `name`, to run it by name, as a child, by webhook or on its `cron`.
-  required: [yaml]
   parameters:
     yaml: *yaml
+    name: {type: string, description: "With `rollback_to`, in place of `yaml`: the stored workflow."}
+    rollback_to: {type: integer, minimum: 1, description: Push the text of this earlier version again.}
     confirm: {type: boolean, description: "Replace a different stored version. Without it, that is only described."}
+- name: pause_schedule
+  effect: write
+  description: Keep a stored workflow's `cron` from firing, or let it fire again. The ticks of a paused time are not caught up.
+  required: [name]
+  parameters:
+    name: *name
+    resume: {type: boolean, description: Let it fire again.}
 - name: delete_workflow
   effect: destructive
   description: Remove every version of a stored workflow. Its executions stay.
@@ -103,6 +114,7 @@
     input: *input
     headers: *headers
     query: *query
+    labels: {type: object, description: "Texts to find the execution by, such as {\"order\": \"1234\"}."}
     execution_id: {type: string, description: "Chooses the id. Set `once` too, or a finished execution of that id runs again in full."}
     once: {type: boolean, description: "Starts, resumes or reports the execution of that id, so that the call is safe to repeat."}
     idempotency_key: {type: string, description: "Gives the execution that this key already started, so that a repeated call does not start another."}
@@ -114,13 +126,15 @@
   parameters:
     execution_id: &id {type: string, description: The execution.}
     wait_ms: {type: integer, minimum: 0, description: Wait up to this long for it to end or pause. By default 0.}
+    details: {type: boolean, description: "Also give its input, labels, version and times, and who started it."}
 - name: get_execution_trace
   effect: read
   description: Each step of an execution with its input, output and error. Large values are previews unless `path` is given.
   required: [execution_id]
   parameters:
     execution_id: *id
-    path: {type: string, description: "One step whole, such as `post[3]`, or `call/ask` in a child. `$` gives the execution's own output, failures and pauses whole."}
+    path: {type: string, description: "One step whole, such as `post[3]`, or `call/ask` in a child. `$` gives the execution's own input, output, failures and pauses whole."}
+    history: {type: boolean, description: "Give every attempt, from the first start on and through every retry."}
     cursor: *cursor
 - name: list_recent_executions
   effect: read
@@ -128,6 +142,10 @@
   parameters:
     name: {type: string, description: Only those of this workflow.}
     status: {type: string, enum: [running, paused, succeeded, failed, cancelled], description: Only those with this status.}
+    labels: {type: object, description: Only those with these labels.}
+    since: {type: string, description: "Only those that started since then, such as `24h` or `2026-03-01T09:00:00Z`."}
+    until: {type: string, description: Only those that started before then.}
+    failed_items: {type: boolean, description: Only those with failed loop items.}
     limit: &limit {type: integer, minimum: 1, description: The most to give. By default 20.}
     cursor: *cursor
 - name: list_paused_executions
@@ -150,18 +168,21 @@
 - name: retry_execution
   effect: act
   description: Run only what failed in a finished execution, or with `yaml` also what changed. All other results are kept.
-  required: [execution_id]
   parameters:
     execution_id: *id
+    all: &all {type: object, description: "In place of `execution_id`: every one that fits these arguments of arcrun_list_recent_executions."}
+    confirm: &confirm_all {type: boolean, description: "Really do it to `all`. Without it, they are only counted."}
+    latest: {type: boolean, description: Retry with the latest pushed version of the workflow.}
     yaml: {type: string, description: The fixed workflow. It is used for this execution and is not pushed.}
     dry_run: {type: boolean, description: Only list what would be reused and what would run.}
     wait_ms: *wait
 - name: cancel_execution
   effect: destructive
   description: Stop an execution and its children, close their pauses, and run the undos of their steps.
-  required: [execution_id]
   parameters:
     execution_id: *id
+    all: *all
+    confirm: *confirm_all
 - name: send_event
   effect: act
   description: Send an event to every execution that waits for its name with `wait_event`, now or later.

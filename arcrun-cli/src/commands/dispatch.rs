@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use arcrun_components::Settings;
-use arcrun_core::Retry;
+use arcrun_core::internal::IfGiven;
+use arcrun_core::{Batch, ExecutionFilter};
 
 use super::context::{Cli, Outcome};
 use super::{catalog, content, servers};
 use crate::arguments::{
-    AnyCommand, Command, ComponentCommand, CredentialCommand, EventCommand, FileCommand, Global, KeyCommand,
-    RecipeCommand,
+    AnyCommand, Command, ComponentCommand, CredentialCommand, EventCommand, FileCommand, Filter, Global, KeyCommand,
+    RecipeCommand, RetryArguments, ScheduleCommand, Which,
 };
 use crate::config::Config;
 use crate::output::Printer;
@@ -23,6 +24,7 @@ pub async fn run(command: AnyCommand, global: &Global, printer: &Printer) -> Out
     match command {
         AnyCommand::Once(command) => once(command, &config, printer).await,
         AnyCommand::Server(command) => servers::run(command, config, printer).await,
+        AnyCommand::Ui { listen, no_open } => servers::console(&listen, !no_open, &config, printer).await,
     }
 }
 
@@ -57,20 +59,38 @@ async fn dispatch(cli: &Cli<'_>, command: Command) -> Outcome {
     match command {
         Command::Run(arguments) => cli.run(arguments).await,
         Command::Resume(arguments) => cli.resume(arguments).await,
-        Command::Retry { id, workflow, new_keys, dry_run } => {
-            cli.retry(Retry::new(id).new_keys(new_keys), workflow, dry_run).await
+        Command::Retry(RetryArguments { which: Which { id: None, filter, .. }, latest, dry_run, .. }) => {
+            cli.retry_all(Batch::retry(filter.read()?).latest(latest).dry_run(dry_run)).await
         }
-        Command::Cancel { id, no_undo } => cli.cancel(&id, no_undo).await,
+        Command::Retry(arguments) => cli.retry(arguments).await,
+        Command::Cancel { which: Which { id: Some(id), .. }, no_undo, .. } => cli.cancel(&id, no_undo).await,
+        Command::Cancel { which, dry_run, .. } => {
+            cli.cancel_all(Batch::cancel(which.filter.read()?).dry_run(dry_run)).await
+        }
         Command::Event(EventCommand::Send { name, data, id }) => cli.send_event(name, data, id).await,
         Command::Limits { paging } => cli.limits(paging).await,
         Command::Status { id } => cli.status(&id).await,
         Command::Progress { id } => cli.progress(&id).await,
         Command::Logs { id, follow, paging } => cli.logs(&id, follow, paging).await,
         Command::Trace { id, path: Some(path), .. } => cli.step(&id, &path).await,
-        Command::Trace { id, path: None, paging } => cli.trace(&id, paging).await,
-        Command::Executions { status, workflow, paging } => cli.executions(status, workflow, paging).await,
+        Command::Trace { id, path: None, history, paging } => cli.trace(&id, history, paging).await,
+        Command::Executions { filter, workflow, paging } => {
+            cli.executions(filter.read()?.if_given(workflow, ExecutionFilter::workflow), paging).await
+        }
         Command::Prune { id: Some(id), .. } => cli.remove(&id).await,
-        Command::Prune { older_than, .. } => cli.prune(older_than.unwrap_or(Duration::MAX)).await,
+        Command::Prune { older_than: Some(older_than), filter, dry_run: false, .. } if filter == Filter::default() => {
+            cli.prune(older_than).await
+        }
+        Command::Prune { older_than, filter, dry_run, .. } => {
+            cli.prune_all(Batch::prune(filter.read()?, older_than.unwrap_or_default()).dry_run(dry_run)).await
+        }
+        Command::Backup { path } => cli.back_up(&path).await,
+        Command::Workers => cli.workers().await,
+        Command::Schedules => cli.schedules().await,
+        Command::Schedule(ScheduleCommand::Pause { name }) => cli.pause_schedule(&name).await,
+        Command::Schedule(ScheduleCommand::Resume { name }) => cli.resume_schedule(&name).await,
+        Command::History { name, paging } => cli.history(&name, paging.page()).await,
+        Command::Rollback { name, to } => cli.rollback(&name, to).await,
         Command::Validate { file, unattended } => cli.validate(&file, unattended).await,
         Command::Push { files } => cli.push(&files).await,
         Command::Workflows { paging } => cli.workflows(paging.page()).await,

@@ -9,7 +9,7 @@ use arcrun_core::internal::{IfGiven, Report};
 use arcrun_core::{Error, ErrorKind, NextAction, PauseKind, Request, Result, Resume, Retry, Run, Status};
 
 use super::context::{Cli, Outcome};
-use crate::arguments::{ResumeArguments, RunArguments};
+use crate::arguments::{ResumeArguments, RetryArguments, RunArguments};
 use crate::files::{self, SourceFile};
 use crate::output::Refusal;
 use crate::terminal::{self, Signals};
@@ -26,7 +26,7 @@ struct Started {
 
 impl Cli<'_> {
     pub(super) async fn run(&self, arguments: RunArguments) -> Outcome {
-        let RunArguments { target, id, once, idempotency_key, unattended, step, detach } = arguments;
+        let RunArguments { target, id, once, idempotency_key, label, unattended, step, detach } = arguments;
         if detach && !self.is_durable {
             let message = "no worker can see a store in this process's memory";
             return Err(Error::new(
@@ -37,6 +37,7 @@ impl Cli<'_> {
             .into());
         }
         let (mut run, file) = files::run_request(target, &self.engine).await?;
+        run = label.into_iter().fold(run, |run, (name, value)| run.label(name, value));
         run = run.unattended(unattended).step(step).detached(detach).once(once).if_given(id, Run::id);
         self.run_until_signal(run.if_given(idempotency_key, Run::idempotency_key).into(), file).await
     }
@@ -48,7 +49,9 @@ impl Cli<'_> {
         self.run_until_signal(resume.answer(data, fail, rerun)?.into(), None).await
     }
 
-    pub(super) async fn retry(&self, retry: Retry, workflow: Option<String>, dry_run: bool) -> Outcome {
+    pub(super) async fn retry(&self, arguments: RetryArguments) -> Outcome {
+        let RetryArguments { which, workflow, latest, new_keys, dry_run } = arguments;
+        let retry = Retry::new(which.id.unwrap_or_default()).latest(latest).new_keys(new_keys);
         let (workflow, file) = workflow.as_deref().map(files::workflow).transpose()?.unzip();
         let (retry, file) = (retry.if_given(workflow, Retry::workflow), file.flatten());
         if dry_run { self.dry_run(retry, file).await } else { self.run_until_signal(retry.into(), file).await }

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use arcrun_core::internal::{IfGiven, Reply, Report, as_text};
+use arcrun_core::internal::{Json, Reply, Report, as_text, cut};
 use arcrun_core::{
-    Execution, ExecutionFilter, ExecutionRow, Failure, LogRow, NextAction, Page, Pause, Result, Status, TraceStep,
+    Details, Execution, ExecutionFilter, ExecutionRow, Failure, LogRow, NextAction, Page, Pause, Result, Status,
+    TraceStep,
 };
 use serde_json::json;
 
@@ -15,6 +16,7 @@ use crate::output::{Response, counted, inline, pretty, table_page, without_contr
 const SHOWN_FAILURES: usize = 10;
 /// Enough to tell keys apart, and to find one in a service's log.
 const SHOWN_KEY_CHARS: usize = 8;
+const SHOWN_INPUT_CHARS: usize = 2_000;
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
 
 impl Cli<'_> {
@@ -35,12 +37,13 @@ impl Cli<'_> {
 
     pub(super) async fn status(&self, id: &str) -> Outcome {
         let report = self.engine.with_all_pauses(self.engine.report(id).await?).await?;
-        let mut lines = status_lines(&report);
+        let (mut lines, (details, input)) = (status_lines(&report), self.engine.details_and_input(id).await?);
         lines.extend(report.error.iter().filter(|_| report.failures.is_empty()).cloned());
+        lines.extend(detail_lines(&details, &input));
         let has_output = report.status == Status::Succeeded && !self.printer.is_json;
         let output = has_output.then(|| format!("output: {}", pretty(&report.output)));
         let text = without_controls(&lines.join("\n")) + "\n" + &output.unwrap_or_default();
-        Ok(Response::of(self.engine.describe(&report).await?, text))
+        Ok(Response::of(self.engine.describe_in_full(&report).await?, text))
     }
 
     pub(super) async fn progress(&self, id: &str) -> Outcome {
@@ -70,14 +73,17 @@ impl Cli<'_> {
         Ok(response.hinting(is_stranded.then(|| NextAction::Resume(id.into()))))
     }
 
-    pub(super) async fn trace(&self, id: &str, paging: Paging) -> Outcome {
+    pub(super) async fn trace(&self, id: &str, history: bool, paging: Paging) -> Outcome {
         let mut is_cut = !self.printer.is_json;
         let show = |steps: &[TraceStep], is_first| {
             is_cut |= steps.iter().any(|step| step.truncated);
             let rows = steps.iter().filter(|_| !self.printer.is_json).map(trace_row);
             table_page(["STEP", "COMPONENT", "STATUS", "TRIES", "TIME", "KEY", "RESULT"], rows, is_first)
         };
-        let response = self.list("steps", paging, async |page| self.engine.trace(id, page).await, show).await?;
+        let read = async |page| {
+            if history { self.engine.trace_history(id, page).await } else { self.engine.trace(id, page).await }
+        };
+        let response = self.list("steps", paging, read, show).await?;
         Ok(response.hinting(is_cut.then(|| "add `--path STEP` for a step's whole input, output and notes".into())))
     }
 
@@ -87,10 +93,7 @@ impl Cli<'_> {
         Ok(Response::list("steps", vec![step], text))
     }
 
-    pub(super) async fn executions(&self, status: Option<Status>, workflow: Option<String>, paging: Paging) -> Outcome {
-        let filter = ExecutionFilter::new()
-            .if_given(status, ExecutionFilter::status)
-            .if_given(workflow, ExecutionFilter::workflow);
+    pub(super) async fn executions(&self, filter: ExecutionFilter, paging: Paging) -> Outcome {
         let mut is_empty = true;
         let show = |rows: &[ExecutionRow], is_first| {
             is_empty &= rows.is_empty();
@@ -153,6 +156,20 @@ fn status_lines(execution: &Execution) -> Vec<String> {
     lines
 }
 
+fn detail_lines(details: &Details, input: &Json) -> Vec<String> {
+    let labels = details.labels.iter().map(|(name, value)| format!("{name}={value}"));
+    let facts = [
+        ("started", Some(format!("{} by {}", details.created_at, details.started_by))),
+        ("finished", details.finished_at.clone()),
+        ("version", details.version.map(|version| version.to_string())),
+        ("retries", (details.retries > 0).then(|| details.retries.to_string())),
+        ("parent", details.parent_id.clone()),
+        ("labels", labels.reduce(|all, label| all + " " + &label)),
+        ("input", Some(cut(&input.to_string(), SHOWN_INPUT_CHARS))),
+    ];
+    facts.into_iter().filter_map(|(name, value)| Some(format!("{name}: {}", value?))).collect()
+}
+
 fn failure_lines(failure: &Failure) -> impl Iterator<Item = String> {
     let detail = failure.detail.as_ref().map(|detail| format!("    {}", detail.replace(char::is_control, " ")));
     [format!("  failed at {}: {}", failure.path, failure.error)].into_iter().chain(detail)
@@ -178,6 +195,7 @@ fn execution_row(row: &ExecutionRow) -> [String; 5] {
         failed => format!("{}, {} failed", row.status, counted(failed as usize, "item")),
     };
     let progress = row.progress.as_ref().map_or("unreadable".into(), ToString::to_string);
+    let progress = row.labels.iter().fold(progress, |cell, (name, value)| format!("{cell}  {name}={}", cut(value, 40)));
     [row.execution_id.clone(), row.workflow.clone(), status, row.created_at.clone(), progress]
 }
 
@@ -191,13 +209,16 @@ pub(super) fn key_cell(key: Option<&str>, is_kept: bool) -> String {
 }
 
 fn trace_row(step: &TraceStep) -> [String; 7] {
+    let result = step.error.clone().unwrap_or_else(|| inline(step.output.get("data").unwrap_or(&step.output)));
     [
-        step.path.clone(),
+        step.retry
+            .filter(|retry| *retry > 0)
+            .map_or(step.path.clone(), |retry| format!("{} (retry {retry})", step.path)),
         step.component.clone(),
         if step.reused { "reused".into() } else { step.status.to_string() },
         if step.attempts == 0 { String::new() } else { step.attempts.to_string() },
         step.duration_ms.map(|ms| format!("{ms}ms")).unwrap_or_default(),
         key_cell(step.idempotency_key.as_deref().map(|key| key.get(..SHOWN_KEY_CHARS).unwrap_or(key)), step.key_kept),
-        step.error.clone().unwrap_or_else(|| inline(step.output.get("data").unwrap_or(&step.output))),
+        step.answered_by.iter().fold(result, |result, by| format!("{result} (answered by {by})")),
     ]
 }

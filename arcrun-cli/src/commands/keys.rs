@@ -14,6 +14,7 @@ impl Cli<'_> {
             KeyScope::Full => Scope::Full,
             KeyScope::Agent => Scope::Agent,
             KeyScope::Trigger => Scope::Trigger,
+            KeyScope::Read => Scope::Read,
         };
         let (key, secret) = self.engine.create_key(scope, label).await?;
         let mut data = json!(key);

@@ -1,5 +1,6 @@
 //! The commands. They hold no rules: each calls the engine and words what it gives.
 
+mod batches;
 mod catalog;
 mod content;
 mod context;
@@ -11,6 +12,7 @@ mod execute;
 mod inspect;
 mod keys;
 mod listing;
+mod operating;
 mod search;
 mod servers;
 mod stored_files;

@@ -1,6 +1,8 @@
-//! `mcp`, `worker` and `serve`: a worker that runs until it is stopped, with or without an interface.
+//! The commands that run until they are stopped: `mcp`, `worker` and `serve`, which each have a worker, and `ui`.
 
+use std::io::Write;
 use std::net::SocketAddr;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use arcrun_components::Settings;
@@ -53,6 +55,7 @@ pub(super) async fn run(command: ServerCommand, mut config: Config, printer: &Pr
             tracing::warn!("the limit on open files allows only {connections} connections; raise it with `ulimit -n`");
         }
         tracing::info!("listening on http://{address}");
+        tracing::info!("the console is at /ui; sign in with a key from `arcrun key create`");
         serve_http(
             arcrun_http::Server::new(engine.clone()).mcp(mcp).limits(config.http),
             listener,
@@ -73,8 +76,44 @@ pub(super) async fn run(command: ServerCommand, mut config: Config, printer: &Pr
     Ok(served.map(|()| Response::new(json!({"stopped": true}), ""))?)
 }
 
+/// It has no worker, so looking at a store fires none of its schedules. What it starts runs as a command's would.
+pub(super) async fn console(listen: &str, opens: bool, config: &Config, printer: &Printer) -> Outcome {
+    let (mut signals, (listener, address)) = (Signals::listen(), bind(listen).await?);
+    let BuiltEngine { engine, .. } = wiring::build_engine(config, StoreUse::Needed, Settings::personal()).await?;
+    let (server, path) =
+        arcrun_http::Server::new(engine.for_client("console")).limits(config.http.clone()).local_console();
+    let link = own_url(address) + &path;
+    let _ = writeln!(
+        std::io::stdout(),
+        "{}",
+        if printer.is_json { json!({"ok": true, "data": {"url": link}}).to_string() } else { link.clone() }
+    );
+    printer.note("this link signs in once; Ctrl-C stops the console");
+    if opens {
+        open_in_browser(&link);
+    }
+    serve_http(server, listener, &engine, &mut signals, Duration::ZERO).await;
+    signals.unless_next(engine.shutdown()).await;
+    Ok(Response::written())
+}
+
+/// The link is printed too, so a machine with no browser loses nothing.
+fn open_in_browser(link: &str) {
+    let usual = if cfg!(target_os = "macos") {
+        "open"
+    } else if cfg!(windows) {
+        "explorer"
+    } else {
+        "xdg-open"
+    };
+    let mut command = Command::new(std::env::var_os("BROWSER").unwrap_or(usual.into()));
+    command.arg(link).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    std::thread::spawn(move || command.status());
+}
+
 fn worker(arguments: &WorkerArguments, config: &Config) -> Worker {
     Worker::new()
+        .name(resources::process_name())
         .concurrency(arguments.concurrency)
         .lease(arguments.lease)
         .if_given(config.queue_limit, Worker::queue_limit)

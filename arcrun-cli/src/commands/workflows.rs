@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use arcrun_core::{DiagramFormat, Page, Run, TraceStep};
+use arcrun_core::{Author, DiagramFormat, Page, Run, TraceStep};
 use serde_json::json;
 
 use super::context::{Cli, Outcome};
@@ -103,6 +103,26 @@ impl Cli<'_> {
         };
         Ok(Response::new(&stored, &stored.yaml)
             .noting(stored.webhook_path.iter().map(|path| format!("its webhook: POST {path}"))))
+    }
+
+    pub(super) async fn history(&self, name: &str, page: Page) -> Outcome {
+        let listing = self.engine.workflow_history(name, page).await?;
+        let cells = listing.rows.iter().map(|row| {
+            let agent = (row.author == Author::Agent).then(|| "(an agent)".into());
+            let by = Vec::from_iter(row.pushed_by.clone().into_iter().chain(agent)).join(" ");
+            [row.version.to_string(), row.pushed_at.clone(), by, row.description.clone().unwrap_or_default()]
+        });
+        let text = table(["VERSION", "PUSHED", "BY", "DESCRIPTION"], cells);
+        Ok(Response::list("versions", listing, text))
+    }
+
+    pub(super) async fn rollback(&self, name: &str, to: u64) -> Outcome {
+        let pushed = self.engine.rollback(name, to).await?;
+        let text = match pushed.changed {
+            true => format!("{name}: stored the text of version {to} as version {}\n", pushed.version),
+            false => format!("{name}: unchanged at version {}\n", pushed.version),
+        };
+        Ok(Response::of(self.engine.describe_push(&pushed).await?, text))
     }
 
     pub(super) async fn diff(&self, path: &Path) -> Outcome {

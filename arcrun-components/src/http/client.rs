@@ -46,6 +46,9 @@ impl Client {
         if request.writes() {
             request.headers.entry("idempotency-key").or_insert(HeaderValue::try_from(step.idempotency_key())?);
         }
+        if let Some(parent) = step.traceparent() {
+            request.headers.entry("traceparent").or_insert(HeaderValue::try_from(parent)?);
+        }
         // Some servers refuse these without a length.
         if request.body.is_none() && matches!(request.method, Method::POST | Method::PUT | Method::PATCH) {
             request.headers.insert(header::CONTENT_LENGTH, 0.into());

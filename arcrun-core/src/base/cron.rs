@@ -18,6 +18,7 @@ pub(crate) struct Schedule {
     zone: TimeZone,
     catch_up: CatchUp,
     pub may_overlap: bool,
+    pub expression: String,
 }
 
 #[derive(Debug, PartialEq)]
@@ -52,6 +53,7 @@ impl Schedule {
         let schedule = Self {
             cron: parser.parse(expression).map_err(|error| invalid(format!("is no cron expression: {error}")))?,
             zone,
+            expression: expression.into(),
             catch_up: match parameter("catch_up") {
                 Some("none") => CatchUp::None,
                 Some("all") => CatchUp::All,
@@ -60,6 +62,10 @@ impl Schedule {
             may_overlap: parameter("overlap") == Some("allow"),
         };
         schedule.next_after(0).map(|_| schedule).ok_or_else(|| invalid("names a day that never comes".into()))
+    }
+
+    pub fn zone_name(&self) -> &str {
+        self.zone.iana_name().unwrap_or("UTC")
     }
 
     pub fn next_after(&self, at: Millis) -> Option<Millis> {

@@ -42,7 +42,7 @@ pub(crate) fn hex(value: &impl Serialize) -> String {
 }
 
 /// 64 bits, for ids that people type and that only need to differ within one execution.
-pub(crate) fn short_hex(value: &impl Serialize) -> String {
+pub fn short_hex(value: &impl Serialize) -> String {
     hex::encode(&of(value)[..8])
 }
 
@@ -60,12 +60,12 @@ pub(crate) fn random_id() -> String {
 }
 
 /// 244 random bits.
-pub(crate) fn new_secret() -> String {
+pub fn new_secret() -> String {
     [(); 2].map(|()| uuid::Uuid::new_v4().simple().to_string()).concat()
 }
 
 /// Takes as long wherever two secrets differ.
-pub(crate) fn same(a: &str, b: &str) -> bool {
+pub fn same(a: &str, b: &str) -> bool {
     subtle::ConstantTimeEq::ct_eq(a.as_bytes(), b.as_bytes()).into()
 }
 

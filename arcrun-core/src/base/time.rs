@@ -40,6 +40,16 @@ pub fn instant(text: &str) -> Option<Timestamp> {
     matches!(rest, [.., b'Z' | b'z'] | [.., b'+' | b'-', _, _, b':', _, _]).then(|| text.parse().ok())?
 }
 
+/// Reads a time that lies a duration back, such as `24h`, or one in RFC 3339. A date, or a time with no zone, is in UTC.
+pub(crate) fn parse_past(text: &str) -> Result<Millis, String> {
+    let in_utc = || jiff::tz::Offset::UTC.to_timestamp(text.parse::<jiff::civil::DateTime>().ok()?).ok();
+    match (parse_duration(text), text.parse::<Timestamp>().ok().or_else(in_utc)) {
+        (Ok(ago), _) => Ok(now().saturating_sub(millis(ago))),
+        (_, Some(at)) => Ok(at.as_millisecond()),
+        _ => Err(format!("`{text}` is neither a duration nor a time")),
+    }
+}
+
 /// For `deserialize_with`, on an optional field that is written as a duration.
 pub fn deserialize_duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
     parse_duration(&String::deserialize(deserializer)?).map(Some).map_err(serde::de::Error::custom)
@@ -58,7 +68,8 @@ pub(crate) fn show_duration(duration: Duration) -> String {
     if text.is_empty() { "0s".into() } else { text }
 }
 
-pub(crate) fn now() -> Millis {
+/// The time, in milliseconds since the Unix epoch.
+pub fn now() -> Millis {
     #[cfg(test)]
     if let Some(now) = super::simulated::now() {
         return now;
@@ -74,6 +85,10 @@ pub(crate) fn millis_of(time: SystemTime) -> Millis {
     time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, millis)
 }
 
+pub(crate) fn system_time(at: Millis) -> SystemTime {
+    SystemTime::UNIX_EPOCH + between(0, at)
+}
+
 pub(crate) fn after(start: Millis, duration: Duration) -> Millis {
     start.saturating_add(millis(duration))
 }
@@ -87,7 +102,8 @@ pub(crate) fn timestamp(at: Millis) -> Timestamp {
     Timestamp::from_millisecond(at).unwrap_or(if at < 0 { Timestamp::MIN } else { Timestamp::MAX })
 }
 
-pub(crate) fn rfc3339(at: Millis) -> String {
+/// Writes an instant as replies show it.
+pub fn rfc3339(at: Millis) -> String {
     format!("{:.3}", timestamp(at))
 }
 

@@ -19,6 +19,8 @@ use crate::yaml::{Findings, Place};
 pub(crate) struct Compiled {
     pub plan: Plan,
     pub author: Author,
+    /// Its number, if it was pushed.
+    pub version: Option<u64>,
     pub children: BTreeMap<String, Source>,
     /// The operator's `vars` that it or a child reads.
     pub vars: Map<String, Value>,
@@ -26,8 +28,9 @@ pub(crate) struct Compiled {
 
 impl Compiled {
     pub fn into_program(self, defined: Defined) -> Program {
-        let Self { plan, author, children, vars } = self;
-        let sources = Sources { workflow: Source::of(&plan, author), children, revision: defined.generation, vars };
+        let Self { plan, author, version, children, vars } = self;
+        let sources =
+            Sources { workflow: Source::of(&plan, author, version), children, revision: defined.generation, vars };
         Program::new(plan, sources, defined)
     }
 }
@@ -54,19 +57,21 @@ impl Catalog<'_> {
             return Ok(Compiled {
                 plan: plan.clone(),
                 author,
+                version: None,
                 children: BTreeMap::new(),
                 vars: self.vars_of(&plan.0).collect(),
             });
         }
-        let ((text, author), registry) = (self.text_of(workflow, author).await?, self.registry().await?);
+        let ((text, author, version), registry) = (self.text_of(workflow, author).await?, self.registry().await?);
         let is_unknown = |error: &Error| error.diagnostics().iter().any(|found| found.code == "unknown_component");
-        match self.compile_text(&text, author, &registry, unattended).await {
+        let compiled = match self.compile_text(&text, author, &registry, unattended).await {
             // Only now, since few workflows need what only a worker has.
             Err(error) if is_unknown(&error) => {
                 Box::pin(self.compile_text(&text, author, &*self.with_remote(registry).await?, unattended)).await
             }
             compiled => compiled,
-        }
+        };
+        Ok(Compiled { version, ..compiled? })
     }
 
     async fn compile_text(
@@ -79,31 +84,33 @@ impl Catalog<'_> {
         let mut draft = readable_draft(text, registry, unattended)?;
         let mut vars = self.vars_of(&draft.graph).collect();
         let children = self.pin_children(&draft.graph, registry, unattended, &mut draft.findings, &mut vars).await?;
-        if let Some(hook) = draft.graph.on_failure.as_ref().filter(|hook| **hook != draft.graph.name)
-            && self.latest(hook).await?.is_none()
+        for (key, hook, when) in
+            [("on_failure", &draft.graph.on_failure, "fails"), ("on_pause", &draft.graph.on_pause, "asks")]
         {
-            let message = format!("`on_failure` names `{hook}`, which is not pushed");
-            draft.findings.warning(
-                "unknown_workflow",
-                Place::top("on_failure"),
-                message,
-                "push it before this workflow fails",
-            );
+            if let Some(hook) = hook.as_ref().filter(|hook| **hook != draft.graph.name)
+                && self.latest(hook).await?.is_none()
+            {
+                let (message, fix) = (
+                    format!("`{key}` names `{hook}`, which is not pushed"),
+                    format!("push it before this workflow {when}"),
+                );
+                draft.findings.warning("unknown_workflow", Place::top(key), message, fix);
+            }
         }
-        Ok(Compiled { plan: draft.finish()?, author, children, vars })
+        Ok(Compiled { plan: draft.finish()?, author, version: None, children, vars })
     }
 
-    /// A workflow's text, and who wrote it: whoever pushed it, or else whoever hands it in.
-    pub async fn text_of(&self, workflow: &Workflow, author: Author) -> Result<(String, Author)> {
+    /// A workflow's text, who wrote it, and its version. A text that was not pushed is by whoever hands it in.
+    pub async fn text_of(&self, workflow: &Workflow, author: Author) -> Result<(String, Author, Option<u64>)> {
         Ok(match &workflow.0 {
-            Given::Yaml(text) => (text.clone(), author),
-            Given::Plan(plan) => (plan.0.source.clone(), author),
-            Given::Stored(stored) => (stored.yaml.clone(), stored.author),
+            Given::Yaml(text) => (text.clone(), author, None),
+            Given::Plan(plan) => (plan.0.source.clone(), author, None),
+            Given::Stored(stored) => (stored.yaml.clone(), stored.author, Some(stored.version)),
             Given::Name(name) => match self.required(name).await {
                 Err(error) if error.kind() == ErrorKind::NotFound => {
-                    (Box::pin(self.workflow_of_function(name)).await?.ok_or(error)?, Author::Person)
+                    (Box::pin(self.workflow_of_function(name)).await?.ok_or(error)?, Author::Person, None)
                 }
-                stored => stored?.checked().map(|stored| (stored.yaml, stored.author))?,
+                stored => stored?.checked().map(|stored| (stored.yaml, stored.author, Some(stored.version)))?,
             },
         })
     }
@@ -141,7 +148,7 @@ impl Catalog<'_> {
                     Ok(child) => {
                         names.extend(child.0.child_names().into_iter().map(Into::into));
                         vars.extend(self.vars_of(&child.0));
-                        pinned.insert(name, Source::of(&child, stored.author));
+                        pinned.insert(name, Source::of(&child, stored.author, Some(stored.version)));
                     }
                     Err(error) => {
                         for found in error.diagnostics().iter().filter(|found| found.severity == Severity::Error) {

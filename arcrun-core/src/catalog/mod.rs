@@ -28,6 +28,8 @@ pub use components::NOTHING_FITS;
 pub use source::Workflow;
 pub use stored_workflow::{Pushed, StoredWorkflow, WorkflowRow};
 
+pub(crate) use triggers::SchedulePause;
+
 /// The catalog of one namespace.
 pub(crate) struct Catalog<'a> {
     pub store: &'a Store,

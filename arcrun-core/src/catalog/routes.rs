@@ -1,4 +1,4 @@
-//! The two HTTP addresses that the library gives out, as `StoredWorkflow::webhook_path` and `StepContext::callback_url`.
+//! The HTTP addresses that the library gives out: a workflow's webhook, a step's callback, and the link to a question.
 //!
 //! Outside services keep them, so they never change. `arcrun-http` serves them, and the core knows no other route.
 
@@ -10,4 +10,8 @@ pub(crate) fn webhook_path(token: &str, workflow: &str) -> String {
 
 pub(crate) fn callback_url(public_url: &str, token: &str) -> String {
     format!("{public_url}/workflows/resume?token={token}")
+}
+
+pub(crate) fn link_url(public_url: &str, token: &str) -> String {
+    format!("{public_url}/answer/{token}")
 }

@@ -21,6 +21,9 @@ pub struct StoredWorkflow {
     pub author: Author,
     /// When it was pushed, in RFC 3339.
     pub pushed_at: String,
+    /// The label of the key that pushed it, or the user of the command line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pushed_by: Option<String>,
     /// Its text as it was pushed.
     pub yaml: String,
     /// Whether it has `expose: true`.
@@ -56,7 +59,7 @@ impl StoredWorkflow {
     }
 }
 
-/// The latest version of a stored workflow, as a list shows it.
+/// A version of a stored workflow, as a list shows it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct WorkflowRow {
@@ -70,6 +73,9 @@ pub struct WorkflowRow {
     pub author: Author,
     /// When it was pushed, in RFC 3339.
     pub pushed_at: String,
+    /// The label of the key that pushed it, or the user of the command line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pushed_by: Option<String>,
     /// Whether it has `expose: true`.
     pub exposed: bool,
     /// Its `input_schema`.
@@ -110,6 +116,7 @@ impl From<Block> for StoredWorkflow {
                 .and_then(|author| Author::deserialize(author).ok())
                 .unwrap_or(Author::Agent),
             pushed_at: time::rfc3339(block.created_at),
+            pushed_by: block.metadata.get("pushed_by").and_then(Value::as_str).map(Into::into),
             exposed: block.metadata.get("exposed").is_some_and(|exposed| exposed == true),
             input_schema: block.metadata.get("input_schema").filter(|schema| !schema.is_null()).cloned(),
             is_whole: block.metadata.get("digest").is_some_and(|stored| *stored == digest::hex(&block.content))
@@ -129,7 +136,8 @@ impl From<Block> for StoredWorkflow {
 
 impl From<StoredWorkflow> for WorkflowRow {
     fn from(stored: StoredWorkflow) -> Self {
-        let StoredWorkflow { name, version, description, author, pushed_at, exposed, input_schema, .. } = stored;
-        Self { name, version, description, author, pushed_at, exposed, input_schema }
+        let StoredWorkflow { name, version, description, author, pushed_at, pushed_by, exposed, input_schema, .. } =
+            stored;
+        Self { name, version, description, author, pushed_at, pushed_by, exposed, input_schema }
     }
 }

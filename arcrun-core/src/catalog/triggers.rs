@@ -2,11 +2,23 @@
 //!
 //! The token is the content of the block of the workflow's name. A block under its hash leads back to the namespace.
 
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
 use super::{Catalog, routes};
 use crate::base::digest;
-use crate::model::Result;
+use crate::base::time::Millis;
+use crate::model::{Author, Result};
 use crate::store::Block;
-use crate::store::block_kinds::{SCHEDULED, WEBHOOK, WORKFLOW_NAME};
+use crate::store::block_kinds::{SCHEDULE_PAUSE, SCHEDULED, WEBHOOK, WORKFLOW_NAME};
+
+/// The last pause or resume of a workflow's schedule.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SchedulePause {
+    pub is_paused: bool,
+    pub by: Author,
+    pub at: Millis,
+}
 
 impl Catalog<'_> {
     pub(super) async fn webhook_path(&self, name: &str) -> Result<Option<String>> {
@@ -39,7 +51,16 @@ impl Catalog<'_> {
         Ok(self.store.shared().insert_block(block).await.map(drop)?)
     }
 
+    pub async fn schedule_pause(&self, name: &str) -> Result<Option<SchedulePause>> {
+        Ok(self.store.block(SCHEDULE_PAUSE, name).await?.and_then(|block| serde_json::from_str(&block.content).ok()))
+    }
+
+    pub async fn set_schedule_pause(&self, name: &str, pause: SchedulePause) -> Result<()> {
+        Ok(self.store.put_block(Block::new(SCHEDULE_PAUSE, name, json!(pause).to_string())).await?)
+    }
+
     pub(super) async fn remove_from_schedules(&self, name: &str) -> Result<()> {
+        self.store.delete_block(SCHEDULE_PAUSE, name).await?;
         Ok(self
             .store
             .shared()

@@ -3,8 +3,8 @@
 use super::{Catalog, Pushed, StoredWorkflow, WorkflowRow};
 use crate::base::{digest, text, time};
 use crate::compile::{self, Components};
-use crate::model::{Author, Caller, Error, ErrorKind, Listing, NextAction, Page, Result};
-use crate::plan::Plan;
+use crate::model::{Caller, Error, ErrorKind, Listing, NextAction, Page, Result};
+use crate::plan::{Graph, Plan};
 use crate::report::Diff;
 use crate::store::block_kinds::{WORKFLOW_NAME, WORKFLOW_VERSION};
 use crate::store::{Block, BlockQuery};
@@ -16,7 +16,7 @@ fn version_id(name: &str, version: u64) -> String {
 impl Catalog<'_> {
     pub async fn push(&self, yaml: &str, caller: &Caller) -> Result<Pushed> {
         let began = time::now();
-        let pushed = async { self.store_version(&self.compile(&yaml.into()).await?, caller.author).await }.await;
+        let pushed = async { self.store_version(&self.compile(&yaml.into()).await?, caller).await }.await;
         self.record_push(yaml, pushed.as_ref(), began, caller);
         pushed
     }
@@ -29,10 +29,19 @@ impl Catalog<'_> {
             .inspect_err(|error| self.record_push(yaml, Err(error), began, caller))
     }
 
-    async fn store_version(&self, plan: &Plan, author: Author) -> Result<Pushed> {
-        let (name, yaml) = (plan.name(), &plan.0.source);
+    async fn store_version(&self, plan: &Plan, caller: &Caller) -> Result<Pushed> {
+        let (name, yaml, author) = (plan.name(), &plan.0.source, caller.author);
         let next_tick = plan.0.schedules.iter().filter_map(|(_, schedule)| schedule.next_after(time::now())).min();
         self.add_name(name).await?;
+        if next_tick.is_some() {
+            self.add_to_schedules(name).await?;
+        }
+        let next_tick = if next_tick.is_some() && self.schedule_pause(name).await?.is_some_and(|pause| pause.is_paused)
+        {
+            None
+        } else {
+            next_tick
+        };
         let webhook_path = if plan.0.is_webhook() { self.webhook_path(name).await? } else { None };
         let pushed = |version, changed| Pushed {
             name: name.into(),
@@ -42,9 +51,7 @@ impl Catalog<'_> {
             webhook_path: webhook_path.clone(),
             diagnostics: plan.diagnostics().to_vec(),
         };
-        if next_tick.is_some() {
-            self.add_to_schedules(name).await?;
-        }
+
         // Of two pushes that race for a version, the loser takes the next.
         loop {
             let version = match self.latest(name).await? {
@@ -65,6 +72,7 @@ impl Catalog<'_> {
                 ("input_schema".into(), plan.0.input_schema.as_ref().map(|(schema, _)| schema.clone()).into()),
             ]);
             block.metadata.extend(plan.0.webhook.iter().map(|webhook| ("webhook".into(), serde_json::json!(webhook))));
+            block.metadata.extend(caller.client_info.name.iter().map(|name| ("pushed_by".into(), (**name).into())));
             if self.store.insert_block(block).await?.is_none() {
                 return Ok(pushed(version, true));
             }
@@ -104,6 +112,23 @@ impl Catalog<'_> {
         Err(Error::new(ErrorKind::NotFound, format!("workflow `{name}` has no version {version}"), next))
     }
 
+    /// Newest first.
+    pub async fn versions(&self, name: &str, page: Page) -> Result<Listing<WorkflowRow>> {
+        self.required(name).await?;
+        let query = BlockQuery {
+            newest_first: true,
+            after: page.position()?,
+            ..BlockQuery::of_page(WORKFLOW_VERSION, name, page.limit + 1)
+        };
+        Ok(page
+            .cut(self.store.blocks(&query).await?, |block| block.order)
+            .map(|block| StoredWorkflow::from(block).into()))
+    }
+
+    pub async fn rollback(&self, name: &str, version: u64, caller: &Caller) -> Result<Pushed> {
+        self.push(&self.workflow_version(name, version).await?.checked()?.yaml, caller).await
+    }
+
     pub async fn delete_workflow(&self, name: &str) -> Result<()> {
         // The latest version goes last, so that an interrupted removal can be repeated, and never brings back an old one.
         let latest = self.required(name).await?;
@@ -121,8 +146,17 @@ impl Catalog<'_> {
         let latest = self.latest(plan.name()).await?;
         latest.iter().try_for_each(StoredWorkflow::check_format)?;
         let (version, text) = latest.map(|stored| (stored.version, stored.yaml)).unzip();
-        let stored = compile::draft(&text.unwrap_or_default(), Components::Registered(&self.local.registry), false);
-        Ok(Diff::new(version, &stored.graph, &plan.0))
+        Ok(Diff::new(version, &self.draft(&text.unwrap_or_default()), &plan.0))
+    }
+
+    pub async fn diff_versions(&self, name: &str, from: u64, to: u64) -> Result<Diff> {
+        let (old, new) = (self.workflow_version(name, from).await?, self.workflow_version(name, to).await?);
+        Ok(Diff::new(Some(from), &self.draft(&old.yaml), &self.draft(&new.yaml)))
+    }
+
+    /// As much of a stored text as can be read, whatever components it lacks here.
+    pub fn draft(&self, yaml: &str) -> Graph {
+        compile::draft(yaml, Components::Registered(&self.local.registry), false).graph
     }
 
     pub async fn latest(&self, name: &str) -> Result<Option<StoredWorkflow>> {

@@ -10,11 +10,11 @@ use crate::base::schema::Schema;
 use crate::base::{json, text};
 use crate::component::Contract;
 use crate::expr::Shape;
-use crate::model::{Format, Webhook};
+use crate::model::{Format, MOST_LABELS, Webhook, is_label_key};
 use crate::plan::{Graph, Templated};
 use crate::yaml::{Findings, Place};
 
-const KEYS: [&str; 13] = [
+const KEYS: [&str; 15] = [
     "name",
     "flow",
     "config",
@@ -28,6 +28,8 @@ const KEYS: [&str; 13] = [
     "limit",
     "timeout",
     "on_failure",
+    "on_pause",
+    "labels",
 ];
 const FLOW_EXAMPLE: &str = r#"flow: ["input >> ON_SUCCESS >> first_node"]"#;
 
@@ -54,6 +56,7 @@ pub(super) fn read<'a>(value: &'a Value, graph: &mut Graph, findings: &mut Findi
     graph.is_exposed = field("expose", "a boolean").is_some_and(|expose| expose == true);
     let run_key = field("idempotency_key", "text");
     let webhook = field("webhook", "a mapping").and_then(Value::as_object);
+    let labels = field("labels", "a mapping").and_then(Value::as_object);
     let input_schema = field("input_schema", "a mapping");
     let config = field("config", "a mapping").and_then(Value::as_object);
     let flow = field("flow", "a list").and_then(Value::as_array);
@@ -94,6 +97,9 @@ pub(super) fn read<'a>(value: &'a Value, graph: &mut Graph, findings: &mut Findi
         let webhook = Webhook { signature: read_signature(entry, findings), has_own_key: run_key.is_some() };
         (graph.webhook, graph.format) = (Some(webhook), graph.format.max(Format::SECOND));
     }
+    if let Some(labels) = labels {
+        (graph.labels, graph.format) = (Some(read_labels(labels, findings)), graph.format.max(Format::SECOND));
+    }
     read_coordination(value, graph, findings);
     if value["flow"].is_null() || flow.is_some_and(Vec::is_empty) {
         let fix = format!("write `{FLOW_EXAMPLE}`");
@@ -110,9 +116,28 @@ fn read_coordination(written: &Value, graph: &mut Graph, findings: &mut Findings
     graph.timeout = keys.get("timeout", DURATION, positive);
     let name = |value: &Value| value.as_str().filter(|name| text::is_name(name)).map(String::from);
     graph.on_failure = keys.get("on_failure", "the name of a pushed workflow", name);
-    if graph.limit.is_some() || graph.timeout.is_some() || graph.on_failure.is_some() {
+    graph.on_pause = keys.get("on_pause", "the name of a pushed workflow", name);
+    if graph.limit.is_some() || graph.timeout.is_some() || graph.on_failure.is_some() || graph.on_pause.is_some() {
         graph.format = graph.format.max(Format::SECOND);
     }
+}
+
+fn read_labels(written: &Map<String, Value>, findings: &mut Findings) -> Templated {
+    let mut labels = Vec::new();
+    for (key, value) in written {
+        let place = Place::top("labels").join(key);
+        let problem = match value {
+            _ if !is_label_key(key) => Some("has a name of other than letters, digits, `_`, `-` and `.`".into()),
+            Value::Array(_) | Value::Object(_) | Value::Null => Some(format!("is {}", json::kind(value))),
+            _ => (labels.len() == MOST_LABELS).then(|| format!("is past the limit of {MOST_LABELS} labels")),
+        };
+        if let Some(problem) = problem {
+            let fix = r#"write it like order: "{{input.id}}", with the quotes"#;
+            findings.error("invalid_label", place.clone().key(), format!("the label `{key}` {problem}"), fix);
+        }
+        labels.push((key.clone(), Shape::parse(value, &place, findings)));
+    }
+    Templated::new(Shape::Map(labels))
 }
 
 fn read_name(value: &Value, findings: &mut Findings) -> String {

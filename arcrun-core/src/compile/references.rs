@@ -8,6 +8,7 @@ use super::flow::place_of_line;
 use super::scopes::loop_source;
 use super::{Components, lints, reach};
 use crate::base::text;
+use crate::component::CRON;
 use crate::expr::{CLOCK_NAMES, Path, Shape};
 use crate::model::Format;
 use crate::plan::{Action, EdgeId, Graph, NodeId, Relation, Root, ScopeId, Stage, TOP};
@@ -22,6 +23,7 @@ enum Referrer {
     Output,
     /// The workflow's `idempotency_key`, which is read before any node has run.
     RunKey,
+    Labels,
     /// The key of a node's limit, or else of the workflow's.
     Limit(Option<NodeId>),
 }
@@ -57,6 +59,12 @@ pub(super) fn resolve(graph: &mut Graph, order: &[NodeId], components: Component
             }
             (Root::Execution, key) => graph.reads_headers |= key.is_none_or(|key| key == "headers"),
             (Root::Step, _) => graph.format = graph.format.max(Format::SECOND),
+            (Root::Node(stage), _)
+                if graph.nodes[stage.node].component_identity() == CRON
+                    && path.rest().iter().any(|key| key == "local_date") =>
+            {
+                graph.format = graph.format.max(Format::SECOND)
+            }
             (Root::Open, _) => _ = graph.open_names.insert(path.root().into()),
             _ => {}
         }
@@ -68,6 +76,7 @@ pub(super) fn resolve(graph: &mut Graph, order: &[NodeId], components: Component
             }
             Referrer::Output => graph.output.as_mut().map(|output| &mut output.roots),
             Referrer::RunKey => graph.run_key.as_mut().map(|key| &mut key.roots),
+            Referrer::Labels => graph.labels.as_mut().map(|labels| &mut labels.roots),
             Referrer::Limit(None) => graph.limit.as_mut().map(|limit| &mut limit.key.roots),
             Referrer::Limit(Some(node)) => graph.nodes[node].limit.as_mut().map(|limit| &mut limit.key.roots),
         };
@@ -101,6 +110,7 @@ fn collect(graph: &Graph) -> Vec<Reference> {
     }
     graph.output.iter().for_each(|output| add(Referrer::Output, &output.shape, Place::top("output")));
     graph.limit.iter().for_each(|limit| add(Referrer::Limit(None), &limit.key.shape, Place::top("limit").join("key")));
+    graph.labels.iter().for_each(|labels| add(Referrer::Labels, &labels.shape, Place::top("labels")));
     graph.run_key.iter().for_each(|key| add(Referrer::RunKey, &key.shape, Place::top("idempotency_key")));
     for (id, edge) in graph.edges.iter().enumerate() {
         if let Relation::ForEach { list: Some(path), .. } = &edge.relation {
@@ -138,7 +148,7 @@ impl Resolver<'_> {
             Referrer::Node(node) => Some(node),
             Referrer::List(edge) => Some(self.graph.edges[edge].source),
             Referrer::Limit(node) => node,
-            Referrer::Output | Referrer::RunKey => None,
+            Referrer::Output | Referrer::RunKey | Referrer::Labels => None,
         }
     }
 
@@ -159,7 +169,7 @@ impl Resolver<'_> {
     fn stage_seen(&self, referrer: Referrer, origin: NodeId) -> Option<Stage> {
         match (referrer, self.standpoint(referrer)) {
             (Referrer::List(edge), Some(source)) if source == origin => Some(self.graph.stage_at(edge)),
-            (Referrer::RunKey | Referrer::Limit(None), _) => None,
+            (Referrer::RunKey | Referrer::Labels | Referrer::Limit(None), _) => None,
             (_, Some(_)) if self.is_in_a_tool_of(referrer, origin) => None,
             (_, Some(node)) => self.stages(origin).rfind(|stage| self.reached.contains(&(origin, stage.loops, node))),
             (_, None) => {
@@ -189,6 +199,7 @@ impl Resolver<'_> {
             }
             Referrer::List(_) => format!("the loop's list: {message}"),
             Referrer::Output => format!("`output`: {message}"),
+            Referrer::Labels => format!("`labels`: {message}"),
             Referrer::RunKey => format!("`idempotency_key`: {message}"),
         };
         match self.root(reference, findings.can_afford_suggestions()) {
@@ -252,10 +263,11 @@ impl Resolver<'_> {
 
     fn out_of_sight(&self, referrer: Referrer, origin: NodeId, suggests: bool) -> Problem {
         let name = &self.graph.nodes[origin].name;
-        if let Referrer::RunKey | Referrer::Limit(None) = referrer {
+        if let Referrer::RunKey | Referrer::Labels | Referrer::Limit(None) = referrer {
+            let what = if let Referrer::Labels = referrer { "label" } else { "key" };
             return (
                 "not_upstream",
-                format!("`{name}` has not run yet when the key is made"),
+                format!("`{name}` has not run yet when the {what} is made"),
                 "read `input` or `vars`".into(),
             );
         }
@@ -381,7 +393,7 @@ fn outside_its_loop(variable: &str, source: &str) -> String {
 fn credential(reference: &Reference) -> Result<Root, Problem> {
     let refuse = |message: &str, fix: &str| Err(("invalid_credential", message.into(), fix.into()));
     match (reference.referrer, reference.path.rest()) {
-        (Referrer::List(_) | Referrer::Output | Referrer::RunKey | Referrer::Limit(_), _) => {
+        (Referrer::List(_) | Referrer::Output | Referrer::RunKey | Referrer::Labels | Referrer::Limit(_), _) => {
             refuse("a credential can only go to a component", "use it in a node's parameters")
         }
         _ if reference.filtered => {

@@ -20,7 +20,7 @@ use crate::base::{limits, text};
 use crate::credentials::{Credential, Masks};
 use crate::documents::Documents;
 use crate::files::Files;
-use crate::model::{Author, Result, Skill, StepError, StepPath, Usage, Warning, step_key};
+use crate::model::{Author, Result, Skill, StepError, StepPath, TraceParent, Usage, Warning, step_key};
 
 /// The tree of so short a text is covered by what every call counts as.
 const UNCOUNTED_BYTES: usize = 256;
@@ -62,6 +62,7 @@ pub(crate) struct StepIdentity {
     /// The client that started the execution.
     pub client: Arc<str>,
     pub scheduled_at: Option<Millis>,
+    pub trace_parent: Option<TraceParent>,
     /// The lesser of its workflow's and its component's.
     pub trust: Author,
     /// The parameters that are written, and whose templates have no value.
@@ -141,12 +142,17 @@ impl StepContext {
 
     /// When this attempt started. Prefer it to the system clock: in a test of a workflow, time is virtual.
     pub fn started_at(&self) -> SystemTime {
-        SystemTime::UNIX_EPOCH + time::between(0, self.0.identity.started_at)
+        time::system_time(self.0.identity.started_at)
     }
 
     /// The tick of a schedule that started the execution, if one did.
     pub fn scheduled_at(&self) -> Option<SystemTime> {
-        self.0.identity.scheduled_at.map(|at| SystemTime::UNIX_EPOCH + time::between(0, at))
+        self.0.identity.scheduled_at.map(time::system_time)
+    }
+
+    /// The header `traceparent` for a request that the step makes, if the execution is part of a trace.
+    pub fn traceparent(&self) -> Option<String> {
+        self.0.identity.trace_parent.map(|parent| parent.to_string())
     }
 
     /// Where a service can post the result of a [pending](crate::Output::pending) task of this execution, with no key.

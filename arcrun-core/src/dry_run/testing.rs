@@ -194,6 +194,7 @@ impl Stubs for ScriptedRun {
         Some((
             delay,
             InboxMessage::Answer {
+                answered: None,
                 pause: pause.head.id.clone(),
                 answer: Answer::Output(output),
                 is_second_hand: false,

@@ -6,6 +6,7 @@ use super::Engine;
 use crate::base::digest;
 use crate::credentials::{Credential, CredentialRow};
 use crate::model::{Author, Caller, Result};
+use crate::runtime::LinkedQuestion;
 use crate::services::{ApiKey, Delivery, Scope, keys, webhooks};
 
 impl Engine {
@@ -21,6 +22,12 @@ impl Engine {
         Self { caller: self.caller.clone().named(name), ..self.clone() }
     }
 
+    /// The same engine, for a person or a service that the record of a start, an answer or a push calls by this name.
+    #[must_use]
+    pub fn for_user(&self, name: &str) -> Self {
+        Self { caller: self.caller.clone().known_as(name), ..self.clone() }
+    }
+
     /// The same engine, in another namespace of its store.
     pub fn in_namespace(&self, namespace: &str) -> Result<Self> {
         Ok(Self { runtime: self.runtime.in_namespace(namespace)?, ..self.clone() })
@@ -28,14 +35,41 @@ impl Engine {
 
     /// The same engine for whoever holds a key: in its namespace, with its trust. Fails unless it has the `needed` scope.
     pub async fn for_key(&self, secret: &str, needed: Scope) -> Result<(Self, ApiKey)> {
-        let key = keys::authenticate(self.store(), secret, needed).await?;
-        let engine = self.for_holder(&key.id, &key.namespace)?;
-        Ok((if key.scope == Scope::Agent { engine.for_agent() } else { engine }, key))
+        self.with_key(keys::authenticate(self.store(), secret, needed).await?)
+    }
+
+    /// Gives a secret for a browser to hold in place of a key, which must be able to read.
+    #[doc(hidden)]
+    pub async fn open_session(&self, key_secret: &str) -> Result<String> {
+        keys::open_session(self.store(), &keys::authenticate(self.store(), key_secret, Scope::Read).await?).await
+    }
+
+    /// Like [`for_key`](Self::for_key), by the secret of a session.
+    #[doc(hidden)]
+    pub async fn for_session(&self, secret: &str, needed: Scope) -> Result<(Self, ApiKey)> {
+        self.with_key(keys::of_session(self.store(), secret, needed).await?)
+    }
+
+    /// Ends a session.
+    #[doc(hidden)]
+    pub async fn close_session(&self, secret: &str) -> Result<()> {
+        keys::close_session(self.store(), secret).await
+    }
+
+    /// The question that a link's token is for, and the engine with which to answer it.
+    #[doc(hidden)]
+    pub async fn for_link(&self, token: &str) -> Result<(Self, LinkedQuestion)> {
+        let (runtime, question) = self.runtime.for_link(token).await?;
+        Ok((Self { runtime, caller: Caller::default().named("browser").known_as("link"), ..self.clone() }, question))
     }
 
     /// The same engine in the namespace of the workflow `name`, if `token` is its webhook's.
     pub async fn for_webhook(&self, token: &str, name: &str) -> Result<Self> {
-        self.for_holder(&digest::short_hex(&token), &webhooks::authenticate(&self.runtime, token, name).await?)
+        self.for_holder(
+            &digest::short_hex(&token),
+            "webhook",
+            &webhooks::authenticate(&self.runtime, token, name).await?,
+        )
     }
 
     /// Admits a request for the stored workflow `name`. Its signature is checked over `signed_body`, if that is given.
@@ -86,7 +120,13 @@ impl Engine {
         self.runtime.process.vault.delete(self.namespace(), name, self.caller.author).await
     }
 
-    fn for_holder(&self, key_id: &str, namespace: &str) -> Result<Self> {
-        Ok(Self { caller: self.caller.clone().holding_key(key_id), ..self.in_namespace(namespace)? })
+    fn with_key(&self, key: ApiKey) -> Result<(Self, ApiKey)> {
+        let mut engine = self.for_holder(&key.id, &key.label, &key.namespace)?;
+        engine.caller.only_reads = key.scope == Scope::Read;
+        Ok((if matches!(key.scope, Scope::Agent | Scope::Read) { engine.for_agent() } else { engine }, key))
+    }
+
+    fn for_holder(&self, key_id: &str, name: &str, namespace: &str) -> Result<Self> {
+        Ok(Self { caller: self.caller.clone().holding_key(key_id).known_as(name), ..self.in_namespace(namespace)? })
     }
 }

@@ -15,7 +15,7 @@ use crate::documents::Embedder;
 use crate::model::{Caller, Error, ErrorKind, Result, check_id};
 use crate::replay::KeptStates;
 use crate::report::{ProgressSink, SinkQueue};
-use crate::runtime::{EVENT_RETENTION, Process, Runtime};
+use crate::runtime::{EVENT_RETENTION, Process, Runtime, Span, SpanSink};
 use crate::services::Retention;
 use crate::store::block_kinds::DEFAULT_NAMESPACE;
 use crate::store::{BlockStore, CheckpointStore, MemoryStore, Store};
@@ -39,6 +39,8 @@ pub struct EngineBuilder {
     key_retention: Option<Duration>,
     event_retention: Option<Duration>,
     on_failure: Option<String>,
+    on_pause: Option<String>,
+    spans: Option<SpanSink>,
     public_url: Option<String>,
     memory_budget: Option<usize>,
     file_limit: Option<u64>,
@@ -162,6 +164,16 @@ impl EngineBuilder {
         Self { on_failure: Some(workflow.into()), ..self }
     }
 
+    /// Runs the pushed workflow of this name for each question that is asked here, unless its workflow has an `on_pause`.
+    pub fn on_pause(self, workflow: impl Into<String>) -> Self {
+        Self { on_pause: Some(workflow.into()), ..self }
+    }
+
+    /// Traces each execution, and gives `export` each span once its end is stored. It must not block.
+    pub fn spans(self, export: impl Fn(Span) + Send + Sync + 'static) -> Self {
+        Self { spans: Some(Box::new(export)), ..self }
+    }
+
     /// Lets the executions and steps in flight take about this many bytes of memory in all; 1 GiB by default.
     ///
     /// Work waits until there is room for it. A step that would take more than three quarters of the budget fails, and says so.
@@ -174,7 +186,7 @@ impl EngineBuilder {
         Self { file_limit: Some(bytes), ..self }
     }
 
-    /// Says where others reach the engine's HTTP routes. URL components are then sent a `callback_url`.
+    /// Says where others reach the engine's HTTP routes. Links to questions go there, and URL components are sent a `callback_url`.
     pub fn public_url(self, url: impl AsRef<str>) -> Self {
         Self { public_url: Some(url.as_ref().trim_end_matches('/').into()), ..self }
     }
@@ -230,6 +242,9 @@ impl EngineBuilder {
             file_limit: self.file_limit.unwrap_or(crate::files::DEFAULT_LIMIT),
             event_retention: self.event_retention.unwrap_or(EVENT_RETENTION).max(Duration::from_millis(1)),
             on_failure: self.on_failure,
+            on_pause: self.on_pause,
+            spans: self.spans,
+            outlines: Default::default(),
             has_store,
             budget: Budget::new(memory_budget),
             cores: Default::default(),
@@ -243,6 +258,7 @@ impl EngineBuilder {
         Ok(Engine {
             runtime: Runtime { store, process: process.into(), worker: None, within: Default::default() },
             caller: Caller::default(),
+            health: Arc::default(),
             retention: Retention::new(self.retention, self.key_retention).into(),
         })
     }

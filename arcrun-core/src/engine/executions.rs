@@ -5,6 +5,7 @@ use crate::dry_run::{self, Preview};
 use crate::model::Result;
 use crate::report::Execution;
 use crate::runtime::{Callback, CalledBack, Event, Handle, Request, Resume, Retry, Run, Sent};
+use crate::services::{Batch, BatchHandle, batches};
 
 impl Engine {
     /// Runs a workflow until it ends or pauses. If its id is that of an unfinished execution, that one is resumed.
@@ -62,6 +63,13 @@ impl Engine {
     /// Like [`cancel`](Self::cancel), but it runs no undo, and stops one that is under way. An agent cannot use it.
     pub async fn cancel_without_undo(&self, id: &str) -> Result<Execution> {
         self.reports().complete(self.runtime.cancel(id, false, self.caller.author).await?).await
+    }
+
+    /// Chooses the executions that fit a filter now, and retries, cancels or prunes them in the background.
+    ///
+    /// One that is refused stops no other. A batch is not stored: after a crash, send it again for those that still fit.
+    pub async fn start_batch(&self, batch: Batch) -> Result<BatchHandle> {
+        batches::start(&self.runtime, batch, self.caller.clone()).await
     }
 
     /// Waits until an execution ends or pauses, whichever process drives it.

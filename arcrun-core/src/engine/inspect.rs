@@ -4,12 +4,17 @@ use super::Engine;
 use crate::model::{Listing, Page, Progress, Result};
 use crate::plan::Plan;
 use crate::replay;
-use crate::report::{self, Execution, ExecutionFilter, ExecutionRow, LogRow, Pause, TraceStep};
+use crate::report::{self, Details, Execution, ExecutionFilter, ExecutionRow, LogRow, Pause, TraceStep};
 
 impl Engine {
     /// An execution as it stands.
     pub async fn status(&self, id: &str) -> Result<Execution> {
         self.reports().complete(self.reports().status(id).await?).await
+    }
+
+    /// What an execution was given, by whom and when.
+    pub async fn details(&self, id: &str) -> Result<Details> {
+        self.reports().details(id).await
     }
 
     /// How far an execution has come. It reads neither the log nor any output.
@@ -46,6 +51,11 @@ impl Engine {
     /// A page ends before its limit if its values would take a quarter of the [memory budget](crate::EngineBuilder::memory_budget).
     pub async fn trace(&self, id: &str, page: Page) -> Result<Listing<TraceStep>> {
         self.reports().trace(id, page).await
+    }
+
+    /// Like [`trace`](Self::trace), from the first start on and through every retry, with a row for each attempt.
+    pub async fn trace_history(&self, id: &str, page: Page) -> Result<Listing<TraceStep>> {
+        self.reports().history(id, page).await
     }
 
     /// The step at a path such as `post[3]`, or `call/ask` in a child, with its values whole.

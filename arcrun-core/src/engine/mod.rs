@@ -3,6 +3,7 @@
 mod access;
 mod builder;
 mod components;
+mod console;
 mod executions;
 #[cfg(test)]
 mod format_tests;
@@ -20,7 +21,7 @@ use crate::files::Files;
 use crate::model::Caller;
 use crate::report::Reports;
 use crate::runtime::Runtime;
-use crate::services::Retention;
+use crate::services::{Health, Retention};
 use crate::store::Store;
 
 pub use builder::EngineBuilder;
@@ -31,6 +32,7 @@ pub struct Engine {
     runtime: Runtime,
     caller: Caller,
     retention: Arc<Retention>,
+    health: Arc<Health>,
 }
 
 impl Engine {

@@ -1,12 +1,13 @@
 //! Operating an engine: workers, shutdown, pruning, statistics and telemetry.
 
+use std::path::Path;
 use std::time::Duration;
 
 use super::Engine;
 use crate::base::time;
 use crate::documents::{Document, Feedback, IssueType};
-use crate::model::{ErrorKind, Listing, Page, Result};
-use crate::runtime::{LimitRow, Statistics, Worker};
+use crate::model::{Author, Error, ErrorKind, Listing, Page, Result};
+use crate::runtime::{LimitRow, Statistics, Worker, WorkerRow};
 use crate::services::{self, Pruned, retention};
 use crate::telemetry::TelemetryEvent;
 
@@ -19,6 +20,28 @@ impl Engine {
     pub async fn start_worker(&self, worker: Worker) -> Result<Self> {
         let started = services::worker::start(&self.runtime, worker, self.caller.clone(), self.retention.clone());
         Ok(Self { runtime: started.await?, ..self.clone() })
+    }
+
+    /// The workers that are alive and work for this namespace, newest first.
+    pub async fn workers(&self) -> Result<Vec<WorkerRow>> {
+        self.runtime.live_workers().await
+    }
+
+    /// Fails unless the store takes a write.
+    pub async fn check_store(&self) -> Result<()> {
+        Ok(self.health.check(self.store()).await?)
+    }
+
+    /// Writes every namespace of the store, as it is at one moment, to a new SQLite file. Work goes on meanwhile.
+    pub async fn back_up(&self, path: impl AsRef<Path>) -> Result<()> {
+        if self.caller.author == Author::Agent {
+            return Err(Error::new(
+                ErrorKind::Forbidden,
+                "an agent cannot back up the store",
+                "ask a person to run `arcrun backup`",
+            ));
+        }
+        Ok(self.store().checkpoints().back_up(path.as_ref()).await?)
     }
 
     /// How many executions of the namespace wait for a worker.

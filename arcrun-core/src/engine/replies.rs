@@ -1,9 +1,10 @@
 //! Results as the CLI, MCP and HTTP answer them, with what their caller can do next.
 
 use super::Engine;
+use crate::base::json::Json;
 use crate::catalog::Pushed;
 use crate::model::{Listing, Page, Result, Status};
-use crate::report::{Reply, Report};
+use crate::report::{Details, Reply, Report};
 
 impl Engine {
     /// Like [`status`](Self::status), at a cost that no large output and no number of pauses can raise.
@@ -34,6 +35,21 @@ impl Engine {
     #[doc(hidden)]
     pub async fn describe(&self, report: &Report) -> Result<Reply> {
         Ok(Reply::of_json(report.to_json()).hinting(self.runtime.hints(report, self.caller.author).await?))
+    }
+
+    /// Like [`details`](Self::details), with the input apart and still text.
+    #[doc(hidden)]
+    pub async fn details_and_input(&self, id: &str) -> Result<(Details, Json)> {
+        self.reports().details_and_input(id).await
+    }
+
+    /// Like [`describe`](Self::describe), with the execution's [details](Self::details).
+    #[doc(hidden)]
+    pub async fn describe_in_full(&self, report: &Report) -> Result<Reply> {
+        let (reply, (details, input)) =
+            (self.describe(report).await?, self.details_and_input(&report.execution_id).await?);
+        let details = Json::of(&details).with("input", input);
+        Ok(Reply { data: Json::mapping(reply.data.members().chain(details.members())), ..reply })
     }
 
     /// Like [`describe`](Self::describe), for the caller of a run, a resume or a retry, to whom a failure is an error.

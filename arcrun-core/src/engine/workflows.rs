@@ -7,6 +7,7 @@ use crate::model::{Listing, Page, Result};
 use crate::plan::Plan;
 use crate::report::Diff;
 use crate::runtime::Run;
+use crate::services::{ScheduleRow, schedules};
 
 impl Engine {
     /// Checks a workflow. The error's [`diagnostics`](crate::Error::diagnostics) hold every problem.
@@ -49,12 +50,46 @@ impl Engine {
 
     /// The latest version of a stored workflow.
     pub async fn workflow(&self, name: &str) -> Result<StoredWorkflow> {
-        self.catalog().workflow(name).await
+        match self.caller.only_reads {
+            // Its webhook's path would start it.
+            true => self.catalog().required(name).await,
+            false => self.catalog().workflow(name).await,
+        }
     }
 
     /// An earlier version of a stored workflow.
     pub async fn workflow_version(&self, name: &str, version: u64) -> Result<StoredWorkflow> {
         self.catalog().workflow_version(name, version).await
+    }
+
+    /// The versions of a stored workflow, newest first.
+    pub async fn workflow_history(&self, name: &str, page: Page) -> Result<Listing<WorkflowRow>> {
+        self.catalog().versions(name, page).await
+    }
+
+    /// How one version of a stored workflow differs from another.
+    pub async fn diff_versions(&self, name: &str, from: u64, to: u64) -> Result<Diff> {
+        self.catalog().diff_versions(name, from, to).await
+    }
+
+    /// [Pushes](Self::push) the text of an earlier version again. The new version has this caller's trust.
+    pub async fn rollback(&self, name: &str, version: u64) -> Result<Pushed> {
+        self.catalog().rollback(name, version, &self.caller).await
+    }
+
+    /// The schedules of the stored workflows.
+    pub async fn schedules(&self) -> Result<Vec<ScheduleRow>> {
+        schedules::list(&self.runtime).await
+    }
+
+    /// Keeps a stored workflow's schedule from firing, through later pushes too. It gives the schedule as it is then.
+    pub async fn pause_schedule(&self, name: &str) -> Result<Vec<ScheduleRow>> {
+        schedules::set_paused(&self.runtime, name, true, self.caller.author).await
+    }
+
+    /// Lets a paused schedule fire from now on, and catches no tick up. An agent cannot resume one that a person paused.
+    pub async fn resume_schedule(&self, name: &str) -> Result<Vec<ScheduleRow>> {
+        schedules::set_paused(&self.runtime, name, false, self.caller.author).await
     }
 
     /// Removes every version of a stored workflow. Its executions keep their own copy.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Seq;
 use crate::base::time::Millis;
-use crate::model::{Status, StepPath};
+use crate::model::{Actor, Author, Labels, Status, StepPath};
 
 /// The event that a pause waits for.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -58,6 +58,37 @@ pub(crate) struct Hook {
     pub workflow: String,
     /// Whether the operator named it, so that it keeps its own trust.
     pub is_default: bool,
+}
+
+/// The `on_pause` that holds for an execution. It may be that of an ancestor, whose questions those of a child are too.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct PauseHook {
+    pub hook: String,
+    /// The most trust that the hook runs with.
+    pub author: Author,
+    /// Of the execution that names it.
+    pub execution_id: String,
+    pub workflow: String,
+    pub labels: Labels,
+    /// The path from that execution to this one, with a `/` after each step.
+    pub prefix: String,
+}
+
+/// The question that a hook may give out a link to. The link itself is never stored.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Link {
+    pub execution_id: String,
+    pub incarnation: String,
+    /// The record that asks it.
+    pub seq: Seq,
+    pub is_for_a_person: bool,
+}
+
+/// Who gave an answer, and when.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Answered {
+    pub by: Actor,
+    pub at: Millis,
 }
 
 impl Conclusion {

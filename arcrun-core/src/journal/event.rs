@@ -7,11 +7,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use smallvec::SmallVec;
 
-use super::{Awaited, Conclusion, InnerKind, Taken, ToolCall, Undoes};
+use super::{Answered, Awaited, Conclusion, InnerKind, Link, PauseHook, Taken, ToolCall, Undoes};
 use crate::base::digest::{self, Fingerprint};
 use crate::base::json::Json;
 use crate::base::time::Millis;
-use crate::model::{AnswerBy, Author, ClientInfo, Failure, Format, PauseKind, Status, StepPath, Usage, Warning};
+use crate::model::{
+    AnswerBy, Author, ClientInfo, Failure, Format, Labels, PauseKind, Status, StepPath, TraceParent, Usage, Warning,
+};
 
 /// A record's position in its journal, from 0.
 pub(crate) type Seq = u64;
@@ -124,7 +126,20 @@ pub(crate) enum Event {
         pauses: Option<Box<ChildPauses>>,
     },
     /// A pause is over. The next record of the same commit says what became of its step.
-    Closed { pause: String, task: Option<String>, stamp: Option<String> },
+    Closed {
+        pause: String,
+        task: Option<String>,
+        stamp: Option<String>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        answered: Option<Box<Answered>>,
+    },
+    /// The `on_pause` hook of a question has started, or cannot.
+    Announced {
+        step: StepPath,
+        hook_id: Option<String>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        warning: Option<Warning>,
+    },
     /// A pause has taken an event, which no other of this execution may take.
     Took { awaited: Awaited, event: Taken },
     /// A breakpoint lets its edges settle.
@@ -157,6 +172,24 @@ pub(crate) enum Event {
 }
 
 impl Event {
+    /// The step whose row in a trace it can change.
+    pub fn step(&self) -> Option<&StepPath> {
+        match self {
+            Self::Queued { step, .. }
+            | Self::Started { step, .. }
+            | Self::Finished { step, .. }
+            | Self::Noted { step, .. }
+            | Self::BackedOff { step, .. }
+            | Self::Paused { step, .. }
+            | Self::ChildPaused { step, .. }
+            | Self::Turned { step, .. }
+            | Self::Recalled { step }
+            | Self::Withdrawn { step }
+            | Self::LoopEnded { step, .. } => Some(step),
+            _ => None,
+        }
+    }
+
     /// The oldest format whose readers do right by it. A new kind takes a new format, and so does a new field that
     /// they must not ignore.
     pub fn format(&self) -> Format {
@@ -177,6 +210,8 @@ impl Event {
             | Self::Admitted
             | Self::Queued { .. }
             | Self::Paused { pause: PauseHead { event: Some(_), .. }, .. }
+            | Self::Paused { pause: PauseHead { is_unannounced: true, .. }, .. }
+            | Self::Announced { .. }
             | Self::Took { .. }
             | Self::Concluding(_) => Format::SECOND,
             Self::Started { .. }
@@ -223,6 +258,19 @@ pub(crate) struct Began {
     /// Whether the input holds a file value.
     #[serde(default, skip_serializing_if = "is_default")]
     pub has_files: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub labels: Labels,
+    /// The span that its trace goes beneath.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub trace_parent: Option<TraceParent>,
+    /// Whether it is a hook or runs beneath one, and so starts no hook.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_hook: bool,
+    /// That of its parent.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub on_pause: Option<Box<PauseHook>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub link: Option<Box<Link>>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -339,6 +387,9 @@ pub(crate) struct PauseHead {
     pub task: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub event: Option<Box<Awaited>>,
+    /// Whether its `on_pause` hook has yet to start.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_unannounced: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -385,9 +436,10 @@ impl Ending {
 }
 
 impl Began {
-    /// The first release would send a file's value in place of its bytes.
+    /// The first release would send a file's value in place of its bytes, and knows neither labels nor links.
     pub fn format(&self) -> Format {
-        if self.has_files { Format::SECOND } else { Format::FIRST }
+        let is_newer = self.has_files || !self.labels.is_empty() || self.on_pause.is_some() || self.link.is_some();
+        if is_newer { Format::SECOND } else { Format::FIRST }
     }
 
     /// The id of the block that remembers the execution `id` once that is removed, if it must never start again.
@@ -434,9 +486,15 @@ impl Attempt {
     }
 }
 
+impl Child {
+    pub fn hook(id: String) -> Self {
+        Self { id, version: String::new(), definition_changed: false, detached: true }
+    }
+}
+
 impl PauseHead {
     pub fn new(id: String, kind: PauseKind) -> Self {
-        Self { id, kind, answer_by: None, expires_at: None, task: None, event: None }
+        Self { id, kind, answer_by: None, expires_at: None, task: None, event: None, is_unannounced: false }
     }
 }
 

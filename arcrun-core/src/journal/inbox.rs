@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{LimitKey, codec};
+use super::{Answered, LimitKey, codec};
 use crate::base::digest::{self, Hasher};
 use crate::base::json::Json;
 use crate::model::Format;
@@ -17,6 +17,8 @@ pub(crate) enum InboxMessage {
         /// It names no task, so it may come from someone who only gave up waiting for the service.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         is_second_hand: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        answered: Option<Box<Answered>>,
     },
     /// For a task whose pause may not be stored yet.
     Callback {

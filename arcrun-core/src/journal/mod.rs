@@ -12,7 +12,7 @@ mod reader;
 mod summary;
 mod writer;
 
-pub(crate) use coordination::{Awaited, Conclusion, Hook, LimitKey, Taken, Undoes};
+pub(crate) use coordination::{Answered, Awaited, Conclusion, Hook, LimitKey, Link, PauseHook, Taken, Undoes};
 #[cfg(test)]
 pub(crate) use event::NOTE_FROM_THE_FUTURE;
 pub(crate) use event::{

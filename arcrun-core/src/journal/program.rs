@@ -65,8 +65,8 @@ impl Origin {
         let depth = self.began.parent.as_ref().map_or(0, |parent| parent.depth) + 1;
         let parent =
             Some(Parent { id: self.id.to_string(), incarnation: self.incarnation.to_string(), depth, detached });
-        let (run_key, scheduled_at, headers, query) = Default::default();
-        Began { parent, run_key, scheduled_at, headers, query, ..self.began.clone() }
+        let (run_key, scheduled_at, headers, query, labels, on_pause) = Default::default();
+        Began { parent, run_key, scheduled_at, headers, query, labels, on_pause, ..self.began.clone() }
     }
 
     pub fn to_entry(&self) -> JournalEntry {
@@ -101,11 +101,15 @@ pub(crate) struct Source {
     pub programs: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_undos: bool,
+    /// Its number, if it was pushed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<u64>,
 }
 
 impl Source {
-    pub fn of(plan: &Plan, author: Author) -> Self {
+    pub fn of(plan: &Plan, author: Author, version: Option<u64>) -> Self {
         Self {
+            version,
             text: plan.0.source.clone(),
             format: plan.0.format,
             author,

@@ -24,6 +24,11 @@ pub(crate) struct Summary {
     /// Whether it never ran, since its limit was full. It then keeps no idempotency key.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_skipped: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_labels: bool,
+    /// While it has pauses: how many of its own wait for somebody to decide. The first release left it out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub questions: Option<usize>,
     /// The newest that any record of the journal has. The summary's frame carries it, so an older arcrun is refused
     /// at its first look, before it writes anything.
     #[serde(skip)]
@@ -47,6 +52,11 @@ impl Summary {
     /// The checksum covers the journal's length, so a journal that has lost its end does not pass for a shorter one.
     pub fn encode(&self, length: Seq) -> Bytes {
         codec::frame(length, self.format, self)
+    }
+
+    /// A child that succeeded with failed items counts as one.
+    pub fn failed_items(&self) -> u64 {
+        self.progress.items.failed + self.incomplete_children.unwrap_or(0)
     }
 
     pub fn generation(&self) -> u32 {

@@ -7,11 +7,12 @@ use super::{Error, ErrorKind, Result};
 pub struct Page {
     pub(crate) cursor: Option<String>,
     pub(crate) limit: usize,
+    pub(crate) most_scanned: usize,
 }
 
 impl Default for Page {
     fn default() -> Self {
-        Self { cursor: None, limit: 1_000 }
+        Self { cursor: None, limit: 1_000, most_scanned: usize::MAX }
     }
 }
 
@@ -31,6 +32,13 @@ impl Page {
     #[must_use]
     pub fn limit(self, rows: usize) -> Self {
         Self { limit: rows.clamp(1, u32::MAX as usize - 1), ..self }
+    }
+
+    /// Ends the page early, even with no rows, once a filter has looked at this many executions.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn scanning_at_most(self, executions: usize) -> Self {
+        Self { most_scanned: executions, ..self }
     }
 
     pub(crate) fn position(&self) -> Result<Option<u64>> {

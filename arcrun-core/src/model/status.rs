@@ -27,7 +27,9 @@ pub enum Status {
 }
 
 impl Status {
-    const ALL: [Self; 5] = [Self::Running, Self::Paused, Self::Succeeded, Self::Failed, Self::Cancelled];
+    /// Every status that this version knows.
+    #[doc(hidden)]
+    pub const ALL: [Self; 5] = [Self::Running, Self::Paused, Self::Succeeded, Self::Failed, Self::Cancelled];
 
     /// Its name in replies and stores.
     pub fn as_str(self) -> &'static str {

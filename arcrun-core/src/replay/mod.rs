@@ -95,7 +95,7 @@ pub(crate) async fn first_state(reader: &Reader) -> StoreResult<State> {
 }
 
 /// Of the generation that the record `seq` is in.
-async fn first_state_before(reader: &Reader, seq: Seq) -> StoreResult<State> {
+pub(crate) async fn first_state_before(reader: &Reader, seq: Seq) -> StoreResult<State> {
     let mut summary = Summary::of(reader.execution())?;
     summary.definitions.retain(|start| *start < seq);
     first_state_of(reader, summary).await

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{StepStatus, TraceStep};
-use crate::plan::{Node, Plan, Relation};
+use crate::plan::{Graph, Node, Plan, Relation};
 
 /// A language for diagrams.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -15,26 +15,67 @@ pub enum DiagramFormat {
     Dot,
 }
 
-/// The colour of each status. Of a node's many steps, the one that comes first here is shown.
-const FILLS: [(StepStatus, &str); 6] = [
-    (StepStatus::Failed, "#f8c9c4"),
-    (StepStatus::Paused, "#fdeaa8"),
-    (StepStatus::Running, "#c5defb"),
-    (StepStatus::Succeeded, "#c8ecd0"),
-    (StepStatus::Blocked, "#c9c9c9"),
-    (StepStatus::Skipped, "#eeeeee"),
-];
+/// The colour of each status, by urgency.
+const FILLS: [&str; 6] = ["#f8c9c4", "#fdeaa8", "#c5defb", "#c8ecd0", "#c9c9c9", "#eeeeee"];
+
+/// A workflow's nodes and edges, for an adapter to draw.
+#[derive(Debug, Clone)]
+pub struct Sketch {
+    /// Each node's name and component.
+    pub nodes: Vec<(String, String)>,
+    /// In the order of `flow`.
+    pub edges: Vec<SketchEdge>,
+}
+
+/// An edge of a [`Sketch`].
+#[derive(Debug, Clone)]
+pub struct SketchEdge {
+    /// By its place among the nodes.
+    pub source: usize,
+    /// The same.
+    pub target: usize,
+    /// The relation as it is written.
+    pub label: String,
+    /// `plain`, `failure`, `loop`, `undo` or `choice`.
+    pub kind: &'static str,
+}
+
+impl Sketch {
+    pub(crate) fn of(graph: &Graph) -> Self {
+        let edges = graph.edges.iter().map(|edge| {
+            let kind = match &edge.relation {
+                Relation::OnSuccess => "plain",
+                Relation::OnFail => "failure",
+                Relation::Undo => "undo",
+                relation if relation.has_body() => "loop",
+                _ => "choice",
+            };
+            SketchEdge { source: edge.source, target: edge.target, label: edge.written.clone(), kind }
+        });
+        Self {
+            nodes: graph.nodes.iter().map(|node| (node.name.to_string(), node.component().into())).collect(),
+            edges: edges.collect(),
+        }
+    }
+}
 
 impl Plan {
+    /// Its nodes and edges.
+    #[doc(hidden)]
+    pub fn sketch(&self) -> Sketch {
+        Sketch::of(&self.0)
+    }
+
     /// The workflow as a diagram. With the `steps` of a trace, each node shows where it stands.
     pub fn diagram(&self, format: DiagramFormat, steps: &[TraceStep]) -> String {
         let mut ranks = HashMap::new();
         for step in steps {
-            let rank = FILLS.iter().position(|(status, _)| *status == step.status).unwrap_or_default();
+            let rank = step.status.urgency();
             ranks.entry(step.node.as_str()).and_modify(|best: &mut usize| *best = rank.min(*best)).or_insert(rank);
         }
         let nodes = self.0.nodes.iter().enumerate().map(|(id, node)| {
-            let (status, fill) = ranks.get(&*node.name).map(|&rank| FILLS[rank]).unzip();
+            let (status, fill) =
+                ranks.get(&*node.name).map(|&rank| (StepStatus::BY_URGENCY[rank], FILLS[rank])).unzip();
             let label = format.label(&lines(node, status));
             match (format, fill) {
                 (DiagramFormat::Mermaid, None) => format!("  n{id}[{label}]\n"),

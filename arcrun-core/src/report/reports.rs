@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Outlines;
 use crate::base::budget::Budget;
 use crate::model::Result;
 use crate::replay::{self, KeptStates};
@@ -14,6 +15,7 @@ pub(crate) struct Reports<'a> {
     pub store: &'a Store,
     pub kept: &'a KeptStates,
     pub budget: &'a Budget,
+    pub outlines: &'a Outlines,
 }
 
 impl Reports<'_> {

@@ -5,6 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::model::Actor;
+
 /// Where a step stands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -22,6 +24,16 @@ pub enum StepStatus {
     Running,
     /// It waits for an answer.
     Paused,
+}
+
+impl StepStatus {
+    /// Of a node's many steps, the one that comes first here stands for them all.
+    pub(super) const BY_URGENCY: [Self; 6] =
+        [Self::Failed, Self::Paused, Self::Running, Self::Succeeded, Self::Blocked, Self::Skipped];
+
+    pub(super) fn urgency(self) -> usize {
+        Self::BY_URGENCY.iter().position(|status| *status == self).unwrap_or_default()
+    }
 }
 
 impl fmt::Display for StepStatus {
@@ -78,4 +90,13 @@ pub struct TraceStep {
     /// The step that it takes back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub undoes: Option<String>,
+    /// Who answered its pause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answered_by: Option<Actor>,
+    /// When that was, in RFC 3339.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answered_at: Option<String>,
+    /// In a [history](crate::Engine::trace_history): how many retries of the execution came before.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry: Option<u32>,
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::tracer::OpenRows;
 use super::{Reports, Rows, TraceStep, Tracer};
-use crate::journal::{Reader, Seq};
+use crate::journal::{Reader, Seq, Summary};
 use crate::model::{Error, ErrorKind, Listing, NextAction, Page, Result, StepPath};
 use crate::replay::snapshots::Snapshots;
 use crate::replay::{self, Purpose};
@@ -25,6 +25,50 @@ impl Reports<'_> {
         rows.pop_if(|_| has_more);
         let next_cursor = rows.last().filter(|_| has_more).map(|(place, _)| place.to_string());
         Ok(Listing { rows, next_cursor }.map(|(_, row)| row))
+    }
+
+    /// A cursor is a generation, and the place in it to go on from. A page never parts the attempts of one step.
+    pub async fn history(self, id: &str, page: Page) -> Result<Listing<TraceStep>> {
+        let read = |cursor: &str| {
+            cursor.split_once(':').and_then(|(first, from)| first.parse().ok().zip(from.parse::<u32>().ok()))
+        };
+        let (first, from) = page.cursor.as_deref().map_or(Some((0, 0)), read).ok_or_else(|| page.refusal())?;
+        let (entry, mut from) = (self.store.entry(id).await?, u64::from(from));
+        let _turn = self.kept.turn_to_read(&entry).await;
+        replay::reading(self.store, &entry, async |reader| {
+            let (starts, mut rows) = (Summary::of(&entry)?.definitions, Vec::new());
+            for (generation, start) in starts.iter().enumerate().skip(first) {
+                let places = from..from + page.limit.saturating_sub(rows.len()) as u64 + 1;
+                let state = replay::first_state_before(reader, start + 1).await?;
+                let mut tracer = Tracer::new(state, Rows::Previews(places), self.budget.pool()).with_history();
+                let (mut records, end) = (reader.entries(start + 1), starts.get(generation + 1));
+                while let Some(record) = records.next().await?.filter(|record| Some(&record.seq) != end) {
+                    tracer.feed(&record).ok_or_else(|| Reader::damaged(record.seq))?;
+                    if record.seq % LOOK_EVERY == 0 && tracer.has_all_rows() && tracer.open_rows().is_empty() {
+                        break;
+                    }
+                }
+                let (has_more, found) = (tracer.has_all_rows(), tracer.into_rows());
+                let next = found.last().filter(|_| has_more).map(|(place, _)| *place);
+                rows.extend(found.into_iter().filter(|(place, _)| Some(*place) != next).map(|(_, row)| row));
+                if let Some(place) = next {
+                    return Ok(Listing { rows, next_cursor: Some(format!("{generation}:{place}")) });
+                }
+                from = 0;
+            }
+            Ok(rows.into())
+        })
+        .await
+    }
+
+    /// Like [`step`](Self::step), for one whose place in the trace is known, so that a snapshot can spare most of the replay.
+    pub(super) async fn step_at(self, id: &str, path: &StepPath, place: u64) -> Result<Option<TraceStep>> {
+        let entry = self.store.entry(id).await?;
+        let tracer = replay::reading(self.store, &entry, async |reader| {
+            let (first, wanted) = (replay::first_state(reader).await?, Rows::Whole(path.clone()));
+            self.trace_near(reader, first, place, wanted, None).await
+        });
+        Ok(tracer.await?.into_rows().pop().map(|(_, row)| row))
     }
 
     /// Each `/` of the path leads into the child of the step before it, or else to an inner step.
@@ -63,17 +107,29 @@ impl Reports<'_> {
                 Some(state) => state,
                 None => replay::first_state(reader).await?,
             };
-            if places.start - start.rows > 2 * KEPT_EARLY
-                && let Some(near) = Snapshots::new(self.store, reader).before_row(&start, places.start).await
-            {
-                let tracer = self.trace_from(reader, near, wanted.clone(), None).await?;
-                if !tracer.lacks_values() {
-                    return Ok(tracer);
-                }
-            }
-            self.trace_from(reader, start, wanted, keep_at).await
+            self.trace_near(reader, start, places.start, wanted, keep_at).await
         })
         .await
+    }
+
+    /// From the last snapshot before a place, if that has all the values that the rows need.
+    async fn trace_near(
+        self,
+        reader: &Reader,
+        start: State,
+        place: u64,
+        wanted: Rows,
+        keep_at: Option<u64>,
+    ) -> StoreResult<Tracer> {
+        if place - start.rows > 2 * KEPT_EARLY
+            && let Some(near) = Snapshots::new(self.store, reader).before_row(&start, place).await
+        {
+            let tracer = self.trace_from(reader, near, wanted.clone(), None).await?;
+            if !tracer.lacks_values() {
+                return Ok(tracer);
+            }
+        }
+        self.trace_from(reader, start, wanted, keep_at).await
     }
 
     /// Stops once its rows can no longer change. `keep_at` is the row at which the state is kept for the next page.

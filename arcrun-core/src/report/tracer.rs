@@ -13,7 +13,7 @@ use crate::base::time::{self, Millis};
 use crate::base::{limits, text};
 use crate::journal::{Conclusion, EdgeState, Ending, Event, JournalEntry, Seq};
 use crate::model::{Status, StepPath, step_key};
-use crate::state::{State, StepId};
+use crate::state::{Name, State, StepId};
 
 const PREVIEW_BYTES: usize = 2_048;
 const PREVIEW_CHARS: usize = 500;
@@ -38,6 +38,8 @@ pub(crate) struct Tracer {
     room: usize,
     /// Whether a row needed a value that a snapshot left out.
     lacks_values: bool,
+    /// In a history: the attempts before the last, each with its step's place.
+    earlier: Option<Vec<(u64, TraceStep)>>,
 }
 
 /// The steps whose rows can still change, each with a mark that changes when its row does.
@@ -45,7 +47,21 @@ pub(crate) type OpenRows = Vec<(StepId, (Option<Seq>, usize))>;
 
 impl Tracer {
     pub fn new(state: State, wanted: Rows, room: usize) -> Self {
-        Self { seen: state.rows, state, wanted, rows: Vec::new(), started: HashMap::new(), room, lacks_values: false }
+        Self {
+            seen: state.rows,
+            state,
+            wanted,
+            rows: Vec::new(),
+            started: HashMap::new(),
+            room,
+            lacks_values: false,
+            earlier: None,
+        }
+    }
+
+    /// Makes a row for each attempt.
+    pub fn with_history(self) -> Self {
+        Self { earlier: Some(Vec::new()), ..self }
     }
 
     pub fn state(&self) -> &State {
@@ -80,7 +96,10 @@ impl Tracer {
 
     /// Each row with its place in the order of start.
     pub fn into_rows(self) -> Vec<(u64, TraceStep)> {
-        self.rows
+        let Some(mut rows) = self.earlier else { return self.rows };
+        rows.extend(self.rows);
+        rows.sort_by_key(|(place, _)| *place);
+        rows
     }
 
     /// Gives `None` if the entry cannot follow those before it.
@@ -91,6 +110,8 @@ impl Tracer {
                 self.start_row(&step, entry.at);
             }
         }
+        self.set_attempt_apart(entry);
+        self.note_answer(&entry.event);
         self.update_row(entry);
         for (step, edge_state) in self.state.apply(entry)? {
             self.add_row(
@@ -135,6 +156,9 @@ impl Tracer {
             notes: Vec::new(),
             child_id: None,
             undoes: self.state.owed(step).map(|owed| owed.undoes.step.to_string()),
+            answered_by: None,
+            answered_at: None,
+            retry: self.earlier.as_ref().map(|_| self.state.program.defined.generation),
         };
         self.rows.push((place, row));
         Some(self.rows.len() - 1)
@@ -161,19 +185,40 @@ impl Tracer {
         (row.input, row.truncated) = (input, truncated);
     }
 
-    fn update_row(&mut self, entry: &JournalEntry) {
-        let path = match &entry.event {
-            Event::Started { step, .. }
-            | Event::Finished { step, .. }
-            | Event::Noted { step, .. }
-            | Event::BackedOff { step, .. }
-            | Event::Paused { step, .. }
-            | Event::ChildPaused { step, .. }
-            | Event::Turned { step, .. }
-            | Event::Withdrawn { step }
-            | Event::LoopEnded { step, .. } => step,
-            _ => return,
+    /// In a history, the start of a further attempt ends the row of the one before.
+    fn set_attempt_apart(&mut self, entry: &JournalEntry) -> Option<()> {
+        let (earlier, Event::Started { step, .. } | Event::BackedOff { step, .. }) =
+            (self.earlier.as_mut()?, &entry.event)
+        else {
+            return None;
         };
+        let (index, started_at, _) = self.started.get(step)?;
+        let (place, row) = &mut self.rows[*index];
+        match &entry.event {
+            Event::Started { attempt, continued: false, .. } if row.error.is_some() || attempt.crashes > 0 => {
+                let error = row.error.take().or_else(|| Some("a crash cut it off".into()));
+                let (started_at, duration_ms) = (row.started_at.take(), row.duration_ms.take());
+                earlier.push((
+                    *place,
+                    TraceStep { status: StepStatus::Failed, error, started_at, duration_ms, ..row.clone() },
+                ));
+            }
+            Event::BackedOff { .. } => row.duration_ms = Some(time::between(*started_at, entry.at).as_millis() as u64),
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn note_answer(&mut self, event: &Event) -> Option<()> {
+        let Event::Closed { pause, answered: Some(answered), .. } = event else { return None };
+        let step = self.state.activity.find(&Name::Pause(pause.clone()))?;
+        let row = &mut self.rows[self.started.get(&self.state.path(step))?.0].1;
+        (row.answered_by, row.answered_at) = (Some(answered.by.clone()), Some(time::rfc3339(answered.at)));
+        Some(())
+    }
+
+    fn update_row(&mut self, entry: &JournalEntry) {
+        let Some(path) = entry.event.step().filter(|_| !matches!(entry.event, Event::Queued { .. })) else { return };
         let Some((index, started_at, own_notes)) = self.started.get_mut(path) else { return };
         // The wait for a limit comes before the first attempt.
         if self.rows[*index].1.started_at.is_none() {

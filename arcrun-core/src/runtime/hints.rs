@@ -8,6 +8,11 @@ use crate::report::Execution;
 impl Runtime {
     /// The advice for a workflow with a schedule, if no worker is alive to fire it.
     pub(crate) async fn hints_after_push(&self, pushed: &Pushed) -> Result<Vec<NextAction>> {
+        if self.catalog().schedule_pause(&pushed.name).await?.is_some_and(|pause| pause.is_paused) {
+            return Ok(vec![
+                format!("the schedule of `{}` is paused, and does not fire until it is resumed", pushed.name).into(),
+            ]);
+        }
         if pushed.next_tick.is_none() || self.has_worker(&[]).await? {
             return Ok(Vec::new());
         }

@@ -14,6 +14,7 @@ mod hints;
 mod host;
 mod lease;
 mod limits;
+mod links;
 mod messages;
 mod needs;
 mod once;
@@ -25,6 +26,7 @@ mod resume;
 mod retry;
 mod run;
 mod sessions;
+mod spans;
 mod statistics;
 mod waiting;
 mod worker;
@@ -49,12 +51,16 @@ pub use events::{Event, Sent};
 pub use handle::Handle;
 pub(crate) use lease::Lease;
 pub use limits::LimitRow;
+pub use links::{LinkedQuestion, Settled};
 pub(crate) use needs::SET_ASIDE;
 pub(crate) use permits::{Lane, Permit};
+pub use presence::WorkerRow;
 pub use requests::{Request, Resume, Retry, Run};
 pub(crate) use resume::schema_violation;
 pub(crate) use sessions::Launch;
-pub use statistics::Statistics;
+pub use spans::Span;
+pub(crate) use spans::SpanSink;
+pub use statistics::{Statistics, WorkflowCounts};
 pub use worker::Worker;
 pub(crate) use worker::WorkerState;
 
@@ -70,7 +76,7 @@ use crate::documents::Embedder;
 use crate::files::{Files, Holder};
 use crate::model::{Caller, Error, ErrorKind, Result, check_id};
 use crate::replay::KeptStates;
-use crate::report::{Reports, SinkQueue};
+use crate::report::{Outlines, Reports, SinkQueue};
 use crate::store::{Store, StoreRetry};
 use crate::telemetry::Telemetry;
 
@@ -107,12 +113,15 @@ pub(crate) struct Process {
     pub event_retention: Duration,
     /// The hook of every workflow that names none.
     pub on_failure: Option<String>,
+    pub on_pause: Option<String>,
+    pub spans: Option<SpanSink>,
     /// Whether its user chose a store, if only one in memory.
     pub has_store: bool,
 
     pub budget: Arc<Budget>,
     pub cores: Cores,
     pub kept: KeptStates,
+    pub outlines: Outlines,
     pub shutdown: Shutdown,
     /// Requests and drivers.
     pub tasks: TaskTracker,
@@ -130,7 +139,12 @@ impl Runtime {
     }
 
     pub fn reports(&self) -> Reports<'_> {
-        Reports { store: &self.store, kept: &self.process.kept, budget: &self.process.budget }
+        Reports {
+            store: &self.store,
+            kept: &self.process.kept,
+            budget: &self.process.budget,
+            outlines: &self.process.outlines,
+        }
     }
 
     pub fn files(&self) -> Files {
@@ -170,7 +184,7 @@ impl Runtime {
         let is_detached = matches!(&request.0, RequestKind::Run(run) if run.detached);
         let started = match request.0 {
             RequestKind::Run(run) => async move { runtime.start_run(run, &caller).await }.boxed(),
-            RequestKind::Resume(resume) => async move { runtime.start_resume(resume, caller.author).await }.boxed(),
+            RequestKind::Resume(resume) => async move { runtime.start_resume(resume, &caller).await }.boxed(),
             RequestKind::Retry(retry) => async move { runtime.start_retry(retry, caller.author).await }.boxed(),
         };
         let handle = self.in_own_task(cores::polled_in_place(move || is_heavy, started).boxed()).await?;

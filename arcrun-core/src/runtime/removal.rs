@@ -7,6 +7,7 @@ use super::{Lease, Runtime};
 use crate::journal::{Parent, Summary};
 use crate::model::{Error, ErrorKind, NextAction, Result};
 use crate::replay::{self, snapshots};
+use crate::report::labels;
 use crate::store::block_kinds::RUN_KEY;
 use crate::store::{Entry, EntryQuery, StoreError};
 
@@ -29,7 +30,8 @@ impl Runtime {
             }
         };
         lease.or_abandon(prepared.await).await?;
-        lease.delete().await.map_err(|fault| Error::in_execution(id, fault))
+        lease.delete().await.map_err(|fault| Error::in_execution(id, fault))?;
+        labels::remove(&self.store, seen).await
     }
 
     /// Removes an execution however it stands, with its children, and frees its key. Gives how many executions that were.
@@ -79,6 +81,9 @@ impl Runtime {
             lease.or_abandon(snapshots::remove(&self.store, entry).await).await?;
         }
         lease.delete().await.map_err(|fault| Error::in_execution(id, fault))?;
+        if let Some(entry) = &entry {
+            labels::remove(&self.store, entry).await?;
+        }
         match entry.filter(|entry| !entry.status.is_finished()) {
             Some(entry) => Claimant::of_removed(&entry).release_all(&self.with_retries()).await.map(drop),
             None => Ok(()),
@@ -105,20 +110,24 @@ impl Runtime {
         Ok(lease)
     }
 
-    /// Each after its parent. It goes by the children's summaries, so the journal of `id` may be damaged or gone.
+    /// It goes by the children's summaries, so the journal of `id` may be damaged or gone.
     async fn descendants(&self, id: &str, entry: Option<&Entry>) -> Result<Vec<Entry>> {
+        let is_root = |parent: &Parent| entry.map_or(parent.id == id, |entry| entry.incarnation == parent.incarnation);
+        self.descendants_of(is_root, entry.map_or(0, |entry| entry.order)).await
+    }
+
+    /// Each after its parent. No root has an order below `oldest`.
+    pub(crate) async fn descendants_of(&self, is_root: impl Fn(&Parent) -> bool, oldest: u64) -> Result<Vec<Entry>> {
         let (mut query, mut children) = (EntryQuery { limit: PAGE, ..EntryQuery::default() }, Vec::new());
         // A child is created after its parent.
-        while query.before.is_none_or(|before| entry.is_none_or(|entry| before > entry.order)) {
-            let page = self.store.list(query.clone()).await?;
-            let Some(last) = page.last() else { break };
-            query.before = Some(last.order);
+        while query.before.is_none_or(|before| before > oldest)
+            && let Some(page) = self.store.next_entries(&mut query).await?
+        {
             children.extend(page.into_iter().filter_map(|child| Some((Summary::of(&child).ok()?.parent?, child))));
         }
-        let mut incarnations: HashSet<_> = entry.map(|entry| entry.incarnation.clone()).into_iter().collect();
+        let mut found = HashSet::new();
         let mut belongs = |parent: &Parent, child: &Entry| {
-            (incarnations.contains(&parent.incarnation) || (entry.is_none() && parent.id == id))
-                && incarnations.insert(child.incarnation.clone())
+            (is_root(parent) || found.contains(&parent.incarnation)) && found.insert(child.incarnation.clone())
         };
         Ok(children
             .into_iter()

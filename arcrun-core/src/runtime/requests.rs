@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use crate::base::json::Json;
 use crate::catalog::Workflow;
 use crate::journal::Defined;
-use crate::model::{Error, ErrorKind, Result};
+use crate::model::{Error, ErrorKind, Labels, Result};
 
 /// A value as JSON, or why it is none. The error waits for the request, so that options chain.
 #[derive(Debug, Clone)]
@@ -53,6 +53,7 @@ pub struct Run {
     pub(crate) detached: bool,
     pub(crate) headers: BTreeMap<String, String>,
     pub(crate) query: Map<String, Value>,
+    pub(crate) labels: Labels,
 }
 
 impl Run {
@@ -71,6 +72,7 @@ impl Run {
             detached: false,
             headers: BTreeMap::new(),
             query: Map::new(),
+            labels: Labels::new(),
         }
     }
 
@@ -104,6 +106,12 @@ impl Run {
         Self { idempotency_key: Some(key.into()), ..self }
     }
 
+    /// Adds a label to [find](crate::ExecutionFilter::label) the execution by. It replaces the workflow's own of that name.
+    pub fn label(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.labels.insert(name.into(), value.into());
+        self
+    }
+
     /// Refuses a workflow that could ask a question, since nobody would answer.
     pub fn unattended(self, unattended: bool) -> Self {
         Self { unattended, ..self }
@@ -120,6 +128,8 @@ impl Run {
     }
 
     /// Gives a header of the request that starts it, for `{{execution.headers.NAME}}`. Keys and cookies are left out.
+    ///
+    /// A `traceparent` puts the execution into the trace of its caller.
     pub fn header(mut self, name: &str, value: &str) -> Self {
         let name = name.to_lowercase();
         if !["authorization", "cookie", "api-key", "apikey"].iter().any(|secret| name.ends_with(secret)) {
@@ -228,12 +238,13 @@ pub struct Retry {
     pub(crate) id: String,
     pub(crate) workflow: Option<Workflow>,
     pub(crate) new_keys: bool,
+    pub(crate) latest: bool,
 }
 
 impl Retry {
     /// Retries on the definition that the execution has.
     pub fn new(execution_id: impl Into<String>) -> Self {
-        Self { id: execution_id.into(), workflow: None, new_keys: false }
+        Self { id: execution_id.into(), workflow: None, new_keys: false, latest: false }
     }
 
     /// Gives every step that runs again a new idempotency key, even one whose earlier call may have had its effect.
@@ -241,6 +252,11 @@ impl Retry {
     /// That can repeat the effect. It is for a service that keeps answering a key with its first error. An agent cannot use it.
     pub fn new_keys(self, new_keys: bool) -> Self {
         Self { new_keys, ..self }
+    }
+
+    /// Retries with the latest pushed version of the execution's workflow. That counts as a new [definition](Self::workflow).
+    pub fn latest(self, latest: bool) -> Self {
+        Self { latest, ..self }
     }
 
     pub(crate) fn defined(&self) -> Defined {

@@ -13,15 +13,15 @@ use crate::base::budget::Budget;
 use crate::base::schema::Schema;
 use crate::base::{text, time};
 use crate::component::{failure, reports_failure, success};
-use crate::journal::{Answer, InboxMessage};
-use crate::model::{AnswerBy, Author, Error, ErrorKind, NextAction, PauseKind, Result, Status, Warning};
+use crate::journal::{Answer, Answered, InboxMessage};
+use crate::model::{AnswerBy, Author, Caller, Error, ErrorKind, NextAction, PauseKind, Result, Status, Warning};
 use crate::replay;
 use crate::report::{self, LocatedPause, Pause, PendingWaits};
 use crate::state::{Active, ClosedPause, State};
 use crate::store::Entry;
 
 impl Runtime {
-    pub(crate) async fn start_resume(&self, resume: Resume, author: Author) -> Result<Handle> {
+    pub(crate) async fn start_resume(&self, resume: Resume, caller: &Caller) -> Result<Handle> {
         let Resume { id, address, answer_given } = resume;
         let (answer, entry) = (answer_of(answer_given)?, self.store.entry(&id).await?);
         let is_bare = address.is_none() && matches!(answer, Answer::Continue);
@@ -47,13 +47,13 @@ impl Runtime {
         if let Some(open) = likely.addressed(address.as_ref()) {
             // Or whoever applies the next records would have to copy it.
             drop(state);
-            return self.answer(&entry, open, answer, address, author).await;
+            return self.answer(&entry, open, answer, address, caller).await;
         }
         let state = if state.is_partial { replay::state(&self.store, &entry).await?.into() } else { state };
         let waits = PendingWaits::of(self.reports(), &state).await?;
         match (waits.addressed(address.as_ref()), &address) {
             _ if is_bare => self.resume_paused(&entry, &waits).await,
-            (Some(open), _) => self.answer(&entry, open, answer, address, author).await,
+            (Some(open), _) => self.answer(&entry, open, answer, address, caller).await,
             (None, None) if !waits.pauses.is_empty() => {
                 let problem = format!("has {} open pauses, so an answer must name one", waits.pauses.len());
                 Err(needs_an_answer(&id, &problem, &waits.pauses))
@@ -69,6 +69,7 @@ impl Runtime {
             pause: open.pause.pause_id.clone(),
             answer: Answer::Continue,
             is_second_hand: false,
+            answered: None,
         });
         let posted = try_join_all(messages.map(|message| self.post_and_wake(entry, message))).await?;
         match self.wake_if_due(entry, waits).await?
@@ -86,14 +87,14 @@ impl Runtime {
         open: &LocatedPause,
         answer: Answer,
         address: Option<Address>,
-        author: Author,
+        caller: &Caller,
     ) -> Result<Handle> {
         let (id, pause) = (entry.key.id.clone(), open.pause.clone());
         if open.closes_at.is_some_and(|at| at <= time::now()) {
             let handle = self.resume_if_due(entry, Initiator::Caller).await?;
             return Ok(handle.then(move |_| async move { Err(too_late(&id, &pause.pause_id)) }));
         }
-        if pause.answer_by == Some(AnswerBy::Human) && author == Author::Agent {
+        if pause.answer_by == Some(AnswerBy::Human) && caller.author == Author::Agent {
             let next = pause.for_a_person(self.store.namespace(), &id);
             return Err(Error::new(
                 ErrorKind::Forbidden,
@@ -104,7 +105,8 @@ impl Runtime {
         check_fit(&id, &pause, &answer, &self.process.budget)?;
         let (holder, stamp) = (self.store.entry(&open.execution_id).await?, answer.stamp());
         let is_second_hand = pause.kind == PauseKind::Callback && !matches!(address, Some(Address::Task(_)));
-        let message = InboxMessage::Answer { pause: pause.pause_id.clone(), answer, is_second_hand };
+        let answered = Some(Answered { by: caller.actor(), at: time::now() }.into());
+        let message = InboxMessage::Answer { pause: pause.pause_id.clone(), answer, is_second_hand, answered };
         if self.post_and_wake(&holder, message).await? != stamp {
             return Err(answered_differently(&id, &pause.pause_id));
         }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::once::is_skipped;
 use super::{Handle, Initiator, Retry, Runtime};
-use crate::catalog::Compiled;
+use crate::catalog::{Compiled, Workflow};
 use crate::journal::{Attempt, Event, JournalEntry, Program, Reader};
 use crate::model::{AnswerBy, Author, Error, ErrorKind, NextAction, Result, Status};
 use crate::replay;
@@ -42,7 +42,14 @@ impl Runtime {
                 "retry without them, or ask a person to check the service first",
             ));
         }
-        let Some(workflow) = &retry.workflow else {
+        if retry.latest && retry.workflow.is_some() {
+            return Err(Error::new(
+                ErrorKind::Invalid,
+                "a retry takes either a workflow or the latest version",
+                "give one of them",
+            ));
+        }
+        let Some(workflow) = &retry.workflow.clone().or(retry.latest.then(|| Workflow::named(&entry.workflow))) else {
             if entry.status == Status::Succeeded && !self.reports().status(id).await?.has_failed_items() {
                 let message = format!("execution `{id}` succeeded with no failed item, so there is nothing to retry");
                 return Err(Error::new(

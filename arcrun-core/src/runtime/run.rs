@@ -7,7 +7,7 @@ use super::{Handle, Initiator, Launch, Run, Runtime};
 use crate::base::json::Json;
 use crate::base::{digest, time};
 use crate::journal::{Began, Defined};
-use crate::model::{Author, Caller, Error, ErrorKind, NextAction, Result, Status, Warning, check_id};
+use crate::model::{Author, Caller, Error, ErrorKind, NextAction, Result, Status, TraceParent, Warning, check_id};
 use crate::replay;
 use crate::state::State;
 use crate::store::Entry;
@@ -76,14 +76,16 @@ impl Runtime {
             began: Began {
                 folder: PathBuf::from(&*folder.to_string_lossy()),
                 by: caller.author,
-                run_key: None,
+
                 unattended: run.unattended,
-                parent: None,
+
                 client_info: caller.client_info.clone(),
-                scheduled_at: None,
+
                 headers,
                 query,
-                has_files: false,
+                labels: run.labels.clone(),
+                trace_parent: run.headers.get("traceparent").and_then(|header| TraceParent::parse(header)),
+                ..Began::default()
             },
             defined: Defined { step_mode: run.step, ..Defined::default() },
         })

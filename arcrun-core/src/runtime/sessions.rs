@@ -19,9 +19,10 @@ use crate::base::time::{self, Millis};
 use crate::base::{digest, schema};
 use crate::catalog::Compiled;
 use crate::journal::{Began, Defined, Ending, Event, JournalEntry, LimitKey, Origin, Program, Reader, Writer};
-use crate::model::{Error, ErrorKind, FileValue, NextAction, Progress, Result, Status};
+use crate::model::{Error, ErrorKind, FileValue, NextAction, Progress, Result, Status, check_labels};
 use crate::plan::Graph;
 use crate::replay::{self, Purpose};
+use crate::report::labels;
 use crate::scheduler::PreviousResults;
 use crate::state::State;
 use crate::store::{Commit, Entry, NewExecution, StoreError};
@@ -49,7 +50,10 @@ impl Launch {
         let input = checked_input(&self.compiled.plan.0, self.input.unwrap_or_else(|| Json::of(&Map::new())), budget)?;
         let began = Began { has_files: FileValue::is_in(&input), ..self.began };
         let origin = Origin::new(&self.id, &digest::random_id(), clock, began, input);
-        let state = State::new(origin.into(), self.compiled.into_program(self.defined).into(), vec![1]);
+        let mut state = State::new(origin.into(), self.compiled.into_program(self.defined).into(), vec![1]);
+        let labels = state.labels().into_iter().chain(state.origin.began.labels.clone()).collect();
+        check_labels(&labels)?;
+        Arc::make_mut(&mut state.origin).began.labels = labels;
         state.execution_limit_key().map(|_| state)
     }
 }
@@ -103,6 +107,7 @@ impl Runtime {
         if origin.began.has_files {
             self.hold_files(&origin.id, &origin.incarnation, &[&origin.input]).await?;
         }
+        labels::index(&self.store, origin).await?;
         let records = [origin.to_entry(), state.program.to_entry(1, origin.clock)]
             .iter()
             .map(|entry| writer.encode(entry))
@@ -221,6 +226,7 @@ impl Runtime {
             None => Compiled {
                 plan: plan.clone(),
                 author: sources.workflow.author,
+                version: sources.workflow.version,
                 children: sources.children.clone(),
                 vars: self.catalog().vars_of(&plan.0).chain(sources.vars.clone()).collect(),
             },
@@ -324,7 +330,7 @@ impl Runtime {
                 driven.inspect_err(|error| tracing::error!(cause = error.message(), "the driver has stopped"))?;
             if let Some((ending, _)) = state.ended.as_ref().filter(|_| !had_ended) {
                 log_ending(ending);
-                runtime.count_execution(ending.status);
+                runtime.count_execution(&state.graph().name, ending.status);
                 runtime.record_run(&state, ending);
             }
             Ok(state)

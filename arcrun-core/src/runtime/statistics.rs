@@ -1,5 +1,6 @@
 //! Records what this process has done: counts for a metrics page, and a telemetry event for each execution.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::Runtime;
@@ -11,6 +12,8 @@ use crate::state::State;
 use crate::telemetry::TelemetryEvent;
 
 const COMMIT_BOUNDS_MICROS: [u64; 10] = [100, 250, 500, 1_000, 2_500, 5_000, 10_000, 50_000, 250_000, 1_000_000];
+
+const MOST_WORKFLOWS: usize = 1_000;
 
 /// What an engine has done in one namespace since it was built.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -30,7 +33,25 @@ pub struct Statistics {
     pub commits: u64,
     /// The time that they took in all.
     pub commit_time: Duration,
+    /// The counts by workflow. Past 1,000 workflows, the others count under the empty name.
+    pub workflows: BTreeMap<String, WorkflowCounts>,
     commits_within: [u64; COMMIT_BOUNDS_MICROS.len()],
+}
+
+/// The part of [`Statistics`] that is one workflow's.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct WorkflowCounts {
+    /// Executions that succeeded.
+    pub executions_succeeded: u64,
+    /// Executions that failed.
+    pub executions_failed: u64,
+    /// Executions that were cancelled.
+    pub executions_cancelled: u64,
+    /// Attempts of steps that succeeded.
+    pub steps_succeeded: u64,
+    /// Attempts of steps that failed.
+    pub steps_failed: u64,
 }
 
 impl Statistics {
@@ -38,20 +59,34 @@ impl Statistics {
     pub fn commits_within(&self) -> impl Iterator<Item = (Duration, u64)> {
         COMMIT_BOUNDS_MICROS.map(Duration::from_micros).into_iter().zip(self.commits_within)
     }
+
+    fn of_workflow(&mut self, name: &str) -> &mut WorkflowCounts {
+        let has_room = self.workflows.len() < MOST_WORKFLOWS || self.workflows.contains_key(name);
+        self.workflows.entry(if has_room { name.into() } else { String::new() }).or_default()
+    }
 }
 
 impl Runtime {
     pub fn statistics(&self) -> Statistics {
-        self.process.statistics.lock().get(self.store.namespace()).cloned().unwrap_or_default()
+        let mut all = self.process.statistics.lock().get(self.store.namespace()).cloned().unwrap_or_default();
+        for counts in all.workflows.values() {
+            all.executions_succeeded += counts.executions_succeeded;
+            all.executions_failed += counts.executions_failed;
+            all.executions_cancelled += counts.executions_cancelled;
+            all.steps_succeeded += counts.steps_succeeded;
+            all.steps_failed += counts.steps_failed;
+        }
+        all
     }
 
-    pub(crate) fn count_commit(&self, took: Duration, entries: &[JournalEntry]) {
+    pub(crate) fn count_commit(&self, workflow: &str, took: Duration, entries: &[JournalEntry]) {
         let phases = entries.iter().filter_map(|entry| attempt_in(&entry.event)).map(|(phase, ..)| phase);
         self.count(|counts| {
             (counts.commits, counts.commit_time) = (counts.commits + 1, counts.commit_time + took);
             for (count, bound) in counts.commits_within.iter_mut().zip(COMMIT_BOUNDS_MICROS) {
                 *count += u64::from(took <= Duration::from_micros(bound));
             }
+            let counts = counts.of_workflow(workflow);
             for phase in phases {
                 counts.steps_succeeded += u64::from(phase == Phase::Exit);
                 counts.steps_failed += u64::from(phase == Phase::Error);
@@ -86,11 +121,11 @@ impl Runtime {
         );
     }
 
-    pub(crate) fn count_execution(&self, status: Status) {
+    pub(crate) fn count_execution(&self, workflow: &str, status: Status) {
         self.count(|counts| match status {
-            Status::Succeeded => counts.executions_succeeded += 1,
-            Status::Cancelled => counts.executions_cancelled += 1,
-            _ => counts.executions_failed += 1,
+            Status::Succeeded => counts.of_workflow(workflow).executions_succeeded += 1,
+            Status::Cancelled => counts.of_workflow(workflow).executions_cancelled += 1,
+            _ => counts.of_workflow(workflow).executions_failed += 1,
         });
     }
 

@@ -24,7 +24,8 @@ const GRACE: Duration = Duration::from_secs(1);
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Worker {
-    concurrency: usize,
+    pub(super) name: Option<String>,
+    pub(super) concurrency: usize,
     lease: Duration,
     grace: Duration,
     pub(super) queue_limit: u64,
@@ -34,6 +35,7 @@ pub struct Worker {
 impl Default for Worker {
     fn default() -> Self {
         Self {
+            name: None,
             concurrency: 64,
             lease: LEASE,
             grace: Duration::from_secs(10),
@@ -69,6 +71,11 @@ impl Worker {
     /// Refuses a new run with [`ErrorKind::RateLimited`] while this many of its namespace wait; 10,000 by default.
     pub fn queue_limit(self, executions: u64) -> Self {
         Self { queue_limit: executions, ..self }
+    }
+
+    /// Says how the [list of workers](crate::Engine::workers) calls it, such as by its host and process.
+    pub fn name(self, name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()), ..self }
     }
 
     /// Works for every namespace of the store.

@@ -77,6 +77,8 @@ pub(crate) struct Scheduler {
     previous: PreviousResults,
     /// The operator's `on_failure`.
     default_hook: Option<String>,
+    /// Whether its questions start an `on_pause` hook.
+    announces: bool,
     /// Whether a child that a template chose may have undos.
     has_newer_child: bool,
     now: Millis,
@@ -99,6 +101,7 @@ impl Scheduler {
             state,
             previous,
             default_hook,
+            announces: false,
             has_newer_child: false,
             decisions,
             inconsistency,
@@ -107,6 +110,10 @@ impl Scheduler {
             turn_bytes,
             wanted_bytes,
         }
+    }
+
+    pub fn announcing(self, announces: bool) -> Self {
+        Self { announces, ..self }
     }
 
     pub fn state(&self) -> &State {

@@ -6,8 +6,8 @@ use super::{Command, Scheduler, StepResult};
 use crate::base::json::Json;
 use crate::base::{digest, time};
 use crate::component::{Question, success};
-use crate::journal::{Answer, Awaited, Event, InboxMessage, PauseHead, Taken};
-use crate::model::PauseKind;
+use crate::journal::{Answer, Answered, Awaited, Event, InboxMessage, PauseHead, Taken};
+use crate::model::{PauseKind, Warning};
 use crate::state::{Name, StepId};
 
 impl Scheduler {
@@ -26,11 +26,17 @@ impl Scheduler {
         }
         let pause = PauseHead {
             answer_by: question.answer_by,
+            is_unannounced: self.announces,
             expires_at: question.expires_in.map(|wait| time::after(self.now, wait)),
             ..PauseHead::new(self.new_pause_id(), PauseKind::Input)
         };
         let details = [("prompt", question.prompt), ("schema", question.schema)];
         self.pause(step, pause, Some(Json::mapping(details.map(|(key, value)| (key, value.unwrap_or_default())))));
+    }
+
+    /// Takes the id of the execution of a question's hook, or why it has none.
+    pub fn announced(&mut self, step: &StepId, hook_id: Option<String>, warning: Option<Warning>) {
+        self.record(Event::Announced { step: self.state.path(step), hook_id, warning }, None);
     }
 
     pub(super) fn doubt(&mut self, step: &StepId, crashes: u32) {
@@ -52,7 +58,7 @@ impl Scheduler {
             None,
         );
         if let Some(output) = early {
-            self.answer(step, Answer::Output(output), false);
+            self.answer(step, Answer::Output(output), false, None);
         }
     }
 
@@ -71,7 +77,7 @@ impl Scheduler {
     pub fn take_event(&mut self, step: &StepId, event: Taken, data: Json) {
         let Some(awaited) = self.state.activity.get(step).and_then(|active| active.awaited()).cloned() else { return };
         self.record(Event::Took { awaited, event }, None);
-        self.close_pause(step, None);
+        self.close_pause(step);
         self.finish(step, StepResult::of(success(data)));
     }
 
@@ -82,13 +88,13 @@ impl Scheduler {
         }
         let find = |name| self.state.activity.find(&name).cloned();
         match message {
-            InboxMessage::Answer { pause, answer, is_second_hand } => {
+            InboxMessage::Answer { pause, answer, is_second_hand, answered } => {
                 if let Some(step) = find(Name::Pause(pause)) {
-                    self.answer(&step, answer, is_second_hand);
+                    self.answer(&step, answer, is_second_hand, answered);
                 }
             }
             InboxMessage::Callback { task, output, .. } => match find(Name::Task(task.clone())) {
-                Some(step) => self.answer(&step, Answer::Output(output), false),
+                Some(step) => self.answer(&step, Answer::Output(output), false, None),
                 None => {
                     let stamp = Answer::Output(output.clone()).stamp();
                     self.record(Event::CalledBackEarly { task, stamp }, Some(output));
@@ -106,9 +112,9 @@ impl Scheduler {
         }
     }
 
-    fn answer(&mut self, step: &StepId, answer: Answer, is_second_hand: bool) {
+    fn answer(&mut self, step: &StepId, answer: Answer, is_second_hand: bool, answered: Option<Box<Answered>>) {
         let kind = self.state.activity.get(step).and_then(|active| Some(active.pause()?.head.kind));
-        self.close_pause(step, Some(answer.stamp()));
+        self.record_close(step, Some(answer.stamp()), answered);
         match answer {
             Answer::Output(output) if kind == Some(PauseKind::Callback) => {
                 self.conclude_attempt(step, StepResult::of(output).retryable().outcome_unknown(is_second_hand))
@@ -123,10 +129,18 @@ impl Scheduler {
         }
     }
 
-    pub(super) fn close_pause(&mut self, step: &StepId, stamp: Option<String>) {
+    /// For one that got no answer.
+    pub(super) fn close_pause(&mut self, step: &StepId) {
+        self.record_close(step, None, None);
+    }
+
+    fn record_close(&mut self, step: &StepId, stamp: Option<String>, answered: Option<Box<Answered>>) {
         if let Some(pause) = self.state.activity.get(step).and_then(|active| active.pause()) {
             self.decisions.commands.extend(pause.head.event.is_some().then(|| Command::Unwatch(pause.head.id.clone())));
-            self.record(Event::Closed { pause: pause.head.id.clone(), task: pause.head.task.clone(), stamp }, None);
+            self.record(
+                Event::Closed { pause: pause.head.id.clone(), task: pause.head.task.clone(), stamp, answered },
+                None,
+            );
         }
     }
 
@@ -136,6 +150,6 @@ impl Scheduler {
         let child = active.attempt.child.as_deref().cloned().filter(|_| !active.is_before_attempt());
         self.command(Command::Abandon(step.clone()));
         self.decisions.commands.extend(child.map(|child| Command::CancelChild { child, undoes }));
-        self.close_pause(step, None);
+        self.close_pause(step);
     }
 }

@@ -45,7 +45,7 @@ impl Scheduler {
             StepState::ChildPaused { .. } if !timed_out => self.call_again(step, true, |_| {}),
             StepState::Paused(pause) if !timed_out => {
                 let expired = time::rfc3339(pause.head.expires_at.unwrap_or(self.now));
-                self.close_pause(step, None);
+                self.close_pause(step);
                 self.finish(step, StepResult::failed(&format!("the question expired at {expired} with no answer")));
             }
             StepState::Calling { .. }

@@ -1,13 +1,16 @@
-//! API keys. The store has only their hashes.
+//! API keys, and the sessions that browsers get for them. The store has only the hashes of both.
 
 use serde::{Deserialize, Serialize};
 
 use crate::base::{digest, time};
 use crate::model::{Author, Error, ErrorKind, Result};
-use crate::store::block_kinds::API_KEY;
+use crate::store::block_kinds::{API_KEY, SESSION};
 use crate::store::{Block, BlockQuery, Store};
 
 const ID_DIGITS: usize = 16;
+const SESSION_MS: time::Millis = 7 * 24 * 3_600_000;
+/// Before the hash of a key that only reads. The first release would take an unknown scope for `trigger`.
+const READS: &str = "read:";
 
 /// What a key may do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,11 +23,15 @@ pub enum Scope {
     Agent,
     /// Everything, with a person's trust.
     Full,
+    /// Only look.
+    Read,
 }
 
 impl Scope {
-    fn allows(self, needed: Self) -> bool {
-        self == needed || self == Self::Full || needed == Self::Trigger
+    /// Whether a key of this scope may do what takes the `needed` one.
+    #[doc(hidden)]
+    pub fn allows(self, needed: Self) -> bool {
+        self == needed || self == Self::Full || (self == Self::Agent && needed != Self::Full)
     }
 }
 
@@ -62,8 +69,9 @@ pub(crate) async fn create(store: &Store, scope: Scope, label: &str, author: Aut
     check_may_manage(author)?;
     let secret = format!("ak_{}", digest::new_secret());
     let hash = digest::sha256_hex(secret.as_bytes());
+    let content = if scope == Scope::Read { format!("{READS}{hash}") } else { hash.clone() };
     let mut block =
-        Block { page_name: store.namespace().to_string(), ..Block::new(API_KEY, &hash[..ID_DIGITS], &hash) };
+        Block { page_name: store.namespace().to_string(), ..Block::new(API_KEY, &hash[..ID_DIGITS], content) };
     block.metadata.extend([("scope".into(), serde_json::json!(scope)), ("label".into(), label.into())]);
     let key = ApiKey::of(&block);
     store.shared().put_block(block).await?;
@@ -89,7 +97,32 @@ pub(crate) async fn revoke(store: &Store, id_or_secret: &str, author: Author) ->
 pub(crate) async fn authenticate(store: &Store, secret: &str, needed: Scope) -> Result<ApiKey> {
     let hash = digest::sha256_hex(secret.as_bytes());
     let block = store.shared().block(API_KEY, &hash[..ID_DIGITS]).await?;
-    let key = block.filter(|block| digest::same(&block.content, &hash)).as_ref().map(ApiKey::of).ok_or_else(|| {
+    admit(block.filter(|block| digest::same(block.content.trim_start_matches(READS), &hash)), needed)
+}
+
+/// Gives the session's secret. It stands for the key for a week, or until that is revoked.
+pub(crate) async fn open_session(store: &Store, key: &ApiKey) -> Result<String> {
+    let (secret, expired) = (digest::new_secret(), Some(time::now() - SESSION_MS));
+    let session = Block::new(SESSION, digest::hex(&secret), &key.id);
+    store
+        .shared()
+        .replace_blocks(&BlockQuery { created_before: expired, ..BlockQuery::new(SESSION, 0) }, vec![session])
+        .await?;
+    Ok(secret)
+}
+
+pub(crate) async fn close_session(store: &Store, secret: &str) -> Result<()> {
+    Ok(store.shared().delete_block(SESSION, &digest::hex(&secret)).await.map(drop)?)
+}
+
+pub(crate) async fn of_session(store: &Store, secret: &str, needed: Scope) -> Result<ApiKey> {
+    let session = store.shared().block(SESSION, &digest::hex(&secret)).await?;
+    let key_id = session.filter(|session| session.created_at + SESSION_MS > time::now()).map(|session| session.content);
+    admit(store.shared().block(API_KEY, &key_id.unwrap_or_default()).await?, needed)
+}
+
+fn admit(block: Option<Block>, needed: Scope) -> Result<ApiKey> {
+    let key = block.as_ref().map(ApiKey::of).ok_or_else(|| {
         Error::new(
             ErrorKind::AuthInvalid,
             "the key is unknown or was revoked",

@@ -13,7 +13,7 @@ use crate::model::{ErrorKind, Result};
 use crate::replay::snapshots;
 use crate::runtime::Runtime;
 use crate::store::block_kinds::{
-    CACHED_RESULT, CRASHES, EVENT_WATCH, LAST_PRUNE, LIMIT_PLACE, LIMIT_START, LIMIT_TICKET, RUN_KEY, TASK,
+    CACHED_RESULT, CRASHES, EVENT_WATCH, LABEL, LAST_PRUNE, LIMIT_PLACE, LIMIT_START, LIMIT_TICKET, RUN_KEY, TASK,
 };
 use crate::store::{Block, BlockQuery, EntryQuery};
 use crate::telemetry;
@@ -88,6 +88,8 @@ pub(crate) async fn prune(runtime: &Runtime, older_than: Duration, keep_keys_for
     for kind in [TASK, CRASHES, EVENT_WATCH, LIMIT_PLACE, LIMIT_TICKET] {
         prune_pointers(runtime, kind, cutoff).await?;
     }
+    // A label is stored just before its execution is.
+    prune_pointers(runtime, LABEL, cutoff.min(now - time::millis(RETENTION_INTERVAL))).await?;
     prune_expired(runtime, LIMIT_START, now).await?;
     runtime.prune_events(now).await?;
     prune_pointers(runtime, RUN_KEY, time::now().saturating_sub(time::millis(keep_keys_for))).await?;
@@ -118,10 +120,7 @@ pub(crate) async fn give_space_back(runtime: &Runtime) {
 async fn prune_executions(runtime: &Runtime, cutoff: Millis) -> Result<u64> {
     let mut query = EntryQuery { updated_before: Some(cutoff + 1), limit: PAGE, ..EntryQuery::default() };
     let mut removed = 0;
-    loop {
-        let entries = runtime.store.list(query.clone()).await?;
-        let Some(last) = entries.last() else { return Ok(removed) };
-        query.before = Some(last.order);
+    while let Some(entries) = runtime.store.next_entries(&mut query).await? {
         for entry in entries.iter().filter(|entry| entry.status.is_finished()) {
             if runtime.parent_of(entry).await?.is_none() {
                 match runtime.drop_finished(entry).await {
@@ -135,6 +134,7 @@ async fn prune_executions(runtime: &Runtime, cutoff: Millis) -> Result<u64> {
             }
         }
     }
+    Ok(removed)
 }
 
 /// Removes the blocks of a kind whose content is the id of an execution that is gone.

@@ -35,7 +35,11 @@ pub(crate) async fn start(
     runtime.catalog().publish_own_contracts(worker.offer.namespace.is_none()).await?;
     let (presence, own) = (runtime.announce(&worker.offer).await?, runtime.with_retries());
     runtime.process.worker_loops.spawn(async move {
-        let schedules = Schedules { runtime: own.clone(), caller: caller.named("cron"), retention: retention.clone() };
+        let schedules = Schedules {
+            runtime: own.clone(),
+            caller: caller.named("cron").known_as("schedule"),
+            retention: retention.clone(),
+        };
         tokio::join!(
             own.stay_announced(&worker.offer, presence),
             work(&own, &worker, &retention),

@@ -94,6 +94,11 @@ impl Active {
         }
     }
 
+    /// Whether it waits for somebody to decide: at a question, or in doubt.
+    pub fn is_question(&self) -> bool {
+        self.pause().is_some_and(|pause| matches!(pause.head.kind, PauseKind::Input | PauseKind::InDoubt))
+    }
+
     pub fn awaited(&self) -> Option<&Awaited> {
         self.pause()?.head.event.as_deref()
     }
@@ -192,6 +197,8 @@ pub(crate) struct Activity {
     hosting: usize,
     busy_outside_loops: usize,
     awake: BTreeSet<StepId>,
+    questions: usize,
+    unannounced: BTreeSet<StepId>,
 }
 
 impl Activity {
@@ -230,6 +237,15 @@ impl Activity {
     /// The functions that have to run.
     pub fn awake(&self) -> &BTreeSet<StepId> {
         &self.awake
+    }
+
+    /// The questions whose `on_pause` hook has yet to start.
+    pub fn unannounced(&self) -> &BTreeSet<StepId> {
+        &self.unannounced
+    }
+
+    pub fn question_count(&self) -> usize {
+        self.questions
     }
 
     pub fn is_empty(&self) -> bool {
@@ -290,6 +306,7 @@ impl Activity {
             self.queues.entry(key.clone()).or_default().insert((active.since, step.clone()));
         }
         self.awake.extend(active.is_awake().then(|| step.clone()));
+        self.unannounced.extend(active.pause().filter(|pause| pause.head.is_unannounced).map(|_| step.clone()));
         self.steps.insert(step, active);
     }
 
@@ -297,6 +314,7 @@ impl Activity {
         let (step, active) = self.steps.remove_entry(step)?;
         self.count(&step, &active, |total| *total -= 1);
         self.awake.remove(&step);
+        self.unannounced.remove(&step);
         for name in active.names() {
             if let Entry::Occupied(mut named) = self.by_name.entry(name) {
                 named.get_mut().retain(|other| *other != step);
@@ -343,6 +361,7 @@ impl Activity {
             (&mut self.calling, active.is_calling()),
             (&mut self.uncounted_children, active.uncounted_child().is_some()),
             (&mut self.paused, active.is_paused()),
+            (&mut self.questions, active.is_question()),
             (&mut self.hosting, active.is_hosting()),
             (
                 &mut self.busy_outside_loops,

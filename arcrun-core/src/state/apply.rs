@@ -124,7 +124,16 @@ impl State {
                 let state = StepState::ChildPaused { wake_at: *wake_at, is_asleep: *is_asleep, pauses: pauses.clone() };
                 self.activity.enter(self.step(step)?, state, since)?;
             }
-            Event::Closed { pause, task, stamp } => {
+            Event::Announced { step, hook_id, warning } => {
+                let step = self.step(step)?;
+                let mut active = self.activity.remove(&step)?;
+                let StepState::Paused(pause) = &mut active.state else { return None };
+                pause.head.is_unannounced = false;
+                self.activity.insert(step, active);
+                self.children.extend(hook_id.clone().map(Child::hook));
+                self.warn(warning.as_ref());
+            }
+            Event::Closed { pause, task, stamp, .. } => {
                 task.iter().for_each(|task| _ = self.early_callbacks.remove(task));
                 self.closed.push(ClosedPause {
                     id: pause.clone(),
@@ -172,13 +181,7 @@ impl State {
             Event::Concluding(conclusion) => self.conclude(conclusion)?,
             Event::Ended(ending) if !ending.status.is_finished() => return None,
             Event::Ended(ending) => {
-                let hook = ending.hook_id.clone();
-                self.children.extend(hook.map(|id| Child {
-                    id,
-                    version: String::new(),
-                    definition_changed: false,
-                    detached: true,
-                }));
+                self.children.extend(ending.hook_id.clone().map(Child::hook));
                 self.due.clear();
                 self.activity = Activity::default();
                 self.ended = Some((ending.clone(), payload()));

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::frame::Frame;
 use super::{State, StepId, StepState};
-use crate::base::json::Json;
+use crate::base::json::{self, Json};
 use crate::base::{digest, limits, text};
 use crate::component::failure_of;
 use crate::expr::{Absent, Found, walk};
@@ -59,6 +59,26 @@ struct ToolResult {
     is_error: bool,
 }
 
+/// A turn of a model, the same for every provider.
+#[derive(Debug, Clone)]
+pub struct ShownTurn {
+    /// What it said beside its calls.
+    pub text: String,
+    /// Its calls of tools.
+    pub calls: Vec<ShownCall>,
+}
+
+/// One call of a tool.
+#[derive(Debug, Clone)]
+pub struct ShownCall {
+    /// The tool.
+    pub tool: String,
+    /// What the model gave it.
+    pub arguments: Json,
+    /// What the model was told, once it has been: a result, or an error.
+    pub result: Option<Result<String, String>>,
+}
+
 impl Turn {
     pub(super) fn new(message: Json, calls: Vec<ToolCall>, usage: Usage) -> Self {
         Self { results: vec![None; calls.len()], message, calls, usage }
@@ -74,6 +94,28 @@ impl Turn {
             Some(_) => Ok(Json::of(&serde_json::Map::new())),
             None => Ok(given.clone()),
         }
+    }
+
+    /// `turns` are as they are stored. A message's `content` is text, or a list of parts of which some have `text`.
+    pub fn shown(turns: &Json) -> Vec<ShownTurn> {
+        let show = |Self { message, calls, results, .. }| {
+            let content = message.get("content").unwrap_or_else(|| message.clone());
+            let texts = content.items().filter_map(|part| part.get("text")).chain([content.clone()]);
+            let told = |ToolResult { content, is_error }| {
+                if is_error { Err(content.as_text().into()) } else { Ok(content.as_text().into()) }
+            };
+            let calls =
+                calls.into_iter().zip(results).map(|(call, result): (ToolCall, Option<ToolResult>)| ShownCall {
+                    arguments: Self::arguments(&message, &call.at).unwrap_or_default(),
+                    tool: call.tool,
+                    result: result.map(told),
+                });
+            ShownTurn {
+                text: Vec::from_iter(texts.filter_map(|text| Some(text.as_str()?.into_owned()))).join("\n"),
+                calls: calls.collect(),
+            }
+        };
+        json::parse_unchecked::<Vec<Self>>(turns.text()).unwrap_or_default().into_iter().map(show).collect()
     }
 
     fn bytes(&self) -> usize {

@@ -24,6 +24,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use activity::{Active, Activity, Name, OpenPause, StepState};
 pub(crate) use conversation::Turn;
+pub use conversation::{ShownCall, ShownTurn};
 pub(crate) use frame::{Due, Loop};
 pub(crate) use inner::InnerEnd;
 pub(crate) use stage::StageOutput;
@@ -238,7 +239,8 @@ impl State {
 
     /// When there is next work to do without a message. `next_look` is when to look at a limit that it waits for.
     pub fn wake_at(&self, next_look: Millis) -> Option<Millis> {
-        if self.ended.is_none() && (self.next_due().is_some() || self.activity.has_calls() || self.is_complete()) {
+        let has_calls = self.activity.has_calls() || !self.activity.unannounced().is_empty();
+        if self.ended.is_none() && (self.next_due().is_some() || has_calls || self.is_complete()) {
             return Some(0);
         }
         let is_queued = self.awaits_admission() || self.activity.queues().next().is_some();

@@ -10,9 +10,9 @@ use super::{Due, StageOutput, State, StepId};
 use crate::base::json::{Json, Kind};
 use crate::base::time::Millis;
 use crate::base::{limits, text};
-use crate::expr::{self, Absent, Found, LateRoots, Lookup, Path, Rendered, walk, walk_output};
+use crate::expr::{self, Absent, Found, LateRoots, Lookup, Path, Rendered, Shape, walk, walk_output};
 use crate::journal::Seq;
-use crate::model::{Error, ErrorKind, Result};
+use crate::model::{Error, ErrorKind, Labels, Result};
 use crate::plan::{Action, EdgeId, Graph, NodeId, Relation, Root, ScopeId, Stage, TOP, Templated};
 
 pub(crate) struct View<'a> {
@@ -97,6 +97,15 @@ impl State {
                 "correct the input, or give the run a key of its own; nothing has run",
             )
         })
+    }
+
+    /// The workflow's own labels for this run. One whose value is missing or empty is left out.
+    pub fn labels(&self) -> Labels {
+        let Some(Templated { shape: Shape::Map(labels), roots }) = &self.graph().labels else { return Labels::new() };
+        let value = |shape: &Shape| {
+            whole_key(self.top_view().render(&Templated { shape: shape.clone(), roots: roots.clone() }))
+        };
+        labels.iter().filter_map(|(key, shape)| Some((key.clone(), value(shape).ok()?))).collect()
     }
 
     /// The output of an execution that is complete and has not failed.

@@ -1,12 +1,14 @@
 //! The store of journals.
 
+use std::ops;
+use std::path::Path;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::StoreResult;
+use super::{StoreError, StoreResult};
 use crate::model::Status;
 
 /// Keeps an append-only journal, an inbox and an owner for each execution.
@@ -34,6 +36,26 @@ pub trait CheckpointStore: Send + Sync + 'static {
 
     /// A page of entries, newest first.
     async fn list(&self, query: &EntryQuery) -> StoreResult<Vec<Entry>>;
+
+    /// How many executions of a namespace, or of one workflow in it, were created in a span of time. A status may be left
+    /// out if it has none. By default it lists them all.
+    async fn count(
+        &self,
+        namespace: &str,
+        workflow: Option<&str>,
+        created: ops::Range<i64>,
+    ) -> StoreResult<Vec<(Status, u64)>> {
+        let (namespace, workflow) = (namespace.into(), workflow.map(Into::into));
+        let mut query = EntryQuery { namespace, workflow, limit: 1_000, ..EntryQuery::default() };
+        let mut counts = Status::ALL.map(|status| (status, 0));
+        while let page @ [.., last] = &self.list(&query).await?[..] {
+            for entry in page.iter().filter(|entry| created.contains(&entry.created_at)) {
+                counts.iter_mut().for_each(|(status, count)| *count += u64::from(*status == entry.status));
+            }
+            query.before = Some(last.order);
+        }
+        Ok(counts.into())
+    }
 
     /// Records in order. It may give fewer than asked to bound memory, but gives one if there is one.
     async fn load(&self, key: &Key, incarnation: &str, range: Range) -> StoreResult<Vec<Record>>;
@@ -78,6 +100,12 @@ pub trait CheckpointStore: Send + Sync + 'static {
     /// Gives the space of what was deleted back to the system. By default it does nothing.
     async fn compact(&self) -> StoreResult<()> {
         Ok(())
+    }
+
+    /// Writes the whole store, as it is at one moment, to a new file that opens as a store. By default it cannot.
+    async fn back_up(&self, path: &Path) -> StoreResult<()> {
+        let _ = path;
+        Err(StoreError::Unusable("this kind of store cannot write itself to a file".into()))
     }
 
     /// Returns once the inbox may hold a message. By default it looks ten times a second.
@@ -308,6 +336,8 @@ pub struct EntryQuery {
     pub workflow: Option<String>,
     /// Only those last committed to before this time.
     pub updated_before: Option<i64>,
+    /// The caller wants only those created before this time. A store may give later ones too.
+    pub created_before: Option<i64>,
     /// Only those of a lower [`order`](Entry::order).
     pub before: Option<u64>,
     /// The most to give.

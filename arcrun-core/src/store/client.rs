@@ -24,8 +24,11 @@ struct Backends {
 
 impl Store {
     pub fn new(checkpoints: Arc<dyn CheckpointStore>, blocks: Arc<dyn BlockStore>, namespace: &str) -> Self {
+        // Only in one store does a commit make the blocks before it durable.
+        let is_one = std::ptr::addr_eq(Arc::as_ptr(&checkpoints), Arc::as_ptr(&blocks));
         let unsynced = blocks
             .unsynced()
+            .filter(|_| is_one)
             .map(|blocks| Backends { checkpoints: checkpoints.clone(), blocks, unsynced: None }.into());
         Self { backends: Backends { checkpoints, blocks, unsynced }.into(), namespace: namespace.into(), retry: None }
     }
@@ -43,7 +46,7 @@ impl Store {
         self.in_namespace(SHARED_NAMESPACE)
     }
 
-    /// The same store, for blocks whose loss in a power cut would do no harm.
+    /// The same store, for blocks that need to be durable only with the commit that follows them.
     pub fn unsynced(&self) -> Self {
         Self { backends: self.backends.unsynced.as_ref().unwrap_or(&self.backends).clone(), ..self.clone() }
     }
@@ -84,6 +87,13 @@ impl Store {
     pub async fn list(&self, query: EntryQuery) -> StoreResult<Vec<Entry>> {
         let query = EntryQuery { namespace: self.namespace.to_string(), ..query };
         self.retrying(|| self.checkpoints().list(&query)).await
+    }
+
+    /// The next page, with the query moved past it.
+    pub async fn next_entries(&self, query: &mut EntryQuery) -> StoreResult<Option<Vec<Entry>>> {
+        let entries = self.list(query.clone()).await?;
+        query.before = entries.last().map(|last| last.order);
+        Ok(query.before.map(|_| entries))
     }
 
     pub async fn block(&self, kind: &str, id: &str) -> StoreResult<Option<Block>> {

@@ -38,7 +38,7 @@ pub(crate) async fn stream(call: Call) -> Outcome {
         }
         tokio::time::sleep(if follower.is_behind { Duration::ZERO } else { INTERVAL }).await;
         // Its key may have been revoked since.
-        Access::Key(Scope::Agent).check(&follower.call.app.engine, &follower.call.head).await.ok()?;
+        Access::Key(Scope::Read).check(&follower.call.app.engine, &follower.call.head).await.ok()?;
         Some((stream::iter(follower.poll().await.ok()?), follower))
     });
     let events = stream::iter(first).chain(later.flatten()).take_until(draining.cancelled_owned());

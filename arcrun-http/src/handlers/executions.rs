@@ -1,12 +1,12 @@
 //! Reading, answering, retrying and cancelling executions.
 
-use arcrun_core::internal::{IfGiven, Reply};
+use arcrun_core::internal::{IfGiven, Reply, as_text};
 use arcrun_core::{ExecutionFilter, Request, Resume, Retry, Run, Status};
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use super::waiting::wait_up_to;
 use super::workflows::run_of;
@@ -14,10 +14,10 @@ use crate::call::Call;
 use crate::respond::{Outcome, reply};
 
 pub(crate) async fn list(call: Call) -> Outcome {
-    let status = call.head.query("status").map(str::parse).transpose()?;
-    let workflow = Some(call.head.path("name")).filter(|name| !name.is_empty()).or(call.head.query("workflow"));
+    let mut parts = call.head.query.iter().filter(|(name, _)| name != "limit" && name != "cursor");
+    let filter = parts.try_fold(ExecutionFilter::new(), |filter, (name, text)| filter.with(name, text))?;
     let filter =
-        ExecutionFilter::new().if_given(status, ExecutionFilter::status).if_given(workflow, ExecutionFilter::workflow);
+        filter.if_given(Some(call.head.path("name")).filter(|name| !name.is_empty()), ExecutionFilter::workflow);
     reply(Reply::list("executions", &call.engine.executions(filter, call.head.page()?).await?))
 }
 
@@ -26,7 +26,7 @@ pub(crate) async fn paused(call: Call) -> Outcome {
 }
 
 pub(crate) async fn status(call: Call) -> Outcome {
-    reply(call.engine.describe(&call.engine.report(call.head.path("id")).await?).await?)
+    reply(call.engine.describe_in_full(&call.engine.report(call.head.path("id")).await?).await?)
 }
 
 pub(crate) async fn pauses(call: Call) -> Outcome {
@@ -45,6 +45,7 @@ pub(crate) async fn trace(call: Call) -> Outcome {
     let (id, page) = (call.head.path("id"), call.head.page()?);
     reply(match call.head.query("path") {
         Some(path) => Reply::new(json!({"steps": [call.engine.step(id, path).await?]})),
+        None if call.head.flag("history")? => Reply::list("steps", &call.engine.trace_history(id, page).await?),
         None => Reply::list("steps", &call.engine.trace(id, page).await?),
     })
 }
@@ -60,9 +61,13 @@ pub(crate) async fn execute(call: Call) -> Outcome {
         execution_id: Option<String>,
         #[serde(default)]
         once: bool,
+        #[serde(default)]
+        labels: Map<String, Value>,
     }
-    let (Body { yaml, name, execution_id, once, .. }, input) = call.body_with("input")?;
+    let (Body { yaml, name, execution_id, once, labels, .. }, input) = call.body_with("input")?;
     let run = run_of(yaml, name, input)?.once(once).if_given(execution_id, Run::id);
+    let run = labels.iter().fold(run, |run, (name, value)| run.label(name, as_text(value)));
+    let run = run.if_given(call.head.header("traceparent"), |run, parent| run.header("traceparent", parent));
     start_and_wait(&call, run.if_given(call.head.header("idempotency-key"), Run::idempotency_key).into()).await
 }
 
@@ -91,9 +96,11 @@ pub(crate) async fn retry(call: Call) -> Outcome {
         dry_run: bool,
         #[serde(default)]
         new_keys: bool,
+        #[serde(default)]
+        latest: bool,
     }
-    let Body { yaml, dry_run, new_keys } = call.body_as()?;
-    let retry = Retry::new(call.head.path("id")).new_keys(new_keys).if_given(yaml, Retry::workflow);
+    let Body { yaml, dry_run, new_keys, latest } = call.body_as()?;
+    let retry = Retry::new(call.head.path("id")).new_keys(new_keys).latest(latest).if_given(yaml, Retry::workflow);
     if dry_run {
         reply(Reply::new(call.engine.preview_retry(retry).await?))
     } else {

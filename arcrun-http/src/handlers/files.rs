@@ -1,14 +1,15 @@
 //! The bytes behind file values, in and out.
 
-use arcrun_core::FileReader;
 use arcrun_core::internal::{Reply, encode_component};
+use arcrun_core::{Engine, FileReader, Result};
 use axum::body::{Body, HttpBody};
 use axum::http::HeaderValue;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 
 use crate::call::{Call, invalid};
+use crate::limits::MemoryPermit;
 use crate::respond::{Outcome, reply};
 
 const ANY_BYTES: &str = "application/octet-stream";
@@ -34,10 +35,19 @@ pub(crate) async fn upload(call: Call) -> Outcome {
     reply(Reply::new(file).hinting(["put `data` in an input or an answer within a day"]))
 }
 
-/// Always an attachment, since a page that somebody stored must not run under this server's origin.
 pub(crate) async fn download(call: Call) -> Outcome {
-    let reader = call.engine.files().open(call.head.path("sha256")).await?;
-    let name = call.head.query("name").map(|name| format!("; filename*=UTF-8''{}", encode_component(name)));
+    Ok(attachment(&call.engine, call.head.path("sha256"), call.head.query("name"), call.permit).await?)
+}
+
+/// Always an attachment, since a page that somebody stored must not run under this server's origin.
+pub(crate) async fn attachment(
+    engine: &Engine,
+    sha256: &str,
+    name: Option<&str>,
+    permit: MemoryPermit,
+) -> Result<Response> {
+    let reader = engine.files().open(sha256).await?;
+    let name = name.map(|name| format!("; filename*=UTF-8''{}", encode_component(name)));
     let header = |text: &str, otherwise| HeaderValue::try_from(text).unwrap_or(HeaderValue::from_static(otherwise));
     let headers = [
         (CONTENT_TYPE, header(&reader.file().media_type, ANY_BYTES)),
@@ -48,5 +58,5 @@ pub(crate) async fn download(call: Call) -> Outcome {
     let next = async |(mut reader, permit): (FileReader, _)| {
         reader.next_chunk().await.map(|chunk| chunk.map(|chunk| (chunk, (reader, permit))))
     };
-    Ok((headers, Body::from_stream(stream::try_unfold((reader, call.permit), next))).into_response())
+    Ok((headers, Body::from_stream(stream::try_unfold((reader, permit), next))).into_response())
 }

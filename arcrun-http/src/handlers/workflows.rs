@@ -28,6 +28,20 @@ pub(crate) async fn get(call: Call) -> Outcome {
     }))
 }
 
+pub(crate) async fn history(call: Call) -> Outcome {
+    reply(Reply::list("versions", &call.engine.workflow_history(call.head.path("name"), call.head.page()?).await?))
+}
+
+pub(crate) async fn rollback(call: Call) -> Outcome {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Body {
+        to: u64,
+    }
+    let Body { to } = call.body_as()?;
+    reply(call.engine.describe_push(&call.engine.rollback(call.head.path("name"), to).await?).await?)
+}
+
 pub(crate) async fn delete(call: Call) -> Outcome {
     call.engine.delete_workflow(call.head.path("name")).await?;
     reply(Reply::new(json!({"name": call.head.path("name"), "deleted": true})))

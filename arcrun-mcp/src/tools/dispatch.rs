@@ -26,6 +26,7 @@ impl Call<'_> {
             "test_workflow" => self.test().await,
             "diff_workflow" => self.diff().await,
             "push_workflow" => self.push().await,
+            "pause_schedule" => self.pause_schedule().await,
             "delete_workflow" => self.delete_workflow().await,
             "run_workflow" => self.run().await,
             "get_execution_progress" => self.progress().await,

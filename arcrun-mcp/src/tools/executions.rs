@@ -1,8 +1,9 @@
 //! Running, following, resuming and retrying executions.
 
 use arcrun_core::internal::{IfGiven, Json, Kind, Reply};
-use arcrun_core::{ErrorKind, ExecutionFilter, Result, Resume, Retry, Run, Status};
+use arcrun_core::{Batch, ErrorKind, Result, Resume, Retry, Run, Status};
 
+use super::batches::filter_of;
 use super::call::Call;
 use crate::bounds;
 
@@ -19,6 +20,8 @@ impl Call<'_> {
             .run_request()?
             .once(self.arguments.flag("once"))
             .if_given(self.arguments.text("execution_id"), Run::id);
+        let labels = self.arguments.exact.get_or_null("labels");
+        let run = labels.members().fold(run, |run, (name, value)| run.label(name, value.as_text()));
         self.start_and_wait(run.if_given(self.arguments.text("idempotency_key"), Run::idempotency_key)).await
     }
 
@@ -48,7 +51,11 @@ impl Call<'_> {
     }
 
     pub(super) async fn retry(&self) -> Result<Reply> {
-        let retry = Retry::new(self.id()).if_given(self.arguments.text("yaml"), Retry::workflow);
+        let latest = self.arguments.flag("latest");
+        if let Some(filter) = self.all()? {
+            return self.run_batch(Batch::retry(filter).latest(latest), "retry").await;
+        }
+        let retry = Retry::new(self.id()).latest(latest).if_given(self.arguments.text("yaml"), Retry::workflow);
         if self.arguments.flag("dry_run") {
             let hint = "nothing has run; call arcrun_retry_execution without `dry_run` to do it";
             return Ok(Reply::new(self.engine.preview_retry(retry).await?).hinting([hint]));
@@ -61,6 +68,9 @@ impl Call<'_> {
     }
 
     pub(super) async fn cancel(&self) -> Result<Reply> {
+        if let Some(filter) = self.all()? {
+            return self.run_batch(Batch::cancel(filter), "cancel").await;
+        }
         self.engine.describe(&self.engine.cancel(self.id()).await?.into()).await
     }
 
@@ -70,26 +80,31 @@ impl Call<'_> {
             Some(result) => result?,
             None => self.engine.report(id).await?,
         };
-        let mut reply = self.engine.describe(&report).await?;
+        let details = self.arguments.flag("details");
+        let mut reply =
+            if details { self.engine.describe_in_full(&report).await? } else { self.engine.describe(&report).await? };
         let data = Json::of(&self.engine.progress(id).await?).with("status", Json::of(&report.status));
         let has_news = report.status != Status::Running || !report.pauses.is_empty() || !report.waiting_for.is_empty();
-        reply.data = if has_news { data.with("execution", reply.data) } else { data };
+        reply.data = if has_news || details { data.with("execution", reply.data) } else { data };
         Ok(reply)
     }
 
     pub(super) async fn trace(&self) -> Result<Reply> {
         let id = self.id();
         match self.arguments.text("path") {
-            Some(WHOLE) => bounds::in_parts(
-                self.engine.with_all_pauses(self.engine.report(id).await?).await?.to_json(),
-                self.cursor(),
-            ),
+            Some(WHOLE) => {
+                let report = self.engine.with_all_pauses(self.engine.report(id).await?).await?;
+                bounds::in_parts(self.engine.describe_in_full(&report).await?.data, self.cursor())
+            }
             Some(path) => bounds::in_parts(
                 Json::mapping([("steps", Json::of(&[self.engine.step(id, path).await?]))]),
                 self.cursor(),
             ),
             None => {
-                let page = bounds::page(self.cursor(), usize::MAX, |page| self.engine.trace(id, page)).await?;
+                let page = match self.arguments.flag("history") {
+                    true => bounds::page(self.cursor(), usize::MAX, |page| self.engine.trace_history(id, page)).await?,
+                    false => bounds::page(self.cursor(), usize::MAX, |page| self.engine.trace(id, page)).await?,
+                };
                 let is_partial = page.next_cursor.is_some() || page.rows.iter().any(|step| step.truncated);
                 let hint = is_partial.then_some("for one step whole, give arcrun_get_execution_trace its `path`");
                 Ok(Reply::list("steps", &page).hinting(hint))
@@ -98,9 +113,7 @@ impl Call<'_> {
     }
 
     pub(super) async fn recent_executions(&self) -> Result<Reply> {
-        let status = self.arguments.text("status").and_then(|status| status.parse().ok());
-        let filter = ExecutionFilter::new().if_given(status, ExecutionFilter::status);
-        let filter = filter.if_given(self.arguments.text("name"), ExecutionFilter::workflow);
+        let filter = filter_of(&self.arguments.exact)?;
         let page =
             bounds::page(self.cursor(), self.limit(20), |page| self.engine.executions(filter.clone(), page)).await?;
         let hint = (!page.rows.is_empty()).then_some("see an execution's result with arcrun_get_execution_progress");

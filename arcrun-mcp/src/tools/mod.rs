@@ -1,5 +1,6 @@
 //! The tools. They hold no rules: each calls the engine and says what to call next.
 
+mod batches;
 mod call;
 mod coordination;
 mod discover;

@@ -11,6 +11,9 @@ use crate::wording::call;
 
 impl Call<'_> {
     pub(super) async fn list_workflows(&self) -> Result<Reply> {
+        if self.arguments.flag("schedules") {
+            return Ok(Reply::list("schedules", &bounds::page_of(self.engine.schedules().await?, self.cursor())?));
+        }
         let page = bounds::page(self.cursor(), usize::MAX, |page| self.engine.workflows(page)).await?;
         let hint = match page.rows.is_empty() {
             true => "no workflow is stored yet; find one to start from with arcrun_search_examples",
@@ -21,6 +24,11 @@ impl Call<'_> {
 
     pub(super) async fn get_workflow(&self) -> Result<Reply> {
         let name = self.arguments.required("name");
+        if self.arguments.flag("history") {
+            let versions = bounds::page(self.cursor(), 50, |page| self.engine.workflow_history(name, page)).await?;
+            return Ok(Reply::list("versions", &versions)
+                .hinting(["to go back to one, give `rollback_to` to arcrun_push_workflow"]));
+        }
         let stored = match self.arguments.number("version") {
             Some(version) => self.engine.workflow_version(name, version).await?,
             None => self.engine.workflow(name).await?,
@@ -77,7 +85,19 @@ impl Call<'_> {
     }
 
     pub(super) async fn push(&self) -> Result<Reply> {
-        let yaml = self.arguments.required("yaml");
+        let yaml =
+            &match (self.arguments.text("yaml"), self.arguments.text("name"), self.arguments.number("rollback_to")) {
+                (Some(yaml), _, None) => yaml.into(),
+                (None, Some(name), Some(version)) => self.engine.workflow_version(name, version).await?.yaml,
+                _ => {
+                    let message = "arcrun_push_workflow needs `yaml`, or else `name` and `rollback_to`";
+                    return Err(Error::new(
+                        ErrorKind::Invalid,
+                        message,
+                        "call arcrun_push_workflow again with the whole text as `yaml`",
+                    ));
+                }
+            };
         if !self.arguments.flag("confirm") {
             match self.engine.diff(yaml).await {
                 Ok(diff)
@@ -92,7 +112,10 @@ impl Call<'_> {
                 _ => {}
             }
         }
-        let pushed = self.engine.push(yaml).await?;
+        let pushed = match self.arguments.number("rollback_to") {
+            Some(version) => self.engine.rollback(self.arguments.required("name"), version).await?,
+            None => self.engine.push(yaml).await?,
+        };
         if pushed.changed {
             self.notify_tools_changed().await;
         }
@@ -111,6 +134,16 @@ impl Call<'_> {
             .as_ref()
             .map(|_| "a POST to `webhook_path` on `arcrun serve` starts it with no key, so keep the path secret");
         Ok(self.engine.describe_push(&pushed).await?.hinting([run]).hinting(webhook).hinting(tool).hinting(schedule))
+    }
+
+    pub(super) async fn pause_schedule(&self) -> Result<Reply> {
+        let name = self.arguments.required("name");
+        let rows = if self.arguments.flag("resume") {
+            self.engine.resume_schedule(name).await
+        } else {
+            self.engine.pause_schedule(name).await
+        };
+        Ok(Reply::list("schedules", &rows?.into()))
     }
 
     pub(super) async fn delete_workflow(&self) -> Result<Reply> {

@@ -203,6 +203,16 @@ async fn entries_are_listed_newest_first(store: &dyn CheckpointStore) {
     assert_eq!(list(&|query| query.updated_before = Some(middle.updated_at - 60_000)).await, "");
     assert_eq!(list(&|query| query.updated_before = Some(middle.updated_at + 60_000)).await, "bac");
     assert_eq!(list(&|query| query.namespace += "-none").await, "");
+    assert_eq!(list(&|query| query.created_before = Some(middle.created_at + 60_000)).await, "bac");
+
+    let count = async |workflow, created| {
+        let counts = store.count("contract-list", workflow, created).await.unwrap();
+        [Status::Failed, Status::Paused, Status::Succeeded]
+            .map(|status| counts.iter().find(|(of, _)| *of == status).map_or(0, |(_, count)| *count))
+    };
+    let (before, after) = (middle.created_at - 60_000, middle.created_at + 60_000);
+    assert_eq!([count(None, before..after).await, count(Some("w"), 0..i64::MAX).await], [[2, 1, 0], [1, 1, 0]]);
+    assert_eq!([count(None, 0..before).await, count(Some("w"), after..i64::MAX).await], [[0; 3]; 2]);
 }
 
 async fn a_deleted_execution_leaves_nothing(store: &dyn CheckpointStore) {

@@ -1,13 +1,14 @@
 //! Journals, claims and inboxes in Redis.
 
 use std::cmp::Reverse;
+use std::ops;
 use std::time::Duration;
 
-use arcrun_core::async_trait;
 use arcrun_core::store::{
     CheckpointStore, Claim, Commit, Entry, EntryQuery, Key, Message, NewExecution, Offer, Range, Record, StoreError,
     StoreResult,
 };
+use arcrun_core::{Status, async_trait};
 use futures_util::future::try_join_all;
 use serde_json::Value;
 
@@ -39,13 +40,17 @@ impl CheckpointStore for RedisStore {
     }
 
     async fn list(&self, query: &EntryQuery) -> StoreResult<Vec<Entry>> {
+        // A second more, since the counter's clock may be another shard's.
+        let by_time =
+            query.created_before.map(|time| time.saturating_add(1_000).saturating_mul(1_000).max(0).unsigned_abs());
+        let before = query.before.into_iter().chain(by_time).min();
         let list = |shard| {
             let call = Call::new(&scripts::LIST, shard)
                 .with(&query.namespace)
                 .with_optional(query.status.map(|status| status.as_str()))
                 .with_optional(query.workflow.as_ref())
                 .with_optional(query.updated_before)
-                .with_optional(query.before)
+                .with_optional(before)
                 .with(query.limit);
             self.run(call, |reply| rows(reply, |row| read_entry(&query.namespace, row)))
         };
@@ -53,6 +58,22 @@ impl CheckpointStore for RedisStore {
         entries.sort_by_key(|entry| Reverse(entry.order));
         entries.truncate(query.limit);
         Ok(entries)
+    }
+
+    async fn count(
+        &self,
+        namespace: &str,
+        workflow: Option<&str>,
+        created: ops::Range<i64>,
+    ) -> StoreResult<Vec<(Status, u64)>> {
+        let [from, to] = [created.start, created.end].map(|time| time.saturating_mul(1_000));
+        let count = |shard| {
+            let call = Call::new(&scripts::COUNT, shard).with(namespace).with_optional(workflow).with(from).with(to);
+            self.run(call.with(&Status::ALL.map(Status::as_str)[..]), value::<Vec<u64>>)
+        };
+        let of_shards = try_join_all(self.shards().all().map(count)).await?;
+        let sum = |place: usize| of_shards.iter().filter_map(|counts| counts.get(place)).sum();
+        Ok(Status::ALL.into_iter().enumerate().map(|(place, status)| (status, sum(place))).collect())
     }
 
     async fn load(&self, key: &Key, incarnation: &str, range: Range) -> StoreResult<Vec<Record>> {

@@ -35,6 +35,7 @@ scripts! {
     DELETE: WRITES_EVEN_IF_FULL, "delete" in "execution", "journal";
     ENTRY: READS, "entry" in "execution", "entries";
     LIST: READS, "list" in "execution", "entries";
+    COUNT: READS, "count" in "execution", "entries";
     CLAIM: WRITES_EVEN_IF_FULL, "claim" in "execution", "claims";
     RENEW: WRITES_EVEN_IF_FULL, "renew" in "execution", "claims";
     RELEASE: WRITES_EVEN_IF_FULL, "release" in "execution", "claims";

@@ -1,6 +1,8 @@
 //! Journals, claims and inboxes in SQLite.
 
 use std::collections::BTreeSet;
+use std::ops;
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use arcrun_core::store::{
@@ -11,10 +13,10 @@ use arcrun_core::{Status, async_trait};
 use rusqlite::types::ToSql;
 use rusqlite::{Row, params};
 
-use super::compaction;
 use super::db::{Db, signed};
 use super::fault::Fault;
 use super::store::SqliteStore;
+use super::{backup, compaction};
 
 /// The places of one execution's records, less one.
 const LAST_POSITION: i64 = u32::MAX as i64;
@@ -75,17 +77,25 @@ impl CheckpointStore for SqliteStore {
             );
             let (status, updated_before) =
                 (query.status.map(|status| status.as_str()), query.updated_before.unwrap_or(i64::MAX));
-            let values: [&dyn ToSql; 6] = [
-                &query.namespace,
-                &query.workflow,
-                &status,
-                &updated_before,
-                &query.before.map_or(i64::MAX, signed),
-                &signed(query.limit),
-            ];
+            let before = query
+                .before
+                .map_or(i64::MAX, signed)
+                .min(query.created_before.map_or(Ok(i64::MAX), |time| db.first_row_from(time))?);
+            let values: [&dyn ToSql; 6] =
+                [&query.namespace, &query.workflow, &status, &updated_before, &before, &signed(query.limit)];
             db.all(&sql, values, |row| db.read_entry(row))
         })
         .await
+    }
+
+    async fn count(
+        &self,
+        namespace: &str,
+        workflow: Option<&str>,
+        created: ops::Range<i64>,
+    ) -> StoreResult<Vec<(Status, u64)>> {
+        let (namespace, workflow) = (namespace.to_owned(), workflow.map(String::from));
+        self.read(move |db| db.count(&namespace, workflow.as_deref(), created)).await
     }
 
     async fn load(&self, key: &Key, incarnation: &str, range: Range) -> StoreResult<Vec<Record>> {
@@ -201,10 +211,12 @@ impl CheckpointStore for SqliteStore {
     }
 
     async fn compact(&self) -> StoreResult<()> {
-        let path = self.path().to_owned();
-        let compacted =
-            tokio::task::spawn_blocking(move || compaction::compact(&path).map_err(|fault| fault.at(&path)));
-        compacted.await.unwrap_or_else(|stopped| Err(StoreError::Unavailable(format!("the compaction's {stopped}"))))
+        self.on_own_connection(compaction::compact).await
+    }
+
+    async fn back_up(&self, path: &Path) -> StoreResult<()> {
+        let copy = path.to_owned();
+        self.on_own_connection(move |store| backup::write(store, &copy)).await
     }
 
     async fn wait_for_messages(&self, claim: &Claim) -> StoreResult<()> {
@@ -220,6 +232,16 @@ impl CheckpointStore for SqliteStore {
 }
 
 impl SqliteStore {
+    /// For long work, which must hold up neither reads nor writes. `work` gets the file's path.
+    async fn on_own_connection(
+        &self,
+        work: impl FnOnce(&Path) -> Result<(), Fault> + Send + 'static,
+    ) -> StoreResult<()> {
+        let path = self.path().to_owned();
+        let done = tokio::task::spawn_blocking(move || work(&path).map_err(|fault| fault.at(&path)));
+        done.await.unwrap_or_else(|stopped| Err(StoreError::Unavailable(format!("the store's {stopped}"))))
+    }
+
     /// Writes only while the claim is the current one. `write` gets the execution's row and its journal's length.
     async fn write_fenced(
         &self,

@@ -1,9 +1,11 @@
 //! The SQLite store: one file, no set-up, shared by any number of processes on one machine.
 
+mod backup;
 mod blocks;
 mod checkpoints;
 mod compaction;
 mod connection_thread;
+mod counts;
 mod db;
 mod due;
 mod durability;

@@ -10,10 +10,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::child_ends::{child_launch, child_outcome, compile};
 use super::in_flight::CallResult;
+use super::pause_hook;
 use crate::base::budget::Account;
 use crate::base::json::Json;
-use crate::journal::{Child, ChildPauses, Defined, Event, Origin, Program, Reader, Summary};
-use crate::model::{Error, ErrorKind, Result, Status, step_key};
+use crate::journal::{Child, ChildPauses, Defined, Event, Origin, PauseHook, Program, Reader, Summary};
+use crate::model::{Error, ErrorKind, Result, Status, TraceParent, step_key};
 use crate::report::Report;
 use crate::runtime::cancel::cancel_of;
 use crate::runtime::{Handle, Initiator, Launch, Runtime, Within};
@@ -32,6 +33,8 @@ struct ChildCall<'a> {
     name: String,
     defined: Defined,
     is_cancelled: bool,
+    trace_parent: Option<TraceParent>,
+    on_pause: Option<PauseHook>,
 }
 
 pub(super) async fn run(
@@ -61,8 +64,21 @@ pub(super) async fn run(
         Within { call: Some(memory.clone()), ..runtime.within.clone() }
     };
     let runtime = &Runtime { within, ..runtime.clone() };
-    let call =
-        ChildCall { runtime, parent, program, child, parameters, name, defined, is_cancelled: call.cancels_child };
+    let trace_parent = runtime.trace_parent(parent, program, Some((&call.path, &call.attempt)));
+    let on_pause = pause_hook::of(runtime, parent, program).filter(|_| !child.detached);
+    let on_pause = on_pause.map(|hook| PauseHook { prefix: format!("{}{}/", hook.prefix, call.path), ..hook });
+    let call = ChildCall {
+        trace_parent,
+        on_pause,
+        runtime,
+        parent,
+        program,
+        child,
+        parameters,
+        name,
+        defined,
+        is_cancelled: call.cancels_child,
+    };
     while !cancellation.is_cancelled() && !runtime.process.shutdown.has_begun() {
         match call.attend(&cancellation).await {
             Ok(Some(outcome)) => return Ok(Some((outcome, Vec::new()))),
@@ -150,7 +166,8 @@ impl ChildCall<'_> {
 
     /// In a task of its own: this call is dropped if the parent's lease is lost, and nobody else may know of the child.
     async fn create(&self) -> Result<Handle> {
-        let launch = child_launch(self.runtime, self.parent, self.program, &self.child, &self.parameters).await?;
+        let mut launch = child_launch(self.runtime, self.parent, self.program, &self.child, &self.parameters).await?;
+        (launch.began.trace_parent, launch.began.on_pause) = (self.trace_parent, self.on_pause.clone().map(Box::new));
         let (runtime, launch) = (self.runtime.clone(), Launch { defined: self.defined.clone(), ..launch });
         let created = self.runtime.process.tasks.spawn(async move { runtime.launch(launch, Initiator::Engine).await });
         created.await.map_err(|stopped| {

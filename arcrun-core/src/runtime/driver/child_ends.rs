@@ -21,6 +21,7 @@ pub(super) async fn compile(runtime: &Runtime, parent: &Origin, program: &Progra
         Some(source) => Ok(Compiled {
             plan: source.compile()?,
             author: source.author,
+            version: source.version,
             children: sources
                 .reached_from(source.children.iter().map(String::as_str))
                 .into_iter()

@@ -1,12 +1,15 @@
 //! The part of a driver's turn that concerns other executions: events, limits, children and hooks.
 
-use futures_util::future::OptionFuture;
+use futures_util::future::{OptionFuture, try_join_all};
 
-use super::Driver;
 use super::hook::StoredHook;
-use crate::base::time::Millis;
+use super::{Driver, pause_hook};
+use crate::base::time::{self, Millis};
 use crate::journal::{Hook, Summary};
 use crate::model::{Format, Result};
+
+/// So many hooks of questions start together, and share their disk syncs.
+const HOOKS_AT_ONCE: usize = 64;
 
 impl Driver {
     /// Gives the scheduler what its latest decisions need from other executions: events, places and a hook.
@@ -15,6 +18,9 @@ impl Driver {
         if let Some(admission) = &mut self.admission {
             admission.notice(self.scheduler.entries());
             Box::pin(admission.admit(&mut self.scheduler)).await?;
+        }
+        while !self.scheduler.state().activity.unannounced().is_empty() && !self.runtime.process.shutdown.has_begun() {
+            Box::pin(self.announce_questions()).await?;
         }
         match self.scheduler.due_hook().cloned() {
             Some(hook) => Box::pin(self.end_with_hook(hook)).await,
@@ -44,6 +50,18 @@ impl Driver {
     pub(super) async fn look_for_events(&mut self) -> Result<()> {
         if self.watches.has_work() {
             Box::pin(self.watches.look(&self.runtime, &mut self.scheduler)).await?;
+        }
+        Ok(())
+    }
+
+    async fn announce_questions(&mut self) -> Result<()> {
+        self.act().await?;
+        self.commit().await?;
+        let state = self.scheduler.state();
+        let steps: Vec<_> = state.activity.unannounced().iter().take(HOOKS_AT_ONCE).cloned().collect();
+        let started = try_join_all(steps.iter().map(|step| pause_hook::start(&self.runtime, state, step))).await?;
+        for (step, (hook_id, warning)) in steps.iter().zip(started) {
+            self.scheduler.at(time::now()).announced(step, hook_id, warning);
         }
         Ok(())
     }

@@ -2,13 +2,13 @@
 //!
 //! It is stored before its parent's end, under an id that follows from the parent. So no crash loses it or starts it twice.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::base::json::Json;
 use crate::base::{digest, time};
 use crate::catalog::{Compiled, Workflow};
 use crate::journal::{Began, Defined, Ending, Hook};
-use crate::model::{Author, ErrorKind, Result, Warning};
+use crate::model::{Author, Error, ErrorKind, Result, Warning};
 use crate::runtime::sessions::Created;
 use crate::runtime::{Initiator, Launch, Runtime, Within};
 use crate::scheduler::Scheduler;
@@ -31,28 +31,24 @@ impl StoredHook {
             if runtime.store.find(&id).await?.is_some() {
                 return Ok(None);
             }
-            let first = launch(&runtime, state, &scheduler.outcome().0, &hook, &id)
-                .await?
-                .first_state(time::now(), &runtime.process.budget)?;
+            let Ending { status, error, failures, .. } = scheduler.outcome().0;
+            let input = json!({
+                "execution_id": state.origin.id,
+                "workflow": state.graph().name,
+                "status": status,
+                "error": error,
+                "failures": failures,
+                "labels": state.origin.began.labels,
+            });
+            let author = if hook.is_default { Author::Person } else { state.program.sources.workflow.author };
+            let compiled = compile(&runtime, &hook.workflow, author).await?;
+            let first =
+                launch(&runtime, state, &id, compiled, &input).first_state(time::now(), &runtime.process.budget)?;
             runtime.store_new(first, Initiator::Engine, true).await.map(Some)
         };
         let (stored, warning) = match created.await {
             Ok(created) => (Some(Self { runtime, id, created }), None),
-            Err(error)
-                if matches!(error.kind(), ErrorKind::StoreUnavailable | ErrorKind::Conflict | ErrorKind::Internal) =>
-            {
-                return Err(error);
-            }
-            Err(error) => {
-                let next = if error.kind() == ErrorKind::NotFound { "push it" } else { "fix that" };
-                let message = format!(
-                    "the hook `{}` did not run: {}; {next} before the next failure",
-                    hook.workflow,
-                    error.message()
-                );
-                tracing::error!(cause = message, "the hook cannot start");
-                (None, Some(Warning::new("hook_not_run", message)))
-            }
+            Err(error) => (None, Some(as_warning(error, &hook.workflow, "failure")?)),
         };
         scheduler.at(time::now()).end_after_hook(stored.as_ref().map(|stored| stored.id.clone()), warning);
         Ok(stored)
@@ -70,20 +66,25 @@ impl StoredHook {
     }
 }
 
-async fn launch(runtime: &Runtime, state: &State, ending: &Ending, hook: &Hook, id: &str) -> Result<Launch> {
-    let compiled = runtime.catalog().compile_for_run(&Workflow::named(&hook.workflow), false, Author::Agent).await?;
-    let author =
-        if hook.is_default { compiled.author } else { compiled.author.min(state.program.sources.workflow.author) };
-    let Ending { status, error, failures, .. } = ending;
-    let input = json!({
-        "execution_id": state.origin.id, "workflow": state.graph().name, "status": status, "error": error, "failures": failures, "labels": {},
-    });
-    let began = Began { unattended: false, ..state.origin.began_of_child(true) };
-    Ok(Launch {
-        id: id.into(),
-        compiled: Compiled { author, ..compiled },
-        input: Some(Json::of(&input)),
-        began,
-        defined: Defined::default(),
-    })
+/// It runs with no more trust than `author` has.
+pub(super) async fn compile(runtime: &Runtime, name: &str, author: Author) -> Result<Compiled> {
+    let compiled = runtime.catalog().compile_for_run(&Workflow::named(name), false, Author::Agent).await?;
+    Ok(Compiled { author: compiled.author.min(author), ..compiled })
+}
+
+pub(super) fn launch(runtime: &Runtime, parent: &State, id: &str, compiled: Compiled, input: &Value) -> Launch {
+    let trace_parent = runtime.trace_parent(&parent.origin, &parent.program, None);
+    let began = Began { unattended: false, is_hook: true, trace_parent, ..parent.origin.began_of_child(true) };
+    Launch { id: id.into(), compiled, input: Some(Json::of(input)), began, defined: Defined::default() }
+}
+
+/// A hook that cannot run does not stop its parent. A fault that may pass does, so that the hook is tried again.
+pub(super) fn as_warning(error: Error, hook: &str, occasion: &str) -> Result<Warning> {
+    if matches!(error.kind(), ErrorKind::StoreUnavailable | ErrorKind::Conflict | ErrorKind::Internal) {
+        return Err(error);
+    }
+    let next = if error.kind() == ErrorKind::NotFound { "push it" } else { "fix that" };
+    let message = format!("the hook `{hook}` did not run: {}; {next} before the next {occasion}", error.message());
+    tracing::error!(cause = message, "the hook cannot start");
+    Ok(Warning::new("hook_not_run", message))
 }

@@ -51,6 +51,7 @@ pub(crate) async fn invoke(
         None => runtime.catalog().component(&origin.id, binding).await?,
     };
     let identity = StepIdentity {
+        trace_parent: runtime.trace_parent(origin, program, Some((&call.path, &call.attempt))),
         execution_id: origin.id.clone(),
         incarnation: origin.incarnation.clone(),
         folder: origin.folder.clone(),
@@ -88,7 +89,12 @@ pub(crate) async fn invoke(
         found.iter().flatten().for_each(|credential| step.mask(name, credential.expose()));
         credentials.insert(name.as_str(), found);
     }
-    let parameters = unseal(call.parameters, &credentials, component.contract(), &step);
+    let parameters = match (unseal(call.parameters, &credentials, component.contract(), &step), &origin.began.link) {
+        (Ok(parameters), Some(link)) if !node.is_pure() => {
+            Box::pin(runtime.fill_in_link(link, parameters, &step)).await?
+        }
+        (parameters, _) => parameters,
+    };
     let parameters = match call.history {
         Some(history) => parameters.map(|parameters| parameters.with(HISTORY, history)),
         None => parameters,
@@ -182,6 +188,7 @@ pub(crate) fn standalone_step(
         started_by: caller.author,
         client: caller.client_info.client.clone(),
         scheduled_at: None,
+        trace_parent: None,
         trust,
         left_out: Vec::new(),
         needed_keys: Default::default(),

@@ -13,6 +13,7 @@ mod functions;
 mod hook;
 mod in_flight;
 mod invoke;
+mod pause_hook;
 mod pending_commit;
 mod watches;
 
@@ -35,6 +36,7 @@ use crate::base::time::{self, Millis};
 use crate::journal::{Event, InboxMessage, Reader, Seq};
 use crate::model::{Error, ErrorKind, FileValue, Format, Progress, Result, Status, StepPath};
 use crate::replay::snapshots;
+use crate::runtime::spans::OpenSpans;
 use crate::runtime::{Initiator, Lease, Runtime, Within};
 use crate::scheduler::{Call, Command, Outcome, PreviousResults, Scheduler, call_bytes};
 use crate::state::State;
@@ -97,6 +99,8 @@ pub(crate) struct Driver {
     snapshot_at: Seq,
     /// `None` with no sink to hear.
     announcer: Option<Announcer>,
+    /// `None` unless the execution is traced.
+    spans: Option<Box<OpenSpans>>,
     memory: Share,
     /// For the call that the scheduler had no room for. It is empty until the budget has that room.
     next_call: Option<Share>,
@@ -113,7 +117,9 @@ impl Driver {
             Within { workflow: Some(state.graph().name.as_str().into()), call: None, ..runtime.within.clone() };
         let (runtime, (previous, reader)) = (Arc::new(Runtime { within, ..runtime.with_retries() }), previous.unzip());
         let (notes_sender, live_notes) = mpsc::unbounded_channel();
+        let announces = pause_hook::of(&runtime, &state.origin, &state.program).is_some();
         let mut driver = Self {
+            spans: OpenSpans::new(&runtime, &state),
             admission: Admission::new(&runtime, &state, lease.token())?,
             watches: Watches::default(),
             functions: Default::default(),
@@ -130,7 +136,8 @@ impl Driver {
                 previous.unwrap_or_default(),
                 runtime.process.budget.ceiling(),
                 runtime.process.on_failure.clone(),
-            ),
+            )
+            .announcing(announces),
             next_call: None,
             returned: Vec::new(),
             lease,
@@ -316,11 +323,15 @@ impl Driver {
         }
         let began = Instant::now();
         self.lease.commit(commit).await.map_err(|fault| self.fault(fault))?;
-        self.runtime.count_commit(began.elapsed(), &entries);
+        self.runtime.count_commit(&state.graph().name, began.elapsed(), &entries);
         self.progress.send_replace(state.progress());
         self.watches.remove_closed(&self.runtime, state);
         if let Some(announcer) = &mut self.announcer {
             announcer.announce(&self.runtime, state, &entries);
+        }
+        if let Some(spans) = &mut self.spans {
+            // A trace with a gap is no reason to stop.
+            let _ = Box::pin(spans.export(&self.runtime, state, &entries)).await;
         }
         if let Some(progress) = self.runtime.within.first_progress.as_ref().filter(|token| !token.is_cancelled())
             && entries.iter().any(|entry| {

@@ -99,6 +99,8 @@ pub(crate) fn commit_of(state: &State, from: Seq, records: Vec<Record>) -> Commi
         incomplete_children: Some(state.incomplete_children()).filter(|count| *count > 0),
         held_bytes: Some(state.held_bytes()).filter(|bytes| *bytes >= NOTABLE_BYTES),
         is_skipped: state.ended.as_ref().is_some_and(|(ending, _)| ending.is_skipped),
+        has_labels: !state.origin.began.labels.is_empty(),
+        questions: state.activity.has_pauses().then(|| state.activity.question_count()),
         format: state.format,
     }
     .encode(state.length);

@@ -37,3 +37,12 @@ local function list()
   end
   return entries
 end
+
+-- An order is the time of creation in microseconds, so the listings are by time too.
+local function count()
+  local space, workflow, from, to, counts = shard .. part(take()), take_optional(), take(), take(), {}
+  while has_arguments() do
+    counts[#counts + 1] = call('ZCOUNT', listing(space, take(), workflow), from, '(' .. to)
+  end
+  return counts
+end
