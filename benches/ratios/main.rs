@@ -3,6 +3,7 @@
 //! Arguments are `--no-peers`, and the names of the only rows to measure.
 
 mod bounds;
+mod console;
 mod coordination;
 mod costs;
 mod files;
@@ -51,6 +52,7 @@ async fn main() -> Result<()> {
         ("signal", coordination::signal().boxed_local()),
         ("function", functions::function().boxed_local()),
         ("agent", functions::agent().boxed_local()),
+        ("console", console::console().boxed_local()),
         ("json", load::json().boxed_local()),
         ("fair", load::fair().boxed_local()),
         ("soak", load::soak().boxed_local()),

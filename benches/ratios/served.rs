@@ -27,7 +27,11 @@ pub struct Tenant {
 impl Served {
     /// On `sync=normal`, where the disk would not hide the engine's own costs.
     pub async fn start() -> Result<Self> {
-        let folder = scratch()?;
+        Self::start_in(scratch()?).await
+    }
+
+    /// On the folder's `runs.db`.
+    pub async fn start_in(folder: TempDir) -> Result<Self> {
         let store = format!("sqlite://{}?sync=normal", folder.path().join("runs.db").display());
         let config = json!({"store": store, "allow_net": ["127.0.0.1"], "http": {"requests_per_second": 100_000}});
         std::fs::write(folder.path().join("config.yaml"), config.to_string())?;
@@ -47,7 +51,11 @@ impl Served {
     pub fn tenant(&self, namespace: &str) -> Result<Tenant> {
         let said = stdout_of(arcrun(&self.folder)?.args(["--json", "--namespace", namespace, "key", "create"]))?;
         let key = said.parse::<Value>()?["data"]["key"].as_str().context("no key was made")?.into();
-        Ok(Tenant { client: reqwest::Client::builder().no_proxy().build()?, url: self.url.clone(), key })
+        Ok(Tenant {
+            client: reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build()?,
+            url: self.url.clone(),
+            key,
+        })
     }
 
     pub fn resident_mib(&self) -> Result<f64> {
@@ -72,6 +80,19 @@ fn arcrun(folder: &TempDir) -> Result<Command> {
 impl Tenant {
     pub async fn get(&self, path: &str) -> Result<Value> {
         self.send(self.client.get(format!("{}{path}", self.url))).await
+    }
+
+    /// Gives the cookie of the console.
+    pub async fn sign_in(&self) -> Result<String> {
+        let request = self.client.post(format!("{}/ui/sign-in", self.url)).header("origin", &self.url);
+        let reply = request.body(format!("key={}", self.key)).send().await?;
+        let cookie = reply.headers().get("set-cookie").context("the sign-in was refused")?.to_str()?;
+        Ok(cookie.split(';').next().unwrap_or_default().into())
+    }
+
+    pub async fn page(&self, cookie: &str, address: &str) -> Result<String> {
+        let reply = self.client.get(format!("{}/ui/{address}", self.url)).header("cookie", cookie).send().await?;
+        Ok(reply.error_for_status()?.text().await?)
     }
 
     pub async fn post(&self, path: &str, body: Value) -> Result<Value> {

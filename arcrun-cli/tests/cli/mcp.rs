@@ -81,6 +81,7 @@ fn every_tool_is_described_plainly_and_does_its_job() {
     assert_eq!(agent.data("list_recent_executions", named.clone())["executions"][0]["status"], "succeeded");
     assert_eq!(agent.data("kbdb_search", json!({"query": "oolong"}))["blocks"][0]["id"], block["id"]);
     assert_eq!(agent.data("kbdb_get_block", block)["content"], "3 pots of oolong");
+    assert!(agent.call("pause_schedule", named.clone()).to_string().contains("has no schedule"));
     assert_eq!(agent.data("delete_workflow", named)["deleted"], false);
     assert_eq!(agent.data("delete_workflow", json!({"name": "asking", "confirm": true}))["deleted"], true);
 
@@ -110,7 +111,7 @@ fn every_tool_is_described_plainly_and_does_its_job() {
     assert_eq!(agent.data("publish_skill", skill("tea"))["approved"], false);
     sandbox.json("skills --approve tea", 0);
     assert_eq!(agent.data("get_skill", json!({"slug": "skill-tea"}))["approved"], true);
-    assert_eq!(agent.data("list_skills", none())["skills"].as_array().unwrap().len(), 10);
+    assert_eq!(agent.data("list_skills", none())["skills"].as_array().unwrap().len(), 11);
     let feedback = agent
         .data("report_feedback", json!({"issue_type": "success_story", "description": "It worked.", "skill": "tea"}));
     let counted = agent.data("get_skill", json!({"slug": "tea"}));

@@ -44,7 +44,7 @@ impl Reports<'_> {
                 let (mut records, end) = (reader.entries(start + 1), starts.get(generation + 1));
                 while let Some(record) = records.next().await?.filter(|record| Some(&record.seq) != end) {
                     tracer.feed(&record).ok_or_else(|| Reader::damaged(record.seq))?;
-                    if record.seq % LOOK_EVERY == 0 && tracer.has_all_rows() && tracer.open_rows().is_empty() {
+                    if record.seq % LOOK_EVERY == 0 && tracer.has_all_rows() && tracer.have_attempts_ended() {
                         break;
                     }
                 }

@@ -81,6 +81,11 @@ impl Tracer {
         }
     }
 
+    /// A step's loop may go on after that.
+    pub fn have_attempts_ended(&self) -> bool {
+        self.rows.iter().all(|(_, row)| !matches!(row.status, StepStatus::Running | StepStatus::Paused))
+    }
+
     pub fn open_rows(&self) -> OpenRows {
         let steps = self.rows.iter().filter_map(|(_, row)| self.state.step(&StepPath::parse(&row.path)?));
         steps

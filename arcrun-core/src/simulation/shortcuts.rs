@@ -29,7 +29,8 @@ pub(super) fn check_kept(store: &Store, kept: &State) -> Checked {
 /// Reads as a process does that has only the snapshots.
 pub(super) fn check_reads(store: &Store, entry: &Entry) -> Checked {
     let (kept, budget) = (KeptStates::new(usize::MAX), Budget::new(budget::DEFAULT_BYTES));
-    let (reports, (first, entries)) = (Reports { outlines: &Default::default(), store, kept: &kept, budget: &budget }, journal(store, entry));
+    let (reports, (first, entries)) =
+        (Reports { outlines: &Default::default(), store, kept: &kept, budget: &budget }, journal(store, entry));
     let mut whole = Tracer::new(first, Rows::Previews(0..u64::MAX), usize::MAX);
     entries.iter().for_each(|entry| _ = whole.feed(entry));
     let read: Arc<State> = at_once(reports.state(entry)).unwrap();

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers of tests")]
 
+mod batches;
 mod budget;
 mod children;
 mod crashes;
@@ -22,10 +23,12 @@ mod hooks;
 mod ids;
 mod inconsistent_journals;
 mod keys;
+mod labels;
 mod library;
 mod limits;
 mod once;
 mod outages;
+mod pause_hooks;
 mod pauses;
 mod policies;
 mod retry;

@@ -230,6 +230,26 @@ async fn a_worker_keeps_a_result_until_the_disk_has_room_for_it() {
 }
 
 #[tokio::test]
+async fn the_ticks_of_a_paused_time_are_not_caught_up() {
+    let world = World::new();
+    let (engine, day) = (world.engine(), json!({"day": "{{tick.local_date}}"}));
+    push_in_2020(&world, json!({"catch_up": "all", "timezone": "Asia/Taipei"}), day).await;
+    let paused = json!(engine.pause_schedule("w").await.unwrap());
+    assert_fits(&json!([{"paused": true, "next_tick": null, "timezone": "Asia/Taipei"}]), &paused, "");
+    assert_eq!(engine.for_agent().resume_schedule("w").await.unwrap_err().kind(), ErrorKind::Forbidden);
+    assert!(engine.resume_schedule("w").await.unwrap()[0].next_tick.as_ref().unwrap().contains("-12-31T16:00"));
+    let resumed_in_2024 =
+        "UPDATE blocks SET content = json_set(content, '$.at', 1720000000000) WHERE kind LIKE '%pause%'";
+    assert_eq!(world.sql().execute(resumed_in_2024, []).unwrap(), 1);
+    let engine = schedule_once(&world).await;
+    assert_eq!(
+        world.calls.all().iter().map(|call| call.parameters["day"].to_string()).min().unwrap(),
+        "\"2025-01-01\""
+    );
+    assert_eq!(engine.schedules().await.unwrap()[0].last_status, Some(Status::Succeeded));
+}
+
+#[tokio::test]
 async fn a_tick_does_not_run_again_after_a_prune() {
     let world = World::new();
     push_in_2020(&world, json!({"catch_up": "all"}), json!({})).await;

@@ -28,27 +28,7 @@ pub(super) async fn show(visit: Visit) -> Result<Shown> {
         Some(path) => Some(step::panel(&visit, visit.query.get("of").unwrap_or(id), path).await),
         None => None,
     };
-    let body = html! {
-        (header(&visit, &report, &details, &hints))
-        (outcome(&visit, &report))
-        (waits(&visit, &report, steps.as_ref().map(|steps| &steps.timeline), &hints))
-        @match &steps {
-            None => div.card.empty role="status" data-load=(visit.query.with("wait", "1").to("execution")) {
-                span.mark.running { (icon("running")) }
-                h2 { "Reading its steps…" }
-                p.muted { "This execution is long. " a href=(visit.query.with("wait", "1").to("execution")) { "Wait for it" } "." }
-            },
-            Some(steps) => {
-                section #graph.card { h2.title { "Graph" } (graph::of_execution(&steps.timeline, &steps.query)) }
-                div #steps.split.has-panel[panel.is_some()] {
-                    section.card {
-                        h2.title { "Timeline" a.end href=(own.to("attempts")) { "Every attempt" } }
-                        (timeline::draw(steps, report.status.is_finished()))
-                    }
-                    @if let Some(panel) = &panel { (panel) }
-                }
-            },
-        }
+    let values = html! {
         div #values.columns {
             section.card { h2.title { "Input" } div.padded { (values::value(&input, Some(&own.with("part", "input").to("value")))) } }
             @if report.status == Status::Succeeded {
@@ -58,6 +38,31 @@ pub(super) async fn show(visit: Visit) -> Result<Shown> {
                 }
             }
         }
+    };
+    let body = html! {
+            (header(&visit, &report, &details, &hints))
+            (outcome(&visit, &report))
+            (waits(&visit, &report, steps.as_ref().map(|steps| &steps.timeline), &hints))
+            @match &steps {
+                None => div.card.empty role="status" data-load=(visit.query.with("wait", "1").to("execution")) {
+                    span.mark.running { (icon("running")) }
+                    h2 { "Reading its steps…" }
+                    p.muted { "This execution is long. " a href=(visit.query.with("wait", "1").to("execution")) { "Wait for it" } "." }
+                },
+                Some(steps) => {
+                    section #graph.card { h2.title { "Graph" } (graph::of_execution(&steps.timeline, &steps.query)) }
+                    div #steps.split.has-panel[panel.is_some()] {
+                        div.stack {
+                            section.card {
+                                h2.title { "Timeline" a.end href=(own.to("attempts")) { "Every attempt" } }
+                                (timeline::draw(steps, report.status.is_finished()))
+                            }
+                            (values)
+                        }
+                        @if let Some(panel) = &panel { (panel) }
+                    }
+                },
+            }
     };
     // Its children move without it.
     let watch = if report.status.is_finished() { own } else { own.with("all", "1") };
@@ -132,6 +137,7 @@ fn outcome(visit: &Visit, report: &Report) -> Markup {
                     }
                     @for failure in report.failures.iter().take(LISTED_FAILURES) {
                         p { (step_link(&failure.path)) " " (words(&cut(&failure.error, 300))) }
+                        @if let Some(detail) = &failure.detail { p.muted.mono.clipped { (cut(detail, 300)) } }
                     }
                     @if report.failure_count > LISTED_FAILURES as u64 { p.muted { "The timeline lists failed items first." } }
                     @if report.undone_count > 0 {

@@ -41,7 +41,7 @@ pub(super) async fn list(visit: Visit) -> Result<Shown> {
     );
     let body = html! {
         (heading("Executions", "Every run in this namespace, newest first.", html! {
-            @if visit.can_act() && !workflows.rows.is_empty() { a.button href="workflows" { (icon("run")) "Run a workflow" } }
+            @if visit.can_act() && !workflows.rows.is_empty() { a.button.unless-narrow href="workflows" { (icon("run")) "Run a workflow" } }
         }))
         (filter_bar(&filters, names))
         div.card {
@@ -158,7 +158,9 @@ fn row(row: &ExecutionRow, can_act: bool) -> Markup {
                 a.whole href=(address("execution", "id", id)) title=(row.workflow) data-row { (row.workflow) }
                 div.line {
                     span.mono.muted title=(id) { (cut(id, 32)) }
-                    @if row.parent_id.is_some() { span.tag { "child" } }
+                    @if let Some(parent) = &row.parent_id {
+                        a.chip href=(address("execution", "id", parent)) { span.muted { "child of" } (cut(parent, 16)) }
+                    }
                     (labels(&row.labels))
                 }
             }

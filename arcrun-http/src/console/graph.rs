@@ -16,6 +16,8 @@ use super::query::Query;
 const MOST_NODES: usize = 150;
 const NODE_HEIGHT: f64 = 46.0;
 const MARGIN: f64 = 16.0;
+/// How wide the part of a gap is in which an edge changes its height. Its label stands on the rest.
+const CURVE: f64 = 36.0;
 /// About how wide a letter of a node's name is, and one of an edge's label.
 const LETTERS: [f64; 2] = [7.3, 6.2];
 const LONGEST_NAME: usize = 22;
@@ -96,27 +98,31 @@ fn draw(sketch: &Sketch, standing: impl Fn(usize) -> Standing) -> Markup {
         })
         .collect();
     let layers = slots.iter().map(|slot| slot.layer + 1).max().unwrap_or(0);
-    let (mut widths, mut gaps) = (vec![0.0_f64; layers], vec![36.0_f64; layers]);
+    let (mut widths, mut gaps) = (vec![0.0_f64; layers], vec![CURVE + 6.0; layers]);
     for (slot, ((_, name), (_, below), ..)) in slots.iter().zip(&nodes) {
         widths[slot.layer] =
             widths[slot.layer].max(*name as f64 * LETTERS[0] + 50.0).max(*below as f64 * LETTERS[1] + 46.0);
     }
-    for ((source, _), ((_, letters), _)) in ends.iter().zip(&labels) {
-        gaps[slots[*source].layer] = gaps[slots[*source].layer].max(*letters as f64 * LETTERS[1] + 28.0);
+    for (route, ((_, letters), _)) in routes.iter().zip(&labels) {
+        let layer = slots[route[0]].layer;
+        gaps[layer] = gaps[layer].max(*letters as f64 * LETTERS[1] + CURVE + 14.0);
     }
     let left = |layer: usize| MARGIN + widths[..layer].iter().chain(&gaps[..layer]).sum::<f64>();
     let right = |layer: usize| left(layer) + widths[layer];
     let middle = |slot: usize| MARGIN / 2.0 + slots[slot].y;
-    let mut drawn = HashSet::new();
+    // Edges that leave one node part at once. A lone edge curves last, since it may meet others there.
+    let curves_first = |slot: usize| slots[slot].after.len() > 1;
+    let (mut drawn, mut labelled) = (HashSet::new(), HashSet::new());
     let mut line = |route: &[usize], kind| {
         let mut path = String::new();
         // Where edges share their bends, one line is enough.
         for pair in route.windows(2).take_while(|pair| drawn.insert((pair[0], pair[1], kind))) {
             let (from, to) = (right(slots[pair[0]].layer), left(slots[pair[1]].layer));
-            let (bend, [y1, y2]) = (from.midpoint(to), [pair[0], pair[1]].map(middle));
+            let start = if curves_first(pair[0]) { from } else { to - CURVE - 6.0 };
+            let (bend, [y1, y2]) = (start + CURVE / 2.0, [pair[0], pair[1]].map(middle));
             let end = if pair[1] < nodes.len() { to - 2.0 } else { right(slots[pair[1]].layer) };
-            let _ =
-                write!(path, "M{from:.0} {y1:.0}C{bend:.0} {y1:.0} {bend:.0} {y2:.0} {:.0} {y2:.0}H{end:.0}", to - 6.0);
+            let curve = format!("C{bend:.0} {y1:.0} {bend:.0} {y2:.0} {:.0} {y2:.0}", start + CURVE);
+            let _ = write!(path, "M{from:.0} {y1:.0}H{start:.0}{curve}H{end:.0}");
         }
         path
     };
@@ -125,30 +131,31 @@ fn draw(sketch: &Sketch, standing: impl Fn(usize) -> Standing) -> Markup {
         (0..slots.len()).map(middle).fold(0.0, f64::max) + NODE_HEIGHT / 2.0 + MARGIN,
     );
     html! {
-        div.graph tabindex="0" role="group" aria-label="The graph" {
-            svg width=(format!("{width:.0}")) height=(format!("{height:.0}")) {
-                @for (edge, route) in sketch.edges.iter().zip(&routes) { path class={ "edge " (edge.kind) } d=(line(route, edge.kind)) {} }
-                @for target in ends.iter().map(|(_, target)| *target).collect::<std::collections::BTreeSet<_>>() {
-                    path.arrow d=(format!("M{:.0} {:.0}l-7-4v8z", left(slots[target].layer), middle(target))) {}
-                }
-                @for (route, ((label, _), whole)) in routes.iter().zip(&labels).filter(|(_, (_, whole))| !whole.is_empty()) {
-                    @let layer = slots[route[0]].layer;
-                    text.label x=(format!("{:.0}", right(layer) + gaps[layer] / 2.0 - 2.0))
-                        y=(format!("{:.0}", middle(route[0]).midpoint(middle(route[1])) - 6.0)) { title { (whole) } (label) }
-                }
-                @for (id, ((name, _), (below, _), status, address)) in nodes.iter().enumerate() {
-                    @let (layer, status) = (slots[id].layer, status.map_or("idle".into(), |status| status.to_string()));
-                    a class={ "node " (status) } href=[address] data-node=(sketch.nodes[id].0) {
-                        g transform=(format!("translate({:.0} {:.0})", left(layer), middle(id) - NODE_HEIGHT / 2.0)) {
-                            title { (sketch.nodes[id].0) " (" (sketch.nodes[id].1) ")" @if status != "idle" { ": " (status) } }
-                            rect width=(format!("{:.0}", widths[layer])) height=(NODE_HEIGHT) rx="8" {}
-                            use.icon href={ "#i-" (status) } x="11" y="15" width="16" height="16" {}
-                            text x="35" y="20" { (name) }
-                            text.below x="35" y="35" { (below) }
+            div.graph tabindex="0" role="group" aria-label="The graph" {
+                svg width=(format!("{width:.0}")) height=(format!("{height:.0}")) {
+                    @for (edge, route) in sketch.edges.iter().zip(&routes) { path class={ "edge " (edge.kind) } d=(line(route, edge.kind)) {} }
+                    @for target in ends.iter().map(|(_, target)| *target).collect::<std::collections::BTreeSet<_>>() {
+                        path.arrow d=(format!("M{:.0} {:.0}l-7-4v8z", left(slots[target].layer), middle(target))) {}
+                    }
+                    @for (route, ((label, _), whole)) in routes.iter().zip(&labels).filter(|(_, (_, whole))| !whole.is_empty()) {
+                        @let (layer, beside) = (slots[route[0]].layer, route[usize::from(curves_first(route[0]))]);
+                        @let x = right(layer) + (gaps[layer] - 6.0 + if beside == route[0] { 6.0 - CURVE } else { CURVE - 6.0 }) / 2.0;
+                        @let y = middle(beside) + if labelled.insert((layer, beside)) { -6.0 } else { 13.0 };
+                        text.label x=(format!("{x:.0}")) y=(format!("{y:.0}")) { title { (whole) } (label) }
+    }
+                    @for (id, ((name, _), (below, _), status, address)) in nodes.iter().enumerate() {
+                        @let (layer, status) = (slots[id].layer, status.map_or("idle".into(), |status| status.to_string()));
+                        a class={ "node " (status) } href=[address] data-node=(sketch.nodes[id].0) {
+                            g transform=(format!("translate({:.0} {:.0})", left(layer), middle(id) - NODE_HEIGHT / 2.0)) {
+                                title { (sketch.nodes[id].0) " (" (sketch.nodes[id].1) ")" @if status != "idle" { ": " (status) } }
+                                rect width=(format!("{:.0}", widths[layer])) height=(NODE_HEIGHT) rx="8" {}
+                                use.icon href={ "#i-" (status) } x="11" y="15" width="16" height="16" {}
+                                text x="35" y="20" { (name) }
+                                text.below x="35" y="35" { (below) }
+                            }
                         }
                     }
                 }
             }
         }
-    }
 }

@@ -14,7 +14,7 @@ pub(super) struct Slot {
     /// Of its middle.
     pub y: f64,
     before: Vec<usize>,
-    after: Vec<usize>,
+    pub after: Vec<usize>,
 }
 
 pub(super) struct Layout {

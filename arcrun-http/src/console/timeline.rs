@@ -124,11 +124,10 @@ impl Drawing<'_> {
             query.get("step") == Some(&row.path) && query.get("of").unwrap_or(&self.steps.id) == place.execution_id;
         let chosen = query.without(&["of"]).with("step", &row.path);
         let chosen = if place.prefix.is_empty() { chosen } else { chosen.with("of", place.execution_id) };
-        let whole = row
-            .attempts
-            .first()
-            .zip(row.attempts.last())
-            .map(|(first, last)| last.end.unwrap_or(self.end) - first.start);
+        let spans = || row.attempts.iter().copied().chain(row.items.as_ref().and_then(|items| items.span));
+        let (start, end) =
+            (spans().map(|span| span.start).min(), spans().map(|span| span.end.unwrap_or(self.end)).max());
+        let whole = start.zip(end).map(|(start, end)| end - start);
         let below = Place { depth: place.depth + 1, ..place };
         html! {
             div class={ "step depth-" (place.depth.min(DEEPEST_INDENT)) } id={ "step-" (path) } aria-current=[is_chosen.then_some("true")] {

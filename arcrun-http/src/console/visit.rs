@@ -13,7 +13,7 @@ use crate::call::invalid;
 use crate::limits::MemoryPermit;
 
 /// A filter that no index serves looks at this many executions for one page, and then offers to look further.
-const MOST_SCANNED: usize = 10_000;
+const MOST_SCANNED: usize = 3_000;
 
 pub(super) struct Visit {
     pub app: Arc<App>,

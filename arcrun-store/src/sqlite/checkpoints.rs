@@ -159,11 +159,12 @@ impl CheckpointStore for SqliteStore {
         let namespace = namespace.to_owned();
         self.read(move |db| {
             let is_free = "+namespace = ?1 AND needs IS NOT NULL AND (owner IS NULL OR lease_until <= ?2)";
+            // With a `UNION`, SQLite reads every execution so as to merge by key.
             let select = format!(
-                "SELECT count(*) FROM (SELECT key FROM executions WHERE {HAS_MESSAGES} AND {is_free} \
-                 UNION SELECT key FROM executions WHERE wake_at <= ?2 AND {is_free})"
+                "SELECT (SELECT count(*) FROM executions INDEXED BY executions_to_adopt WHERE wake_at <= ?2 AND {is_free}) \
+                 + (SELECT count(*) FROM executions WHERE {HAS_MESSAGES} AND {is_free} AND (wake_at <= ?2) IS NOT TRUE)"
             );
-            let count = db.one(&select, params![namespace, now()], |row| row.get::<_, i64>(0))?;
+let count = db.one(&select, params![namespace, now()], |row| row.get::<_, i64>(0))?;
             Ok(count.unwrap_or_default().unsigned_abs())
         })
         .await
