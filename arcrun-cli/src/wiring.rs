@@ -1,12 +1,10 @@
 //! Makes an engine of the settings: the one place that knows the stores and the components.
 
-use std::path::{Path, PathBuf};
-
 use arcrun_components::Settings;
 use arcrun_core::internal::IfGiven;
-use arcrun_core::store::{BlockStore, CheckpointStore, MemoryStore};
 use arcrun_core::{Engine, EngineBuilder, Error, ErrorKind, NextAction, Result};
-use arcrun_store::{Durability, EncryptedCredentials, RedisStore, SqliteStore};
+use arcrun_store::Durability;
+use arcrun_store::internal::{Location, OpenStore};
 
 use crate::config::Config;
 use crate::{helper, traces};
@@ -20,13 +18,6 @@ pub enum StoreUse {
     Needed,
 }
 
-#[derive(Debug, PartialEq)]
-enum Location {
-    Memory,
-    Sqlite(PathBuf, Durability),
-    Redis(String),
-}
-
 /// An engine, with its settings and what is known of its store.
 pub struct BuiltEngine {
     pub engine: Engine,
@@ -38,31 +29,24 @@ pub struct BuiltEngine {
 
 /// `defaults` says what workflows may access before the operator's grants are added.
 pub async fn build_engine(config: &Config, store_use: StoreUse, defaults: Settings) -> Result<BuiltEngine> {
-    let location = match &config.store {
-        _ if store_use == StoreUse::None => Location::Memory,
-        Some(url) => locate(url, &config.store_base)?,
-        None => usual_location()?,
-    };
+    let store = open_store(config, store_use).await?;
     let usual_key_file = || Some(dirs::config_dir()?.join("arcrun").join("credentials.key"));
     let key_file = config.credentials.key_file.clone().or_else(usual_key_file);
-    let (mut settings, mut warnings) = (settings(config, defaults).protect(key_file.clone()), Vec::new());
-    let is_durable = location != Location::Memory;
-    let builder = match location {
-        Location::Sqlite(path, durability) if store_use == StoreUse::Needed || path.exists() => {
-            let store = SqliteStore::open_with(path, durability)?;
-            settings = settings.protect(store.files());
-            durable(&settings, store, key_file)
-        }
-        Location::Redis(url) => {
-            let store = RedisStore::connect(&url).await?;
-            warnings.extend(store.warnings());
-            durable(&settings, store, key_file)
-        }
-        _ => arcrun_components::builder(settings.clone()).store(MemoryStore::new()),
-    };
+    let settings = settings(config, defaults).protect(key_file.clone()).protect(store.files.clone());
+    let builder = store.give_to(arcrun_components::builder(settings.clone()), key_file);
     let engine = configured(builder, config)?.for_client("arcrun-cli").for_user(&user());
     arcrun_mcp::add_built_in_skills(&engine);
-    Ok(BuiltEngine { engine, settings, warnings, is_durable })
+    let is_durable = store_use != StoreUse::None && location(config)? != Location::Memory;
+    Ok(BuiltEngine { engine, settings, warnings: store.warnings, is_durable })
+}
+
+async fn open_store(config: &Config, store_use: StoreUse) -> Result<OpenStore> {
+    match (store_use != StoreUse::None).then(|| location(config)).transpose()? {
+        Some(Location::Sqlite(path, _)) if store_use == StoreUse::IfItExists && !path.exists() => {
+            Location::Memory.open().await
+        }
+        location => location.unwrap_or(Location::Memory).open().await,
+    }
 }
 
 /// Whom the records name. It is the caller's own word, as a key's label is.
@@ -70,15 +54,6 @@ fn user() -> String {
     let mut named =
         ["SUDO_USER", "USER", "LOGNAME", "USERNAME"].into_iter().filter_map(|variable| std::env::var(variable).ok());
     named.find(|name| !name.is_empty()).unwrap_or_default()
-}
-
-fn durable(
-    settings: &Settings,
-    store: impl CheckpointStore + BlockStore + Clone,
-    key_file: Option<PathBuf>,
-) -> EngineBuilder {
-    let builder = arcrun_components::builder(settings.clone()).store(store.clone()).require_resume(true);
-    builder.if_given(key_file, |builder, file| builder.credentials(EncryptedCredentials::new(store.clone(), file)))
 }
 
 fn configured(mut builder: EngineBuilder, config: &Config) -> Result<Engine> {
@@ -148,7 +123,10 @@ fn with_embedder(_: EngineBuilder, model: String) -> Result<EngineBuilder> {
     ))
 }
 
-fn usual_location() -> Result<Location> {
+pub fn location(config: &Config) -> Result<Location> {
+    if let Some(url) = &config.store {
+        return Location::parse(url, &config.store_base);
+    }
     let no_folder = || {
         Error::new(ErrorKind::ResumeUnavailable, "this user has no data folder for the store", NextAction::ChooseStore)
     };
@@ -156,54 +134,4 @@ fn usual_location() -> Result<Location> {
         dirs::data_local_dir().ok_or_else(no_folder)?.join("arcrun").join("arcrun.db"),
         Durability::Full,
     ))
-}
-
-/// No message repeats a whole URL, since it may hold a password.
-fn locate(url: &str, base: &Path) -> Result<Location> {
-    let (path, options) = match url.split_once("://") {
-        None if url == "memory:" => return Ok(Location::Memory),
-        None => (url, ""),
-        Some(("sqlite", rest)) => rest.split_once('?').unwrap_or((rest, "")),
-        Some((scheme, _)) if scheme.starts_with("redis") => return Ok(Location::Redis(url.into())),
-        Some((scheme, _)) => {
-            return Err(Error::new(
-                ErrorKind::StoreUnavailable,
-                format!("this arcrun has no `{scheme}://` store"),
-                NextAction::ChooseStore,
-            ));
-        }
-    };
-    let durability = match options.to_lowercase().as_str() {
-        "" | "sync=full" => Durability::Full,
-        "sync=normal" => Durability::Normal,
-        _ => {
-            return Err(Error::new(
-                ErrorKind::Invalid,
-                "the SQLite store has no such option",
-                "write `?sync=normal`, or no option",
-            ));
-        }
-    };
-    if path.is_empty() {
-        return Err(Error::new(ErrorKind::Invalid, "the store's path is empty", NextAction::ChooseStore));
-    }
-    Ok(Location::Sqlite(base.join(path), durability))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_form_of_url_names_its_store() {
-        let locate = |url| locate(url, Path::new("base"));
-        assert_eq!(locate("memory:").unwrap(), Location::Memory);
-        assert_eq!(locate("a?b.db").unwrap(), Location::Sqlite("base/a?b.db".into(), Durability::Full));
-        assert_eq!(
-            locate("sqlite:///runs.db?sync=normal").unwrap(),
-            Location::Sqlite("/runs.db".into(), Durability::Normal)
-        );
-        assert_eq!(locate("sqlite://runs.db?sync=off").unwrap_err().kind(), ErrorKind::Invalid);
-        assert!(!locate("postgres://me:hunter2@db").unwrap_err().to_string().contains("hunter2"));
-    }
 }

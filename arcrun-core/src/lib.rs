@@ -103,9 +103,11 @@ pub mod internal {
     pub use crate::base::text::{cut, header_text, suggest};
     pub use crate::base::time::{deserialize_duration, instant, now, parse_duration, rfc3339};
     pub use crate::catalog::NOTHING_FITS;
-    pub use crate::component::{HISTORY, UnparsedComponent};
+    pub use crate::compile::with_policy;
+    pub use crate::component::{DurableFunction, HISTORY, UnparsedComponent};
     pub use crate::credentials::host_fits;
-    pub use crate::documents::rank;
+    pub use crate::documents::{rank, words_of};
+    pub use crate::dry_run::Simulated;
     pub use crate::expr::{Comparison, Condition, Path, Templates, encode_component};
     pub use crate::report::{
         Asking, AttemptSpan, Backlog, Histogram, Items, Reply, Report, Sketch, SketchEdge, StatusCounts, Timeline,

@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use arcrun_core::store::{Block, BlockQuery, BlockStore};
 use arcrun_core::{Credential, CredentialRow, Credentials, Error, ErrorKind, Result, async_trait};
@@ -18,7 +19,7 @@ const NONCE_BYTES: usize = 24;
 ///
 /// The seal covers the namespace, the name and the hosts, so whoever can only write to the store cannot rebind one.
 pub struct EncryptedCredentials {
-    blocks: Box<dyn BlockStore>,
+    blocks: Arc<dyn BlockStore>,
     key_file: PathBuf,
 }
 
@@ -31,7 +32,11 @@ impl std::fmt::Debug for EncryptedCredentials {
 impl EncryptedCredentials {
     /// The key file is made when the first credential is set, readable by its owner alone. Without it they are lost.
     pub fn new(blocks: impl BlockStore, key_file: impl Into<PathBuf>) -> Self {
-        Self { blocks: Box::new(blocks), key_file: key_file.into() }
+        Self::of_shared(Arc::new(blocks), key_file.into())
+    }
+
+    pub(crate) fn of_shared(blocks: Arc<dyn BlockStore>, key_file: PathBuf) -> Self {
+        Self { blocks, key_file }
     }
 
     fn cipher(&self) -> Result<XChaCha20Poly1305> {

@@ -1,4 +1,4 @@
-//! The parts of an entry that both stores keep as text.
+//! The parts of an entry that the stores keep as text.
 
 use arcrun_core::store::{Bytes, Entry};
 

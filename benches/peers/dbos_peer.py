@@ -1,6 +1,6 @@
-"""DBOS on SQLite. Arguments: fanout|many COUNT FILE. Prints the seconds.
+"""DBOS. Arguments: chain|fanout|many COUNT STORE, which is a SQLite file or PostgreSQL's URL. Prints the seconds.
 
-It gets a write-ahead log and one connection, which is faster than its defaults.
+On SQLite it gets a write-ahead log and one connection, which is faster than its defaults.
 """
 
 import asyncio
@@ -13,7 +13,7 @@ from typing import Any
 
 from dbos import DBOS
 
-workload, count, file = sys.argv[1], int(sys.argv[2]), sys.argv[3]
+workload, count, store = sys.argv[1], int(sys.argv[2]), sys.argv[3]
 
 
 class Connection(sqlite3.Connection):
@@ -46,24 +46,22 @@ async def fan_out(items: int) -> int:
     return sum(output["count"] for output in outputs)
 
 
-DBOS(
-    config={
-        "name": "peer",
-        "system_database_url": f"sqlite:///{file}",
-        "application_version": "1",
-        "enable_otlp": False,
-        "log_level": "ERROR",
-        "db_engine_kwargs": {"connect_args": {"factory": Connection}},
-        "sys_db_pool_size": 1,
-        "max_executor_threads": 4,
-    }
-)
+on_sqlite = {
+    "system_database_url": f"sqlite:///{store}",
+    "db_engine_kwargs": {"connect_args": {"factory": Connection}},
+    "sys_db_pool_size": 1,
+    "max_executor_threads": 4,
+}
+database = {"system_database_url": store.replace("postgres://", "postgresql://")} if "://" in store else on_sqlite
+DBOS(config={"name": "peer", "application_version": "1", "enable_otlp": False, "log_level": "ERROR", **database})
 DBOS.launch()
 
 start = time.perf_counter()
 if workload == "many":
     with ThreadPoolExecutor(64) as pool:
         assert list(pool.map(chain, [5] * count)) == [5] * count
+elif workload == "chain":
+    assert chain(count) == count
 else:
     assert asyncio.run(fan_out(count)) == count * (count + 1) // 2
 print(time.perf_counter() - start, flush=True)

@@ -1,4 +1,4 @@
-"""LangGraph on SQLite, each step stored before the next. Arguments: fanout|many COUNT FILE. Prints the seconds."""
+"""LangGraph on SQLite, each step stored before the next. Arguments: chain|fanout|many COUNT FILE. Prints the seconds."""
 
 import operator
 import os
@@ -28,9 +28,9 @@ def add_one(state: Counter) -> Counter:
     return {"count": state["count"] + 1}
 
 
-def five_steps() -> Any:
+def chain(length: int) -> Any:
     graph = StateGraph(Counter).add_node("add", add_one).add_edge(START, "add")
-    return graph.add_conditional_edges("add", lambda state: "add" if state["count"] < 5 else END)
+    return graph.add_conditional_edges("add", lambda state: "add" if state["count"] < length else END)
 
 
 def fan_out() -> Any:
@@ -42,18 +42,18 @@ def fan_out() -> Any:
 
 
 def run(name: int) -> int:
-    config = {"configurable": {"thread_id": str(name)}}
+    config = {"configurable": {"thread_id": str(name)}, "recursion_limit": count + 10}
     return int(app.invoke({"count": 0}, config, durability="sync")["count"])
 
 
 saver = SqliteSaver(sqlite3.connect(file, check_same_thread=False))
 saver.setup()
-app = (five_steps() if workload == "many" else fan_out()).compile(checkpointer=saver)
+app = (fan_out() if workload == "fanout" else chain(5 if workload == "many" else count)).compile(checkpointer=saver)
 
 start = time.perf_counter()
 if workload == "many":
     with ThreadPoolExecutor(64) as pool:
         assert list(pool.map(run, range(count))) == [5] * count
 else:
-    assert run(0) == count * (count + 1) // 2
+    assert run(0) == (count if workload == "chain" else count * (count + 1) // 2)
 print(time.perf_counter() - start)

@@ -74,7 +74,7 @@ async fn fill(folder: &Path) -> Result<()> {
     engine.push(&workflow.to_string()).await?;
     let run = |number: usize| {
         let count = if number % 50 == 1 { json!("many") } else { json!(1) };
-        let input = json!({"number": number, "count": count, "asks": number % 100 == 0});
+        let input = json!({"number": number, "count": count, "asks": number.is_multiple_of(100)});
         engine.run(Run::new(Workflow::named("order")).id(format!("order-{number}")).input(input))
     };
     stream::iter(0..COUNT).map(run).buffer_unordered(64).try_for_each(async |_| Ok(())).await?;

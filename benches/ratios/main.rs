@@ -11,6 +11,10 @@ mod functions;
 mod history;
 mod load;
 mod peers;
+mod postgres;
+#[path = "../../arcrun-store/tests/postgres/server.rs"]
+mod postgres_server;
+mod python;
 #[path = "../../arcrun-store/tests/redis/server.rs"]
 mod redis_server;
 mod rounds;
@@ -37,6 +41,11 @@ async fn main() -> Result<()> {
         ("chain_redis", costs::chain_on_redis().boxed_local()),
         ("fanout", peers::fan_out().boxed_local()),
         ("many", peers::many().boxed_local()),
+        ("chain_postgres", postgres::chain().boxed_local()),
+        ("many_postgres", postgres::many().boxed_local()),
+        ("python_chain", python::chain().boxed_local()),
+        ("python_fanout", python::fan_out().boxed_local()),
+        ("python_cold", python::cold().boxed_local()),
         ("fat", costs::fat().boxed_local()),
         ("cold", costs::cold().boxed_local()),
         ("growth", bounds::growth().boxed_local()),
@@ -59,7 +68,7 @@ async fn main() -> Result<()> {
         ("file", files::file().boxed_local()),
     ];
     for (name, measure) in rows {
-        let is_left_out = !flags.is_empty() && matches!(name, "fanout" | "many");
+        let is_left_out = !flags.is_empty() && ["fanout", "many", "python"].iter().any(|start| name.starts_with(start));
         if !is_left_out && (names.is_empty() || names.iter().any(|wanted| wanted == name)) {
             let mut row = json!({"name": name});
             row.as_object_mut()

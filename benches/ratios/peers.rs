@@ -1,5 +1,6 @@
 //! Throughput beside other engines, whose drivers are in `benches/peers`. A round of arcrun follows each run of a peer.
 
+use std::ffi::OsStr;
 use std::process::Command;
 use std::time::Instant;
 
@@ -42,7 +43,8 @@ async fn beside_peers(
 ) -> Result<Value> {
     let (mut own, mut peers) = (Vec::new(), Vec::new());
     let mut round = async |peer| {
-        let rate = seconds_of(peer, workload, count)?.map(|seconds| count as f64 / seconds);
+        let rate =
+            seconds_of(peer, workload, count, scratch()?.path().join("db"))?.map(|seconds| count as f64 / seconds);
         for _ in 0..3 {
             let folder = scratch()?;
             own.push(count as f64 / seconds(&on_sqlite(folder.path(), Durability::Full)?, count).await?);
@@ -67,16 +69,13 @@ fn median(mut rates: Vec<f64>) -> f64 {
     rates[rates.len() / 2]
 }
 
-fn seconds_of(peer: &str, workload: &str, count: usize) -> Result<Option<f64>> {
-    let (folder, script) = (scratch()?, format!("{}/peers/{peer}_peer.py", env!("CARGO_MANIFEST_DIR")));
+/// `store` is a new file, or the URL of an empty database.
+pub fn seconds_of(peer: &str, workload: &str, count: usize, store: impl AsRef<OsStr>) -> Result<Option<f64>> {
+    let script = format!("{}/peers/{peer}_peer.py", env!("CARGO_MANIFEST_DIR"));
     let program = if peer == "duroxide" { vec!["duroxide-peer"] } else { vec!["python3", &script] };
     let mut command = Command::new("timeout");
-    let output = command
-        .arg(PATIENCE_SECONDS)
-        .args(program)
-        .args([workload, &count.to_string()])
-        .arg(folder.path().join("db"))
-        .output()?;
+    let output =
+        command.arg(PATIENCE_SECONDS).args(program).args([workload, &count.to_string()]).arg(store).output()?;
     if output.status.code() == Some(TIMED_OUT) {
         return Ok(None);
     }

@@ -37,7 +37,7 @@ pub struct Arguments {
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Global {
-    /// A path, sqlite://PATH[?sync=normal], redis://HOST or memory: [env: ARCRUN_STORE] [default: a file in your data folder]
+    /// A path, sqlite://PATH[?sync=normal], postgres://HOST/DATABASE, redis://HOST or memory: [env: ARCRUN_STORE] [default: a file in your data folder]
     #[arg(long, global = true, value_name = "URL")]
     pub store: Option<String>,
     /// Keeps executions and workflows apart within a store [default: default]
@@ -66,6 +66,12 @@ pub enum AnyCommand {
     Once(Command),
     #[command(flatten)]
     Server(ServerCommand),
+    /// Copy the whole store to an empty one of any kind, and check the copy
+    Copy {
+        /// The other store's path or URL
+        #[arg(long, value_name = "URL")]
+        to: String,
+    },
     /// Open the console for this store in your browser
     Ui {
         /// The address and port [default: any free port of 127.0.0.1]

@@ -7,7 +7,7 @@ use arcrun_core::internal::IfGiven;
 use arcrun_core::{Batch, ExecutionFilter};
 
 use super::context::{Cli, Outcome};
-use super::{catalog, content, servers};
+use super::{catalog, content, operating, servers};
 use crate::arguments::{
     AnyCommand, Command, ComponentCommand, CredentialCommand, EventCommand, FileCommand, Filter, Global, KeyCommand,
     RecipeCommand, RetryArguments, ScheduleCommand, Which,
@@ -24,6 +24,7 @@ pub async fn run(command: AnyCommand, global: &Global, printer: &Printer) -> Out
     match command {
         AnyCommand::Once(command) => once(command, &config, printer).await,
         AnyCommand::Server(command) => servers::run(command, config, printer).await,
+        AnyCommand::Copy { to } => operating::copy(&config, &to).await,
         AnyCommand::Ui { listen, no_open } => servers::console(&listen, !no_open, &config, printer).await,
     }
 }

@@ -1,12 +1,16 @@
-//! `schedules`, `schedule`, `workers` and `backup`.
+//! `schedules`, `schedule`, `workers`, `backup` and `copy`.
 
 use std::path::Path;
 
 use arcrun_core::{Error, ErrorKind, NextAction, ScheduleRow};
+use arcrun_store::Copied;
+use arcrun_store::internal::{Location, copy_between};
 use serde_json::json;
 
 use super::context::{Cli, Outcome};
+use crate::config::Config;
 use crate::output::{Response, table};
+use crate::wiring;
 
 impl Cli<'_> {
     pub(super) async fn schedules(&self) -> Outcome {
@@ -63,11 +67,20 @@ impl Cli<'_> {
             true => Error::new(
                 ErrorKind::NotFound,
                 "there is no SQLite store to back up",
-                "check `--store`; a server has backups of its own",
+                "check `--store`; a server has backups of its own, and `arcrun copy --to FILE` copies it while nothing runs",
             ),
             false => error,
         })?;
         let hint = "it opens as a store, with `--store`; stored credentials need their key file too";
         Ok(Response::new(json!({"path": path}), format!("backed up to {}\n", path.display())).hinting([hint.into()]))
     }
+}
+
+pub(super) async fn copy(config: &Config, to: &str) -> Outcome {
+    let (from, to) = (wiring::location(config)?, Location::parse(to, Path::new(""))?);
+    let Copied { executions, records, blocks, .. } = copy_between(&from, &to).await?;
+    let text = format!("copied and checked {executions} executions with {records} records, and {blocks} blocks\n");
+    let hint = "use only the new store from now on, or unfinished executions go on in both; credentials need the same key file";
+    Ok(Response::new(json!({"executions": executions, "records": records, "blocks": blocks}), text)
+        .hinting([hint.into()]))
 }

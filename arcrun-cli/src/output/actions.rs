@@ -48,7 +48,9 @@ impl Wording {
             NextAction::Follow(id) => {
                 format!("another process is running it; follow it with {}", on("logs", id, " --follow"))
             }
-            NextAction::ChooseStore => "choose a store with `--store PATH`, `redis://HOST` or `memory:`".into(),
+            NextAction::ChooseStore => {
+                "choose a store with `--store PATH`, `postgres://HOST/DATABASE`, `redis://HOST` or `memory:`".into()
+            }
             NextAction::Status(id) => format!("look at it with {}", on("status", id, "")),
             NextAction::Trace(id) => format!("see each step with {}", on("trace", id, "")),
             NextAction::Resume(id) => format!("resume it with {}", on("resume", id, "")),

@@ -8,6 +8,7 @@ use arcrun_core::{Event, Run, Workflow};
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use serde_json::{Value, json};
 
+use crate::postgres_server::Postgres;
 use crate::redis_server::Server;
 use crate::support::*;
 
@@ -132,6 +133,13 @@ fn on_sqlite_orders_keep_their_limits_and_are_undone_while_workers_are_killed() 
 fn on_redis_orders_keep_their_limits_and_are_undone_while_workers_are_killed() {
     let redis = Server::start();
     orders_keep_their_limits_and_are_undone_while_workers_are_killed(Sandbox::on(redis.url()));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+fn on_postgres_orders_keep_their_limits_and_are_undone_while_workers_are_killed() {
+    let postgres = Postgres::start();
+    orders_keep_their_limits_and_are_undone_while_workers_are_killed(Sandbox::on(postgres.url.clone()));
 }
 
 #[test]

@@ -4,9 +4,11 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::postgres_server::Postgres;
 use crate::redis_server::Server;
 use crate::support::*;
 
@@ -102,7 +104,7 @@ fn assert_goes_on(sandbox: &Sandbox, seen: &Value) {
     assert_eq!(sandbox.json("resume paused --data 20", 0)["data"]["status"], "succeeded");
 
     sandbox.stop_hanging(&format!("/{SECRET}/hang"));
-    // On Redis the dead owner has its lease to the end.
+    // On a server the dead owner has its lease to the end.
     until(|| sandbox.run("resume crashed").status == 0);
     assert_eq!(sandbox.status("crashed")["status"], "succeeded");
     assert_eq!(sandbox.paths(), ["answered-2", "hang", "last"].map(|page| format!("/{SECRET}/{page}")));
@@ -113,7 +115,8 @@ fn assert_goes_on(sandbox: &Sandbox, seen: &Value) {
 /// The folders of one kind of store, of each format.
 fn released(kind: &str) -> Vec<PathBuf> {
     let formats = fs::read_dir(project().join("arcrun-cli/tests/formats")).unwrap();
-    let folders: Vec<_> = formats.map(|format| format.unwrap().path().join(kind)).collect();
+    let folders: Vec<_> =
+        formats.map(|format| format.unwrap().path().join(kind)).filter(|folder| folder.exists()).collect();
     assert!(!folders.is_empty());
     folders
 }
@@ -165,6 +168,43 @@ fn redis_stores_of_today_and_of_every_release_go_on() {
         let sandbox = Sandbox::new();
         let seen = restore(folder, &sandbox);
         let (sandbox, _server) = on_redis(sandbox);
+        assert_goes_on(&sandbox, &seen);
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL; run scripts/test"]
+fn postgres_stores_of_today_and_of_every_release_go_on() {
+    let server = Postgres::start();
+    let writer = Sandbox::on(server.url.clone());
+    let seen = fill(&writer);
+    let dump =
+        Command::new("pg_dump").args(["--inserts", "--no-owner", "--schema=arcrun", &server.url]).output().unwrap();
+    assert!(dump.status.success(), "{}", String::from_utf8_lossy(&dump.stderr));
+    // Only psql knows the lines that start with a backslash.
+    let dump = String::from_utf8(dump.stdout).unwrap();
+    let statements =
+        dump.lines().filter(|line| !line.starts_with(['\\']) && !line.starts_with("--") && !line.is_empty());
+    fs::write(writer.path("dump.sql"), String::from_iter(statements.flat_map(|line| [line, "\n"]))).unwrap();
+    let today = keep(&writer, &seen, "postgres", "dump.sql");
+    for folder in released("postgres").iter().map(PathBuf::as_path).chain([today.path()]) {
+        let server = Postgres::start();
+        server.sql(&fs::read_to_string(folder.join("dump.sql")).unwrap());
+        // The lease of the execution that crashed would otherwise hold up the test.
+        server.sql("UPDATE arcrun.executions SET lease_until = 1 WHERE lease_until > 0");
+        let sandbox = Sandbox::on(server.url.clone());
+        assert_goes_on(&sandbox, &restore(folder, &sandbox));
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL; run scripts/test"]
+fn the_sqlite_store_of_every_release_goes_on_in_postgres_after_a_copy() {
+    for folder in released("sqlite") {
+        let (mut sandbox, server) = (Sandbox::new(), Postgres::start());
+        let seen = restore(&folder, &sandbox);
+        sandbox.json(&format!("copy --to {}", server.url), 0);
+        sandbox.store = server.url.clone();
         assert_goes_on(&sandbox, &seen);
     }
 }

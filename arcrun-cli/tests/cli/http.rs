@@ -45,8 +45,8 @@ fn a_webhook_answers_with_the_result_or_with_an_id() {
 
     let metrics = served.send(&key, "GET /metrics", NOTHING).text;
     for line in [
-        r#"arcrun_executions_total{status="failed"} 1"#,
-        r#"arcrun_steps_total{status="failed"} 1"#,
+        r#"arcrun_executions_total{status="failed",workflow="broken"} 1"#,
+        r#"arcrun_steps_total{status="failed",workflow="broken"} 1"#,
         "arcrun_queue_depth 0",
     ] {
         assert!(metrics.lines().any(|found| found == line), "{metrics}");
@@ -96,7 +96,8 @@ fn workflows_and_executions_are_managed_as_in_the_cli() {
 
     let started = served.expect(202, &key, "POST /webhooks/named/asking/trigger", NOTHING);
     let (id, at) = (started["execution_id"].as_str().unwrap(), path_of(&started));
-    assert_eq!(data("GET /executions/paused", NOTHING)["executions"][0], sandbox.status(id));
+    let (listed, status) = (data("GET /executions/paused", NOTHING)["executions"][0].take(), sandbox.status(id));
+    assert_eq!([&listed["execution_id"], &listed["pauses"]], [&status["execution_id"], &status["pauses"]]);
     assert_eq!(data(&format!("POST {at}/cancel"), NOTHING)["status"], "cancelled");
     served.expect(409, &key, &format!("POST {at}/resume"), json!({"data": 1}));
     assert_eq!(data(&format!("POST {at}/retry"), NOTHING)["status"], "paused");

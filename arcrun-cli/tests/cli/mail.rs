@@ -3,7 +3,8 @@
 use axum::extract::RawQuery;
 use serde_json::{Value, json};
 
-use crate::outside_servers::{Postgres, Smtp};
+use crate::postgres_server::Postgres;
+use crate::smtp_server::Smtp;
 use crate::support::*;
 
 fn mail(server: &str, mut rest: Value) -> Value {

@@ -9,6 +9,7 @@ mod commands;
 mod console;
 mod content;
 mod coordination;
+mod copying;
 mod coverage;
 mod data;
 mod exec;
@@ -22,7 +23,8 @@ mod manual;
 mod mcp;
 mod official_clients;
 mod operating;
-mod outside_servers;
+#[path = "../../../arcrun-store/tests/postgres/server.rs"]
+mod postgres_server;
 mod previews;
 mod processes;
 #[path = "../../../arcrun-store/tests/redis/proxy.rs"]
@@ -34,6 +36,7 @@ mod refusals;
 mod released;
 mod repeats;
 mod served;
+mod smtp_server;
 mod sql;
 mod support;
 mod terminal;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::agent::Agent;
-use crate::outside_servers::Postgres;
+use crate::postgres_server::Postgres;
 use crate::support::*;
 
 const SQLITE: &str = "sqlite://data/shop.db";

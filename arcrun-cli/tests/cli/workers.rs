@@ -6,11 +6,12 @@ use std::sync::Arc;
 use arcrun_components::Settings;
 use arcrun_core::store::{BlockQuery, BlockStore, CheckpointStore};
 use arcrun_core::{Engine, Run, Workflow};
-use arcrun_store::{RedisStore, SqliteStore};
+use arcrun_store::{PostgresStore, RedisStore, SqliteStore};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
+use crate::postgres_server::Postgres;
 use crate::redis_proxy::Proxy;
 use crate::redis_server::{Cluster, Server};
 use crate::support::*;
@@ -38,6 +39,9 @@ impl Sandbox {
             let (checkpoints, blocks): (Arc<dyn CheckpointStore>, Arc<dyn BlockStore>) =
                 if self.store.starts_with("redis") {
                     let store = Arc::new(RedisStore::connect(&self.store).await.unwrap());
+                    (store.clone(), store)
+                } else if self.store.starts_with("postgres") {
+                    let store = Arc::new(PostgresStore::connect(&self.store).await.unwrap());
                     (store.clone(), store)
                 } else {
                     let store = Arc::new(SqliteStore::open(&self.store).unwrap());
@@ -86,7 +90,7 @@ impl Sandbox {
     }
 }
 
-fn killed_workers_repeat_only_the_steps_in_flight(sandbox: Sandbox) {
+fn killed_workers_repeat_only_the_steps_in_flight(sandbox: Sandbox, mut halfway: impl FnMut()) {
     const CONCURRENCY: usize = 8;
     // Fewer than would put a step in doubt.
     const KILLS: usize = 4;
@@ -98,6 +102,10 @@ fn killed_workers_repeat_only_the_steps_in_flight(sandbox: Sandbox) {
         let calls = 600 * kill + random.usize(50..600);
         until(|| sandbox.requests().len() >= calls);
         workers[random.usize(..3)] = start();
+        if kill == KILLS / 2 {
+            until(|| sandbox.requests().len() >= calls + 100);
+            halfway();
+        }
     }
     sandbox.await_successes(1_000);
     assert!(sandbox.repeats(3_000) <= KILLS * CONCURRENCY);
@@ -105,14 +113,44 @@ fn killed_workers_repeat_only_the_steps_in_flight(sandbox: Sandbox) {
 
 #[test]
 fn on_sqlite_killed_workers_repeat_only_the_steps_in_flight() {
-    killed_workers_repeat_only_the_steps_in_flight(Sandbox::new());
+    killed_workers_repeat_only_the_steps_in_flight(Sandbox::new(), || {});
 }
 
 #[test]
 #[ignore = "needs redis-server: run scripts/test"]
 fn on_redis_killed_workers_repeat_only_the_steps_in_flight() {
     let redis = Server::start();
-    killed_workers_repeat_only_the_steps_in_flight(Sandbox::on(redis.url()));
+    killed_workers_repeat_only_the_steps_in_flight(Sandbox::on(redis.url()), || {});
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+fn on_postgres_killed_workers_and_a_crash_of_the_server_repeat_only_the_steps_in_flight() {
+    let mut postgres = Postgres::start();
+    killed_workers_repeat_only_the_steps_in_flight(Sandbox::on(postgres.url.clone()), || postgres.restart());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and PgBouncer: run scripts/test"]
+fn through_pgbouncer_killed_workers_repeat_only_the_steps_in_flight() {
+    let postgres = Postgres::start();
+    let pooler = postgres.behind_pgbouncer();
+    killed_workers_repeat_only_the_steps_in_flight(Sandbox::on(pooler.url.clone()), || {});
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+fn postgres_killed_and_restarted_in_mid_run_loses_nothing_and_repeats_nothing() {
+    let mut postgres = Postgres::start();
+    let sandbox = Sandbox::on(postgres.url.clone());
+    sandbox.chain("/slow/50").detach(60);
+    let _workers = [(); 3].map(|()| sandbox.worker("--concurrency 3"));
+    until(|| sandbox.paths().len() >= 40);
+    postgres.kill();
+    assert_eq!(sandbox.json("run w", 1)["error_code"], "dependency_unavailable");
+    postgres.restart();
+    sandbox.await_successes(60);
+    assert_eq!(sandbox.repeats(180), 0);
 }
 
 #[test]

@@ -19,7 +19,7 @@ let page;
 /** A page whose script errors and breaches of the security policy fail the test. */
 async function visit(key, options) {
   const opened = await shop.visit(key, options);
-  opened.setDefaultTimeout(Number(process.env.T ?? 120_000));
+  opened.setDefaultTimeout(120_000);
   opened.on("pageerror", (error) => complaints.push(error.message));
   opened.on("console", (message) => message.text().includes("Content Security") && complaints.push(message.text()));
   return opened;

@@ -25,6 +25,8 @@ pub(crate) const MESSAGE_CHARS: usize = 2_000;
 pub(crate) const NOTES: usize = 100;
 /// Characters of a failure's `detail`.
 pub(crate) const DETAIL_CHARS: usize = 500;
+/// The same, for a traceback.
+pub(crate) const TRACEBACK_CHARS: usize = 4_000;
 /// How many of the steps that were undone an execution lists.
 pub(crate) const LISTED_UNDOS: usize = 1_000;
 /// Of the key of a limit.

@@ -10,7 +10,7 @@ use crate::base::{text, time};
 use crate::compile::{self, Components, Draft};
 use crate::component::Registry;
 use crate::journal::{Defined, Program, Source, Sources};
-use crate::model::{Author, Caller, Error, ErrorKind, Result, Severity};
+use crate::model::{Author, Caller, Error, ErrorKind, NextAction, Result, Severity};
 use crate::plan::{Graph, Plan};
 use crate::store::StoreError;
 use crate::yaml::{Findings, Place};
@@ -106,6 +106,12 @@ impl Catalog<'_> {
             Given::Yaml(text) => (text.clone(), author, None),
             Given::Plan(plan) => (plan.0.source.clone(), author, None),
             Given::Stored(stored) => (stored.yaml.clone(), stored.author, Some(stored.version)),
+            Given::Function(id) => {
+                let missing = || {
+                    Error::new(ErrorKind::NotFound, format!("there is no function `{id}`"), NextAction::ListWorkflows)
+                };
+                (Box::pin(self.workflow_of_function(id)).await?.ok_or_else(missing)?, Author::Person, None)
+            }
             Given::Name(name) => match self.required(name).await {
                 Err(error) if error.kind() == ErrorKind::NotFound => {
                     (Box::pin(self.workflow_of_function(name)).await?.ok_or(error)?, Author::Person, None)

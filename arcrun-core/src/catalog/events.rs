@@ -28,7 +28,7 @@ impl Catalog<'_> {
                 Given::Yaml(yaml) => name_in(yaml),
                 Given::Plan(plan) => Some(plan.name().into()),
                 Given::Stored(stored) => Some(stored.name.clone()),
-                Given::Name(name) => Some(name.clone()),
+                Given::Name(name) | Given::Function(name) => Some(name.clone()),
             };
             let (error, duration) = (Some(error.kind()), time::between(began, time::now()));
             self.telemetry.record(

@@ -12,6 +12,7 @@ pub(super) enum Given {
     Yaml(String),
     Plan(Plan),
     Name(String),
+    Function(String),
     /// A version that has been read and checked.
     Stored(Box<StoredWorkflow>),
 }
@@ -20,6 +21,12 @@ impl Workflow {
     /// The latest version that was pushed under this name.
     pub fn named(name: impl Into<String>) -> Self {
         Self(Given::Name(name.into()))
+    }
+
+    /// The one that runs this durable function alone, even if a pushed workflow has its name.
+    #[doc(hidden)]
+    pub fn of_function(id: String) -> Self {
+        Self(Given::Function(id))
     }
 
     pub(crate) fn stored(version: StoredWorkflow) -> Self {

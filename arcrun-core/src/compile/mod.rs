@@ -31,6 +31,7 @@ use std::sync::Arc;
 pub use document::workflow_schema;
 pub(crate) use flow::place_of_node;
 pub(crate) use policy::of_inner_step as inner_policy;
+pub use policy::with_policy;
 
 use crate::component::{Binding, Contract, Registry};
 use crate::model::{Error, Result};

@@ -47,9 +47,10 @@ pub(super) fn configure(
         let site = Site { name: &name, entry: entry.unwrap_or(&no_entry), whole: whole(), place: &place };
 
         graph.nodes[id].action = action(graph, id, &site, components, findings);
-        graph.nodes[id].policy = policy::read(graph, id, &site, findings);
+        let policy = policy::with_defaults(site.entry.get("policy"), graph.nodes[id].binding());
+        graph.nodes[id].policy = policy::read(graph, id, policy.as_deref(), &site, findings);
         let (written, own_key) =
-            (site.entry.get("policy").and_then(|policy| policy.get("limit")), || format!("{}/{name}", graph.name));
+            (policy.as_ref().and_then(|policy| policy.get("limit")), || format!("{}/{name}", graph.name));
         let limit = written.map(|written| limit::of_steps(written, own_key(), &site, findings));
         (graph.has_limits, graph.nodes[id].limit) = (graph.has_limits || limit.is_some(), limit);
         if graph.nodes[id].policy.interval.is_some() || graph.nodes[id].limit.is_some() {

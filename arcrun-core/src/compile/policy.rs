@@ -1,5 +1,6 @@
 //! Reads a node's `policy`.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -7,6 +8,8 @@ use serde_json::Value;
 use super::keys::{has_kind, report_unknown_keys};
 use super::nodes::Site;
 use crate::base::{limits, text, time};
+use crate::component::{Binding, Contract};
+use crate::model::{self, Error, ErrorKind};
 use crate::plan::{Graph, Limit, NodeId, Policy, Relation};
 use crate::yaml::{Findings, Place};
 
@@ -33,13 +36,38 @@ pub(super) fn misplaced(key: &str) -> Option<String> {
 /// So many calls of one tool run at once, unless its policy says otherwise.
 const TOOL_CONCURRENCY: usize = 16;
 
-pub(super) fn read(graph: &Graph, id: NodeId, site: &Site<'_>, findings: &mut Findings) -> Policy {
+/// Gives a component a policy, whose keys hold for each node that does not set them.
+pub fn with_policy(mut contract: Contract, policy: Value) -> model::Result<Contract> {
+    of_inner_step(&policy, contract.id()).map_err(|problem| {
+        Error::new(ErrorKind::Invalid, format!("`{}` has a wrong policy: {problem}", contract.id()), "correct it")
+    })?;
+    contract.policy = policy.as_object().cloned().unwrap_or_default();
+    Ok(contract)
+}
+
+pub(super) fn with_defaults<'a>(written: Option<&'a Value>, binding: Option<&Binding>) -> Option<Cow<'a, Value>> {
+    match (binding.map(|binding| &binding.policy).filter(|defaults| !defaults.is_empty()), written) {
+        (Some(defaults), None) => Some(Cow::Owned(defaults.clone().into())),
+        (Some(defaults), Some(Value::Object(own))) => {
+            Some(Cow::Owned(defaults.clone().into_iter().chain(own.clone()).collect()))
+        }
+        _ => written.map(Cow::Borrowed),
+    }
+}
+
+pub(super) fn read(
+    graph: &Graph,
+    id: NodeId,
+    written: Option<&Value>,
+    site: &Site<'_>,
+    findings: &mut Findings,
+) -> Policy {
     let relations: Vec<_> = graph.nodes[id].incoming.iter().map(|&edge| &graph.edges[edge].relation).collect();
     let mut policy = Policy::default();
     if relations.iter().any(|relation| relation.tool().is_some()) {
         policy.concurrency = TOOL_CONCURRENCY;
     }
-    let Some(written) = site.entry.get("policy") else { return policy };
+    let Some(written) = written else { return policy };
     let owner = format!("node `{}`", site.name);
     read_keys(Keys { owner: &owner, written, place: site.place.join("policy"), findings }, policy, &relations)
 }

@@ -65,6 +65,9 @@ pub struct Contract {
     takes_turns: bool,
     #[serde(skip)]
     pub(super) is_function: bool,
+    /// Keys of a `policy`, for the nodes that do not set them.
+    #[serde(skip)]
+    pub(crate) policy: Map<String, Value>,
     #[serde(rename = "tests", skip_deserializing, skip_serializing_if = "Vec::is_empty")]
     pub(crate) checks: Vec<Check>,
     #[serde(skip)]
@@ -128,6 +131,7 @@ impl Contract {
             reads_when: None,
             takes_turns: false,
             is_function: false,
+            policy: Map::new(),
             checks: Vec::new(),
             compiled_input: OnceLock::new(),
         }
@@ -267,8 +271,9 @@ impl Contract {
     }
 
     pub(crate) fn with_binding(self, binding: Binding) -> Self {
-        let Binding { asks_when, asks_a_person, store_abilities, reads_when, takes_turns, is_function, .. } = binding;
-        Self { asks_when, asks_a_person, store_abilities, reads_when, takes_turns, is_function, ..self }
+        let Binding { asks_when, asks_a_person, store_abilities, reads_when, takes_turns, is_function, policy, .. } =
+            binding;
+        Self { asks_when, asks_a_person, store_abilities, reads_when, takes_turns, is_function, policy, ..self }
     }
 
     pub(crate) fn compiled_input(&self) -> &Result<Schema, String> {
@@ -277,7 +282,7 @@ impl Contract {
 
     /// The oldest format that can call it with these parameters. An older arcrun would ignore one that it does not know.
     pub(crate) fn format(&self, parameters: &Map<String, Value>) -> Format {
-        let least = if self.is_function { Format::SECOND } else { Format::FIRST };
+        let least = if self.is_function || !self.policy.is_empty() { Format::SECOND } else { Format::FIRST };
         format_of(&self.input_schema, None, Some(parameters)).max(least)
     }
 
@@ -297,6 +302,7 @@ impl Contract {
             reads_when: self.reads_when.clone(),
             takes_turns: self.takes_turns,
             is_function: self.is_function,
+            policy: self.policy.clone(),
         }
     }
 }
@@ -339,6 +345,8 @@ pub(crate) struct Binding {
     pub takes_turns: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_function: bool,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub policy: Map<String, Value>,
 }
 
 impl Binding {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Document, Documents};
-use crate::documents::words;
+use crate::documents::words_of;
 use crate::model::{Error, ErrorKind, Result};
 use crate::store::Block;
 use crate::store::block_kinds::FEEDBACK;
@@ -86,11 +86,10 @@ impl Documents {
         let block = Block {
             document_type: FEEDBACK.into(),
             tags: vec![FEEDBACK.into(), format!("issue:{}", metadata["issue_type"].as_str().unwrap_or_default())],
-            words: words::to_index(&feedback.description),
             metadata: metadata.as_object().cloned().unwrap_or_default(),
             ..Block::new(FEEDBACK, uuid::Uuid::new_v4().simple().to_string(), feedback.description)
         };
-        self.store.put_block(block.clone()).await?;
+        self.store.put_block(Block { words: words_of(&block), ..block.clone() }).await?;
         Ok(block.into())
     }
 }

@@ -211,6 +211,19 @@ fn check_writable(document_type: &str) -> Result<()> {
     Ok(())
 }
 
+/// What a search finds a block by. A store need not give that back, so a copy of one works it out again.
+pub fn words_of(block: &Block) -> Vec<String> {
+    match &*block.kind {
+        DOCUMENT => [&block.content, &block.page_name]
+            .into_iter()
+            .chain(&block.tags)
+            .flat_map(|text| words::to_index(text))
+            .collect(),
+        FEEDBACK => words::to_index(&block.content),
+        _ => Vec::new(),
+    }
+}
+
 impl DocumentChange {
     fn applied_to(self, block: Block) -> Result<Block> {
         let mut block = Block {
@@ -221,11 +234,7 @@ impl DocumentChange {
             metadata: self.metadata.unwrap_or(block.metadata),
             ..block
         };
-        block.words = [&block.content, &block.page_name]
-            .into_iter()
-            .chain(&block.tags)
-            .flat_map(|text| words::to_index(text))
-            .collect();
+        block.words = words_of(&block);
         check_writable(&block.document_type).map(|()| block)
     }
 }

@@ -13,8 +13,8 @@ use tokio_util::sync::CancellationToken;
 
 pub use preview::{Preview, PreviewStep, Prospect};
 pub(crate) use preview::{preview, preview_retry};
-pub use testing::TestResult;
-pub(crate) use testing::test;
+pub use testing::{Simulated, TestResult};
+pub(crate) use testing::{simulate_test, test};
 
 use crate::base::json::Json;
 use crate::base::time::Millis;
@@ -131,7 +131,7 @@ async fn simulate(
         scheduler,
         tracer,
         limits: Limits::default(),
-        functions: Functions::default(),
+        functions: Functions::patient(),
         remote,
         previous: reader,
         queue: BTreeMap::new(),

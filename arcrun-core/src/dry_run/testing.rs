@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::expectation::Expectation;
-use super::{Stubs, simulate};
+use super::{DryRunResult, Stubs, simulate};
 use crate::base::json::{Json, Kind};
 use crate::base::text;
 use crate::base::time::{self, Millis};
@@ -16,6 +16,7 @@ use crate::component::{Turned, failure, reports_failure, success};
 use crate::journal::{Answer, InboxMessage};
 use crate::model::{Caller, Error, ErrorKind, Result, StepPath, Warning};
 use crate::plan::Plan;
+use crate::report::{Report, TraceStep};
 use crate::runtime::{Run, Runtime, schema_violation};
 use crate::scheduler::{Call, Outcome, StepResult};
 use crate::state::{OpenPause, State};
@@ -34,6 +35,19 @@ pub struct TestResult {
     /// The warnings of the run.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Warning>,
+}
+
+/// How the run of one test went, for a caller that checks it by itself.
+#[derive(Debug)]
+pub struct Simulated {
+    /// The execution.
+    pub report: Report,
+    /// Its trace.
+    pub steps: Vec<TraceStep>,
+    /// The virtual milliseconds that it took.
+    pub elapsed: Millis,
+    /// What is wrong with the mocks and the answers.
+    pub problems: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -58,6 +72,9 @@ struct Test {
     answers: Script,
     #[serde(default)]
     expect: Expectation,
+    /// The components that are called though they are not pure.
+    #[serde(skip)]
+    real: Vec<String>,
 }
 
 /// Replies by step path or node name.
@@ -121,6 +138,7 @@ impl Mock {
 struct ScriptedRun {
     mocks: Script,
     answers: Script,
+    real: Vec<String>,
     /// How often each key of the mocks, and of the answers, was asked.
     asked: [HashMap<String, usize>; 2],
     problems: Vec<String>,
@@ -128,7 +146,8 @@ struct ScriptedRun {
 
 impl Script {
     fn find(&self, path: &StepPath) -> Option<(&String, &Mocks)> {
-        [path.to_string().into(), path.node.clone(), path.name_in_any_item()]
+        let own_name = path.node.rsplit('/').next().filter(|name| *name != "undo").unwrap_or_default();
+        [path.to_string().into(), path.node.clone(), path.name_in_any_item(), own_name.into()]
             .iter()
             .find_map(|key| self.0.get_key_value(&**key))
     }
@@ -161,6 +180,7 @@ impl Stubs for ScriptedRun {
             Some(reply) if reply.pending => Some((reply.delay(), Outcome::Pending { task: path.to_string() })),
             Some(reply) if reply.permanent => Some((reply.delay(), StepResult::of(reply.into_output()).into())),
             Some(reply) => Some((reply.delay(), StepResult::of(reply.into_output()).retryable().into())),
+            None if self.real.iter().any(|id| id == node.component()) => None,
             // A question that also changes something needs a mock.
             None if node.is_pure() || (node.asks() && !(node.is_question() && node.writes())) => None,
             None => Some((0, self.lacks(call))),
@@ -224,17 +244,42 @@ pub(crate) async fn test(
     let mut results = Vec::new();
     for test in tests {
         let name = test.name.clone();
-        let (problems, warnings) = run_test(runtime, &plan, test, caller).await?;
+        let (problems, warnings) = match run_test(runtime, &plan, test, true, caller).await? {
+            Ok((result, problems)) => (problems, result.execution.warnings),
+            Err(refused) => (vec![refused.message().into()], Vec::new()),
+        };
         results.push(TestResult { name, passed: problems.is_empty(), problems, warnings });
     }
     Ok(results)
 }
 
-/// Gives the problems, and the warnings of the run.
-async fn run_test(runtime: &Runtime, plan: &Plan, test: Test, caller: &Caller) -> Result<(Vec<String>, Vec<Warning>)> {
-    let Test { input, now, headers, query, mocks, answers, expect, .. } = test;
+pub(crate) async fn simulate_test(
+    runtime: &Runtime,
+    workflow: &Workflow,
+    test: &Json,
+    real: Vec<String>,
+    caller: &Caller,
+) -> Result<Simulated> {
+    let refuse = |error| Error::new(ErrorKind::Invalid, format!("the test is wrong: {error}"), "correct it");
+    let test = Test { real, ..serde_json::from_slice(test.text()).map_err(refuse)? };
+    let plan = runtime.catalog().compile(workflow).await?;
+    let (DryRunResult { execution, output, steps, elapsed, .. }, problems) =
+        run_test(runtime, &plan, test, false, caller).await??;
+    Ok(Simulated { report: Report { output, ..execution.into() }, steps, elapsed, problems })
+}
+
+/// Gives the run and its problems. The inner error is the workflow's refusal of the input.
+async fn run_test(
+    runtime: &Runtime,
+    plan: &Plan,
+    test: Test,
+    checks_result: bool,
+    caller: &Caller,
+) -> Result<Result<(DryRunResult, Vec<String>)>> {
+    let Test { input, now, headers, query, mocks, answers, expect, real, .. } = test;
     let nodes = mocks.0.keys().chain(answers.0.keys()).filter_map(|key| key.split(['[', '/']).next());
-    let strangers = nodes.filter(|node| !plan.0.by_name.contains_key(*node));
+    // A function's steps are not known before it runs.
+    let strangers = nodes.filter(|node| !plan.0.by_name.contains_key(*node) && !plan.0.has_functions);
     let mut problems: Vec<_> = strangers
         .map(|node| format!("the workflow has no node `{node}`; {}", text::suggest(node, plan.nodes())))
         .collect();
@@ -243,13 +288,13 @@ async fn run_test(runtime: &Runtime, plan: &Plan, test: Test, caller: &Caller) -
     let state =
         match launch.first_state(now.map_or_else(time::now, |now| now.as_millisecond()), &runtime.process.budget) {
             Ok(state) => state,
-            Err(refused) => return Ok((vec![refused.message().into()], Vec::new())),
+            Err(refused) => return Ok(Err(refused)),
         };
     match state.run_key() {
         Ok(key) => problems.extend(expect.key_difference(key)),
         Err(refused) => problems.push(refused.message().into()),
     }
-    let mut scripted = ScriptedRun { mocks, answers, asked: Default::default(), problems };
+    let mut scripted = ScriptedRun { mocks, answers, real, asked: Default::default(), problems };
     let result = simulate(runtime, state, None, &mut scripted).await?;
     scripted.problems.dedup();
     let scripts = [&scripted.mocks, &scripted.answers].into_iter().zip(&scripted.asked);
@@ -259,7 +304,7 @@ async fn run_test(runtime: &Runtime, plan: &Plan, test: Test, caller: &Caller) -
         .map(|path| format!("the reply for `{path}` was never asked for; correct its item, or remove it"))
         .collect();
     // What follows from a missing mock would only hide it.
-    let problems =
-        if scripted.problems.is_empty() { [expect.differences(&result), unasked].concat() } else { scripted.problems };
-    Ok((problems, result.execution.warnings))
+    let differences = if checks_result { expect.differences(&result) } else { Vec::new() };
+    let problems = if scripted.problems.is_empty() { [differences, unasked].concat() } else { scripted.problems };
+    Ok(Ok((result, problems)))
 }

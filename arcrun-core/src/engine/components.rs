@@ -13,6 +13,12 @@ impl Engine {
         self.catalog().components().await
     }
 
+    /// Lets other processes act on the executions of this engine's own components, as starting a worker would.
+    #[doc(hidden)]
+    pub async fn publish_own_contracts(&self) -> Result<()> {
+        self.catalog().publish_own_contracts(false).await
+    }
+
     /// The components that fit a need in plain language, best first.
     pub async fn search_components(&self, need: &str) -> Result<Vec<Contract>> {
         self.catalog().search_components(need).await

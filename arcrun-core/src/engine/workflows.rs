@@ -1,6 +1,7 @@
 //! Checking, testing and storing workflows.
 
 use super::Engine;
+use crate::base::json::Json;
 use crate::catalog::{Pushed, StoredWorkflow, Workflow, WorkflowRow};
 use crate::dry_run::{self, TestResult};
 use crate::model::{Listing, Page, Result};
@@ -23,6 +24,17 @@ impl Engine {
     /// Runs the tests of a workflow, given as the text of a `tests.yaml`. They write nothing and send nothing.
     pub async fn test(&self, workflow: impl Into<Workflow>, tests: &str) -> Result<Vec<TestResult>> {
         dry_run::test(&self.runtime, &workflow.into(), tests, &self.caller).await
+    }
+
+    /// Runs one [test](Self::test), and leaves the checking to its caller. The `real` components are called if they have no mock.
+    #[doc(hidden)]
+    pub async fn simulate(
+        &self,
+        workflow: impl Into<Workflow>,
+        test: &Json,
+        real: Vec<String>,
+    ) -> Result<dry_run::Simulated> {
+        dry_run::simulate_test(&self.runtime, &workflow.into(), test, real, &self.caller).await
     }
 
     /// Checks a workflow and stores it under its name, as a new version if its text has changed.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::base::json::Json;
+use crate::base::limits;
 
 /// Why an attempt failed. Any `std::error::Error` converts into one, so `?` works in a component.
 #[derive(Debug, Clone)]
@@ -13,7 +14,8 @@ pub struct StepError {
     pub(crate) message: String,
     /// The keys of the output, other than `success` and `error`.
     pub(crate) keys: Vec<(String, Json)>,
-    pub(crate) detail: Option<String>,
+    /// With how many of its characters are kept.
+    pub(crate) detail: Option<(String, usize)>,
     pub(crate) permanent: bool,
     pub(crate) outcome_unknown: bool,
     pub(crate) retry_after: Option<Duration>,
@@ -61,7 +63,15 @@ impl StepError {
     /// Adds what a person needs to know beside the message, as the failure's [`detail`](crate::Failure::detail).
     #[must_use]
     pub fn with_detail(mut self, detail: impl Into<String>) -> Self {
-        self.detail = Some(detail.into());
+        self.detail = Some((detail.into(), limits::DETAIL_CHARS));
+        self
+    }
+
+    /// Like [`with_detail`](Self::with_detail), for a longer text.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_traceback(mut self, traceback: String) -> Self {
+        self.detail = Some((traceback, limits::TRACEBACK_CHARS));
         self
     }
 

@@ -38,8 +38,12 @@ impl Runtime {
                 .for_each(|hint| *hint = pause.for_a_person(self.store.namespace(), id));
         }
         let expiry = execution.pauses.iter().filter_map(|pause| pause.expires_at.as_ref()).min();
+        let entry = self.store.entry(id).await?;
         let stranded = match (execution.status, expiry) {
             (Status::Running, _) => "no process or worker is running it, so no step runs and no timer fires".into(),
+            _ if entry.has_messages && entry.needs.is_some() => {
+                "an answer or an event is stored for it, and takes effect once a worker or its own program runs it".into()
+            }
             (_, Some(expiry)) => {
                 format!(
                     "no worker is watching it, so the pause that expires at {expiry} does not fail until someone resumes it"
@@ -47,7 +51,6 @@ impl Runtime {
             }
             (_, None) => return Ok(hints),
         };
-        let entry = self.store.entry(id).await?;
         if !self.is_attended(&entry).await? {
             hints.insert(0, stranded.into());
             hints.extend(self.worker_advice(&entry).await?);

@@ -132,7 +132,7 @@ impl Outcome {
                 };
                 let output = error.keys.into_iter().fold(failure(&error.message), keep_first);
                 let retry_after = (!error.permanent).then(|| error.retry_after.unwrap_or_default());
-                let detail = error.detail.map(|detail| text::cut(&masks.message(&detail), limits::DETAIL_CHARS));
+                let detail = error.detail.map(|(detail, chars)| text::cut(&masks.message(&detail), chars));
                 Self::Result(
                     StepResult { retry_after, detail, ..masked(output) }.outcome_unknown(error.outcome_unknown),
                 )

@@ -5,14 +5,31 @@ use futures_util::future::join_all;
 
 /// Checks every promise of [`BlockStore`].
 pub async fn check_block_store(store: &dyn BlockStore) {
-    a_block_comes_back_as_it_went_in(store).await;
-    of_racing_inserts_one_wins(store).await;
-    blocks_are_listed_in_order(store).await;
+    super::run_checks!(store:
+        a_block_comes_back_as_it_went_in,
+        of_racing_inserts_one_wins,
+        blocks_are_listed_in_order,
+        racing_writers_see_each_other,
+        blocks_are_found_by_their_words_until_they_are_replaced,
+        a_replacement_may_hold_many_blocks_of_several_kinds,
+    );
+}
+
+async fn racing_writers_see_each_other(store: &dyn BlockStore) {
     a_writer_sees_every_block_before_its_own(store, store, "contract-places").await;
     if let Some(unsynced) = store.unsynced() {
         a_writer_sees_every_block_before_its_own(&*unsynced, store, "contract-unsynced").await;
     }
-    blocks_are_found_by_their_words_until_they_are_replaced(store).await;
+}
+
+async fn a_replacement_may_hold_many_blocks_of_several_kinds(store: &dyn BlockStore) {
+    let blocks = Vec::from_iter((0..2_000).rev().map(|id| Block::new(["even", "odd"][id % 2], id.to_string(), "")));
+    store.replace_blocks("contract-many", &BlockQuery::new("even", 0), blocks).await.unwrap();
+    let odd = store.blocks("contract-many", &BlockQuery::new("odd", usize::MAX)).await.unwrap();
+    assert!(
+        odd.iter().map(|block| block.id.parse()).eq((0..1_000).rev().map(|half| Ok(2 * half + 1))),
+        "in their order"
+    );
 }
 
 async fn a_block_comes_back_as_it_went_in(store: &dyn BlockStore) {

@@ -6,24 +6,30 @@ use arcrun_core::Status;
 use arcrun_core::store::{
     CheckpointStore, Claim, Commit, EntryQuery, Key, Message, NewExecution, Offer, Range, Record, StoreError,
 };
-use futures_util::future::join_all;
+use futures_util::FutureExt;
+use futures_util::future::{join, join_all};
 
 const LEASE: Duration = Duration::from_secs(600);
 
 /// Checks every promise of [`CheckpointStore`].
 pub async fn check_checkpoint_store(store: &dyn CheckpointStore) {
-    an_id_is_created_once(store).await;
-    records_come_back_as_they_went_in(store).await;
-    a_commit_is_whole_or_nothing_and_may_be_repeated(store).await;
-    one_owner_writes_at_a_time(store).await;
-    of_racing_claims_one_wins(store).await;
-    an_inbox_takes_each_id_once(store).await;
-    entries_are_listed_newest_first(store).await;
-    a_deleted_execution_leaves_nothing(store).await;
-    only_what_is_due_and_offered_is_adopted(store).await;
-    a_commit_queues_for_the_workers_of_any_namespace(store).await;
-    a_store_that_tells_what_is_due_gives_each_workflow_its_own_queue(store).await;
-    a_claim_that_was_given_up_is_no_crash(store).await;
+    super::run_checks!(store:
+        an_id_is_created_once,
+        records_come_back_as_they_went_in,
+        a_commit_is_whole_or_nothing_and_may_be_repeated,
+        one_owner_writes_at_a_time,
+        of_racing_claims_one_wins,
+        an_inbox_takes_each_id_once,
+        entries_are_listed_newest_first,
+        a_deleted_execution_leaves_nothing,
+        only_what_is_due_and_offered_is_adopted,
+        a_commit_queues_for_the_workers_of_any_namespace,
+        a_store_that_tells_what_is_due_gives_each_workflow_its_own_queue,
+        a_claim_that_was_given_up_is_no_crash,
+        a_message_that_races_a_release_is_never_stranded,
+        racing_workers_claim_each_execution_once,
+        the_queue_is_claimed_oldest_first,
+    );
 }
 
 fn record(text: &str) -> Record {
@@ -163,7 +169,7 @@ async fn of_racing_claims_one_wins(store: &dyn CheckpointStore) {
 async fn an_inbox_takes_each_id_once(store: &dyn CheckpointStore) {
     let claim = store.create(new("inbox", "x", "a")).await.unwrap();
     let post = |id, text| store.post(&claim.key, "a", message(id, text));
-    let (waited, posted) = futures_util::future::join(store.wait_for_messages(&claim), post("z", "one")).await;
+    let (waited, posted) = join(store.wait_for_messages(&claim), post("z", "one")).await;
     assert_eq!((waited, posted), (Ok(()), Ok("stamp one".into())));
     assert_eq!(post("z", "other").await.unwrap(), "stamp one");
     post("a", "two").await.unwrap();
@@ -286,7 +292,7 @@ async fn a_commit_queues_for_the_workers_of_any_namespace(store: &dyn Checkpoint
             None => store.wait_for_work(&offer).await.unwrap(),
         }
     };
-    let (adopted, key) = futures_util::future::join(adopt(), enqueue("queued", 0)).await;
+    let (adopted, key) = join(adopt(), enqueue("queued", 0)).await;
     assert_eq!(adopted.key, key);
 
     store.renew(&adopted, Duration::from_millis(50)).await.unwrap();
@@ -333,4 +339,62 @@ async fn a_claim_that_was_given_up_is_no_crash(store: &dyn CheckpointStore) {
     store.renew(&second, Duration::ZERO).await.unwrap();
     let third = store.claim(&first.key, LEASE).await.unwrap();
     assert_eq!([first, second, third].map(|claim| claim.follows_crash), [false; 3]);
+}
+
+/// One that a worker with no abilities may claim, once it has work.
+async fn dispatched(store: &dyn CheckpointStore, namespace: &str, id: usize, wake_at: Option<i64>) -> Claim {
+    let mut new = new(namespace, &id.to_string(), "a");
+    (new.workflow, new.first.needs, new.first.wake_at) = (format!("w{}", id % 2), Some(Vec::new()), wake_at);
+    store.create(new).await.unwrap()
+}
+
+async fn adopt_all(store: &dyn CheckpointStore, namespace: &str) -> Vec<usize> {
+    let mut ids = Vec::new();
+    while let Some(claim) = store.claim_due(&offer(Some(&format!("contract-{namespace}")), &[]), LEASE).await.unwrap() {
+        ids.push(claim.key.id.parse().unwrap());
+    }
+    ids
+}
+
+/// Either the owner is told, or the execution falls due.
+async fn a_message_that_races_a_release_is_never_stranded(store: &dyn CheckpointStore) {
+    let race = async |id: usize| {
+        let claim = dispatched(store, "stranded", id, None).await;
+        let (post, release) = (store.post(&claim.key, "a", message("m", "")), store.release(&claim));
+        let (posted, released) = match id % 2 {
+            0 => join(post, release).await,
+            _ => join(release, post).map(|(released, posted)| (posted, released)).await,
+        };
+        posted.unwrap();
+        assert!(matches!(released, Ok(()) | Err(StoreError::MessagesWaiting)), "{released:?}");
+        released.is_ok().then_some(id)
+    };
+    let released = Vec::from_iter(join_all((0..32).map(race)).await.into_iter().flatten());
+    let mut adopted = adopt_all(store, "stranded").await;
+    adopted.sort_unstable();
+    assert_eq!(adopted, released);
+}
+
+async fn racing_workers_claim_each_execution_once(store: &dyn CheckpointStore) {
+    for id in 0..32 {
+        store.release(&dispatched(store, "workers", id, Some(0)).await).await.unwrap();
+    }
+    let mut adopted = join_all((0..8).map(|_| adopt_all(store, "workers"))).await.concat();
+    adopted.sort_unstable();
+    assert_eq!(adopted, Vec::from_iter(0..32));
+}
+
+async fn the_queue_is_claimed_oldest_first(store: &dyn CheckpointStore) {
+    let mut claims = Vec::new();
+    for id in 0..12 {
+        claims.push(dispatched(store, "queue", id, Some(if id == 11 { 1 } else { 0 })).await);
+    }
+    for claim in claims.iter().rev() {
+        store.release(claim).await.unwrap();
+    }
+    assert_eq!(
+        adopt_all(store, "queue").await,
+        Vec::from_iter([11].into_iter().chain(0..11)),
+        "after one whose time has come"
+    );
 }

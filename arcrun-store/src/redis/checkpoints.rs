@@ -30,9 +30,7 @@ impl CheckpointStore for RedisStore {
             Shard::FIRST => None,
             _ => Some(self.run(Call::new(&scripts::NEXT_ORDER, Shard::FIRST), value).await?),
         };
-        let call = self.call_for_key(&scripts::CREATE, &new.key).with(&new.incarnation).with(&new.workflow);
-        self.run(with_commit(call.with_lease(new.lease).with_optional(order), new.first), nothing).await?;
-        Ok(Claim::new(new.key, new.incarnation, 1))
+        self.create_in_order(new, order).await
     }
 
     async fn entry(&self, key: &Key) -> StoreResult<Entry> {
@@ -144,7 +142,13 @@ impl CheckpointStore for RedisStore {
 }
 
 impl RedisStore {
-    fn call_for_key(&self, script: &'static Script, key: &Key) -> Call {
+    pub(super) async fn create_in_order(&self, new: NewExecution, order: Option<u64>) -> StoreResult<Claim> {
+        let call = self.call_for_key(&scripts::CREATE, &new.key).with(&new.incarnation).with(&new.workflow);
+        self.run(with_commit(call.with_lease(new.lease).with_optional(order), new.first), nothing).await?;
+        Ok(Claim::new(new.key, new.incarnation, 1))
+    }
+
+    pub(super) fn call_for_key(&self, script: &'static Script, key: &Key) -> Call {
         Call::new(script, self.shards().of_execution(key)).with_key(key)
     }
 

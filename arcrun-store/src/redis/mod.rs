@@ -12,5 +12,6 @@ mod open;
 mod scripts;
 mod shards;
 mod store;
+mod whole;
 
 pub use store::RedisStore;

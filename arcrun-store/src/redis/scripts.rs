@@ -54,4 +54,8 @@ scripts! {
     PUT_BLOCK: WRITES, "put_block" in "block_query", "block_writes";
     REPLACE_BLOCKS: WRITES, "replace_blocks" in "block_query", "block_writes";
     DELETE_BLOCK: WRITES_EVEN_IF_FULL, "delete_block" in "block_query", "block_writes";
+
+    SCAN_SHELVES: READS, "scan_shelves" in "execution", "whole";
+    HIDDEN: READS, "hidden" in "execution", "whole";
+    BACKDATE: WRITES, "backdate" in "execution", "whole";
 }

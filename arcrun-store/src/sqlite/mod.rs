@@ -11,11 +11,11 @@ mod due;
 mod durability;
 mod fault;
 mod migrations;
-mod notifications;
 mod open;
 mod owners;
 mod paths;
 mod store;
+mod whole;
 
 pub use durability::Durability;
 pub use store::SqliteStore;

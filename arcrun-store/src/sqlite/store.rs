@@ -9,9 +9,9 @@ use super::connection_thread::{Access, ConnectionThread};
 use super::db::Db;
 use super::durability::Durability;
 use super::fault::Fault;
-use super::notifications::Notifier;
 use super::owners::OwnerLocks;
 use super::{open, paths};
+use crate::notifier::Notifier;
 
 /// Keeps executions and blocks in a SQLite file. Its clones share their connections.
 ///

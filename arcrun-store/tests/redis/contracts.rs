@@ -7,6 +7,8 @@ use arcrun_store::{RedisStore, contract};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tempfile::TempDir;
 
+use crate::differential;
+use crate::samples::connect;
 use crate::server::{Cluster, Server};
 
 async fn check_contracts(url: &str) {
@@ -86,4 +88,20 @@ async fn a_cluster_with_tls_keeps_the_contracts() {
     let tls = ["--tls-cluster", "yes", "--tls-ca-cert-file", authority.to_str().unwrap()];
     let cluster = Cluster::join([(); 3].map(|()| certificates.server(&[&Cluster::SETTINGS[..], &tls].concat())));
     check_contracts(&certificates.url("rediss+cluster", &cluster.nodes[0])).await;
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server: run scripts/test"]
+async fn a_single_server_answers_as_memory_does() {
+    let server = Server::start();
+    for seed in 0..3 {
+        differential::compare(&connect(&format!("{}/{seed}", server.url())).await, seed).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server: run scripts/test"]
+async fn a_cluster_answers_as_memory_does() {
+    let cluster = Cluster::start();
+    differential::compare(&connect(&cluster.url()).await, 3).await;
 }

@@ -5,6 +5,7 @@
 mod cluster;
 mod connecting;
 mod contracts;
+#[path = "../shared/differential.rs"]
 mod differential;
 mod faults;
 mod proxy;

@@ -101,6 +101,11 @@ impl Json {
         Self::stored(text.into_boxed_slice().into())
     }
 
+    /// Refuses a value that is too large, or nests too deep.
+    pub fn within_limits(self) -> Result<Self, String> {
+        self.limited(0)
+    }
+
     /// Refuses a value past a limit. The first `wrappers` levels are the engine's own.
     pub(crate) fn limited(self, wrappers: usize) -> Result<Self, String> {
         let most_levels = limits::NESTING + wrappers;

@@ -77,6 +77,18 @@ impl Flow {
         Step::one(self, name, &parameters, Target::Named(component.into()))
     }
 
+    /// Runs a [`call`](Self::call) for each item, as [`for_each`](Self::for_each) would.
+    #[doc(hidden)]
+    pub fn call_each(&self, name: &str, component: &str, items: impl IntoIterator<Item = Json>) -> Step<Json> {
+        Step::each(self, name, items, Target::Named(component.into()))
+    }
+
+    /// For a function that does its work on another thread. While it is busy, it is not taken to be waiting for its steps.
+    #[doc(hidden)]
+    pub fn set_busy(&self, is_busy: bool) {
+        self.send(Request::Busy(is_busy));
+    }
+
     /// Waits until a stored deadline, and holds no thread meanwhile.
     pub fn sleep(&self, name: &str, duration: Duration) -> Step<()> {
         self.pure(name, "wait", json!({"duration": time::show_duration(duration)}), move |step| {

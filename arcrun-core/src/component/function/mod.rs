@@ -53,8 +53,7 @@ where
     F: Fn(Flow, I) -> Call + Send + Sync + 'static,
     Call: Future<Output = Result<O, E>> + Send + 'static,
 {
-    let (mut contract, function) = (contract.into(), Arc::new(function));
-    contract.is_function = true;
+    let (contract, function): (Contract, _) = (contract.into(), Arc::new(function));
     let id: Arc<str> = contract.id().into();
     let body = move |flow, input: Json| {
         let (id, function) = (id.clone(), function.clone());
@@ -67,7 +66,7 @@ where
         };
         called.boxed()
     };
-    DurableFunction { contract, body: Box::new(body) }
+    DurableFunction::new(contract, body)
 }
 
 type Returned = BoxFuture<'static, Result<Output, StepError>>;
@@ -100,6 +99,8 @@ pub(crate) enum Request {
     Withdraw(StepPath),
     /// Whether this step has succeeded, before a retry or since.
     Recall(StepPath, oneshot::Sender<bool>),
+    /// Whether it is at work on another thread, and so may ask for more steps though none ends.
+    Busy(bool),
 }
 
 pub(crate) struct StepRequest {
@@ -121,6 +122,12 @@ pub(crate) enum Target {
 }
 
 impl DurableFunction {
+    /// Like [`durable_fn`], for a function whose input and result are text already.
+    pub fn new(mut contract: Contract, body: impl Fn(Flow, Json) -> Returned + Send + Sync + 'static) -> Self {
+        contract.is_function = true;
+        Self { contract, body: Box::new(body) }
+    }
+
     pub(crate) fn start(&self, execution_id: Arc<str>, path: &StepPath, input: Json) -> FunctionRun {
         let (sender, requests) = mpsc::unbounded_channel();
         let called =
@@ -157,5 +164,5 @@ impl std::fmt::Debug for DurableFunction {
 
 fn to_json(value: &impl Serialize) -> Result<Json, String> {
     let text = serde_json::to_string(value).map_err(|error| format!("is not JSON: {error}"))?;
-    Json::parse(&text).map_err(|problem| format!("is not JSON: {problem}"))?.limited(0)
+    Json::parse(&text).map_err(|problem| format!("is not JSON: {problem}"))?.within_limits()
 }

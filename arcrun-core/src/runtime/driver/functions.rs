@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::task::{Context, Poll, Wake, Waker};
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio::sync::{Notify, SetOnce, oneshot};
@@ -18,6 +19,9 @@ use crate::model::{ErrorKind, Failure, Result, StepPath, step_key};
 use crate::runtime::Runtime;
 use crate::scheduler::{Call, Outcome, Reached, Scheduler, StepResult};
 use crate::state::{InnerEnd, State, StepId};
+
+/// A driver waits this long for a busy function to ask for its next step. After that it stores the last result by itself.
+const PATIENCE: Duration = Duration::from_millis(5);
 
 /// A step that an earlier owner started may be called before its function has come to it again.
 pub(crate) type Closure = Arc<SetOnce<Arc<dyn Component>>>;
@@ -32,6 +36,8 @@ pub(crate) struct Functions {
     /// The length of the journal when they last ran. An event or a place may wake one after that.
     seen: Seq,
     woken: Arc<Notify>,
+    /// In a dry run, whose time must not move while a function is busy.
+    is_patient: bool,
 }
 
 struct Running {
@@ -43,11 +49,30 @@ struct Running {
     told: usize,
     /// A step that it awaits, and that had been stopped for good.
     withdrawn: Option<StepPath>,
+    is_busy: bool,
+    /// Whether it has been busy for longer than its driver waits.
+    is_slow: bool,
 }
 
 struct Signal {
     is_woken: AtomicBool,
     driver: Arc<Notify>,
+}
+
+impl Signal {
+    /// Says whether it was woken in time.
+    async fn wait(&self, patience: Duration) -> bool {
+        let woken = async {
+            loop {
+                let notified = self.driver.notified();
+                if self.is_woken.load(SeqCst) {
+                    break;
+                }
+                notified.await;
+            }
+        };
+        tokio::time::timeout(patience, woken).await.is_ok()
+    }
 }
 
 impl Wake for Signal {
@@ -58,6 +83,15 @@ impl Wake for Signal {
 }
 
 impl Functions {
+    pub fn patient() -> Self {
+        Self { is_patient: true, ..Self::default() }
+    }
+
+    /// Whether a function is at work on another thread.
+    pub fn are_busy(&self) -> bool {
+        self.runs.values().any(|running| running.is_busy)
+    }
+
     /// Runs each function that is awake until it waits. `is_run` says which are not stood in for.
     pub async fn run(
         &mut self,
@@ -165,7 +199,16 @@ impl Functions {
         let (signal, told) =
             (Arc::new(Signal { is_woken: true.into(), driver: self.woken.clone() }), state.members(step).1.len());
         Ok(started
-            .map(|run| Running { run, attempt, signal, waiting: HashMap::new(), told, withdrawn: None })
+            .map(|run| Running {
+                run,
+                attempt,
+                signal,
+                waiting: HashMap::new(),
+                told,
+                withdrawn: None,
+                is_busy: false,
+                is_slow: false,
+            })
             .map_err(|error| StepResult::failed(&error)))
     }
 
@@ -194,8 +237,11 @@ impl Functions {
                     _ => {}
                 }
             }
+            if running.is_busy && !running.is_slow {
+                running.is_slow = !running.signal.wait(if self.is_patient { Duration::MAX } else { PATIENCE }).await;
+            }
             if !running.signal.is_woken.swap(false, SeqCst) {
-                return Ok(running.come_to_rest(scheduler, step));
+                return Ok(running.is_busy || running.come_to_rest(scheduler, step));
             }
             if let Poll::Ready(returned) = running.run.returned.poll_unpin(&mut Context::from_waker(&waker)) {
                 let outcome = Outcome::of(returned, &scheduler.state().origin.used_secrets.lock());
@@ -215,6 +261,9 @@ impl Functions {
                         running.waiting.remove(&path);
                     }
                     Request::Recall(path, reply) => _ = reply.send(scheduler.has_succeeded(step, &path)),
+                    Request::Busy(is_busy) => {
+                        (running.is_busy, running.is_slow) = (is_busy, running.is_slow && is_busy)
+                    }
                 }
             }
         }

@@ -177,7 +177,8 @@ impl Driver {
             }
             self.coordinate().await?;
             self.act().await?;
-            if self.scheduler.has_work() || (self.scheduler.state().status() == Status::Running && !self.may_sleep()) {
+            let is_awake = self.scheduler.has_work() || self.functions.get_mut().are_busy();
+            if is_awake || (self.scheduler.state().status() == Status::Running && !self.may_sleep()) {
                 self.wait().await?;
                 continue;
             }

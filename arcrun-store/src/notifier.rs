@@ -1,5 +1,5 @@
-//! Wakes owners and workers. Changes by this process notify them at once. SQLite cannot announce another process's
-//! changes, so those are polled for ten times a second, with one read however many owners wait.
+//! Wakes owners and workers of a database. Changes by this process notify them at once. Another process's changes are polled
+//! for ten times a second, with one read however many owners wait.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout};
 const INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
-pub(super) struct Notifier {
+pub(crate) struct Notifier {
     work: Notify,
     /// How many messages this process has posted.
     posted: watch::Sender<u64>,

@@ -1,4 +1,4 @@
-//! The same seeded, random calls go to Redis and to the store in memory, and must get the same answers.
+//! The same seeded, random calls go to a server and to the store in memory, and must get the same answers.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -10,8 +10,7 @@ use arcrun_core::store::{
 };
 use fastrand::Rng;
 
-use crate::samples::{LEASE, connect};
-use crate::server::{Cluster, Server};
+const LEASE: Duration = Duration::from_secs(600);
 
 /// Several would name the same key if they were only joined.
 const TEXTS: [&str; 8] = ["", "a", "a:", ":a", "1:a:", "{a}", "all", "名\0\"\\/\r\n"];
@@ -207,13 +206,13 @@ fn plain_blocks(blocks: StoreResult<Vec<Block>>) -> Vec<Block> {
     blocks.unwrap().into_iter().map(plain_block).collect()
 }
 
-async fn compare(url: &str, seed: u64) {
-    let (redis, memory) = (connect(url).await, MemoryStore::new());
-    let (mut redis, mut memory) = (Player::new(&redis, seed), Player::new(&memory, seed));
+pub async fn compare(store: &(impl CheckpointStore + BlockStore), seed: u64) {
+    let memory = MemoryStore::new();
+    let (mut server, mut memory) = (Player::new(store, seed), Player::new(&memory, seed));
     let mut answers = String::new();
     for step in 0..STEPS {
         let expected = [memory.call_about_executions().await, memory.call_about_blocks().await];
-        let got = [redis.call_about_executions().await, redis.call_about_blocks().await];
+        let got = [server.call_about_executions().await, server.call_about_blocks().await];
         assert_eq!(got, expected, "seed {seed}, step {step}");
         answers.extend(expected);
     }
@@ -222,20 +221,4 @@ async fn compare(url: &str, seed: u64) {
     {
         assert!(answers.contains(telling), "seed {seed} never led to `{telling}`");
     }
-}
-
-#[tokio::test]
-#[ignore = "needs redis-server: run scripts/test"]
-async fn a_single_server_answers_as_memory_does() {
-    let server = Server::start();
-    for seed in 0..3 {
-        compare(&format!("{}/{seed}", server.url()), seed).await;
-    }
-}
-
-#[tokio::test]
-#[ignore = "needs redis-server: run scripts/test"]
-async fn a_cluster_answers_as_memory_does() {
-    let cluster = Cluster::start();
-    compare(&cluster.url(), 3).await;
 }

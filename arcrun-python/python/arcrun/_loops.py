@@ -1,0 +1,61 @@
+"""Which event loop runs the async steps of an app."""
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+
+
+class Loops:
+    """The loop that awaits the app, so that steps can use what belongs to it. While there is none, a loop of its own."""
+
+    def __init__(self, on_closing: Callable[[], object]) -> None:
+        #: Called if a shared loop closes with a step in flight.
+        self.on_closing = on_closing
+        self._shared: asyncio.AbstractEventLoop | None = None
+        self._own: asyncio.AbstractEventLoop | None = None
+        self._is_blocked = False
+        self._lock = threading.Lock()
+
+    def share(self) -> None:
+        if self._shared is None or not self._shared.is_running():
+            self._shared = asyncio.get_running_loop()
+
+    @contextlib.contextmanager
+    def blocking(self) -> Iterator[None]:
+        """For a call that holds up its thread. If that is the shared loop's, no step could run there."""
+        is_shared = self._shared is not None and self._shared is asyncio._get_running_loop()
+        self._is_blocked |= is_shared
+        try:
+            yield
+        finally:
+            self._is_blocked &= not is_shared
+
+    def current(self) -> asyncio.AbstractEventLoop:
+        shared = self._shared
+        if shared is not None and shared.is_running() and not self._is_blocked:
+            return shared
+        with self._lock:
+            if self._own is None:
+                self._own = asyncio.new_event_loop()
+                threading.Thread(target=_run, args=[self._own], name="arcrun-loop", daemon=True).start()
+            return self._own
+
+    def close(self) -> None:
+        with self._lock:
+            own, self._own = self._own, None
+        if own is not None:
+            own.call_soon_threadsafe(own.stop)
+
+
+def _run(loop: asyncio.AbstractEventLoop) -> None:
+    loop.run_forever()
+    loop.run_until_complete(cancel_tasks())
+    loop.close()
+
+
+async def cancel_tasks() -> None:
+    tasks = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)

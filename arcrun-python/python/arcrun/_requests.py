@@ -1,0 +1,100 @@
+"""A request to the engine, and the two methods that are made of each."""
+
+import asyncio
+import functools
+import os
+import pathlib
+from collections.abc import Callable, Coroutine, Mapping
+from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
+
+from . import _threads
+from ._engines import Engines, wait_for
+from ._errors import Error, invalid, unwrap
+from ._functions import function_of
+from ._loops import Loops
+from ._values import to_plain, to_text
+
+Workflow = Callable[..., Any] | os.PathLike[str] | str
+
+
+class _App(Protocol):
+    _engines: Engines
+    _loops: Loops
+
+
+P = ParamSpec("P")
+R = TypeVar("R")
+A = TypeVar("A", bound=_App)
+
+
+class Request(Generic[R]):
+    def __init__(self, operation: str, read: Callable[[dict[str, Any]], R], **arguments: Any) -> None:
+        try:
+            self.text = to_text({operation: arguments})
+            self.text.encode()
+        except ValueError as error:
+            raise invalid(f"the request is not JSON: {error}", "send only finite numbers and valid text") from None
+        self._read = read
+
+    def send(self, app: _App) -> R:
+        with app._loops.blocking():
+            try:
+                return self._read(unwrap(wait_for(_threads.request(app._engines.current(), self.text))))
+            except KeyboardInterrupt:
+                for replied in app._engines.stop():
+                    wait_for(replied)
+                raise
+
+    async def send_async(self, app: _App) -> R:
+        app._loops.share()
+        return self._read(unwrap(await asyncio.wrap_future(_threads.request(app._engines.current(), self.text))))
+
+
+def twins(
+    describe: Callable[Concatenate[A, P], Request[R]],
+) -> tuple[Callable[Concatenate[A, P], R], Callable[Concatenate[A, P], Coroutine[Any, Any, R]]]:
+    def blocking(app: A, /, *positional: P.args, **named: P.kwargs) -> R:
+        return describe(app, *positional, **named).send(app)
+
+    async def awaitable(app: A, /, *positional: P.args, **named: P.kwargs) -> R:
+        return await describe(app, *positional, **named).send_async(app)
+
+    for twin, suffix in [(blocking, ""), (awaitable, "_async")]:
+        functools.update_wrapper(twin, describe).__name__ = describe.__name__.lstrip("_") + suffix
+        twin.__qualname__ = f"App.{twin.__name__}"
+    return blocking, awaitable
+
+
+def source_of(workflow: Workflow) -> dict[str, str]:
+    if isinstance(workflow, os.PathLike):
+        path = pathlib.Path(workflow)
+        path = path / "workflow.yaml" if path.is_dir() else path
+        try:
+            return {"yaml": path.read_text(encoding="utf-8-sig")}
+        except (OSError, UnicodeError) as error:
+            raise Error("not_found", f"`{path}` cannot be read: {error}", ["name a YAML file in UTF-8"]) from None
+    if not isinstance(workflow, str):
+        function = function_of(workflow)
+        if not function.is_workflow:
+            raise invalid(f"`{function.name}` is a step", "call it from a function that has `@app.workflow`")
+        return {"function": function.name}
+    if "\n" in workflow or "{" in workflow:
+        return {"yaml": workflow}
+    # A workflow's name has neither dots nor slashes.
+    return source_of(pathlib.Path(workflow)) if set(workflow) & set("./\\") else {"name": workflow}
+
+
+def input_of(workflow: Workflow, given: Any) -> Any:
+    if not callable(workflow) or not isinstance(given, Mapping):
+        return plain("the input", given)
+    try:
+        return function_of(workflow).encode(given)
+    except TypeError as error:
+        raise invalid(str(error), "give a mapping of the workflow's arguments") from None
+
+
+def plain(what: str, value: Any) -> Any:
+    try:
+        return to_plain(what, value)
+    except TypeError as error:
+        raise invalid(str(error), "give a value that JSON can hold") from None
