@@ -11,7 +11,7 @@ use opentelemetry_sdk::trace::{BatchSpanProcessor, Config, SamplingDecision, Spa
 static BATCHES: OnceLock<BatchSpanProcessor> = OnceLock::new();
 
 /// Does nothing unless a variable names a collector. Call it outside the async runtime, since its client blocks.
-pub fn start() -> Result<(), opentelemetry_otlp::ExporterBuildError> {
+pub fn start() -> Result<(), Box<dyn std::error::Error>> {
     let variable = |name: &str| std::env::var(format!("OTEL_{name}")).unwrap_or_default().to_lowercase();
     let has_endpoint =
         ["EXPORTER_OTLP_ENDPOINT", "EXPORTER_OTLP_TRACES_ENDPOINT"].iter().any(|name| !variable(name).is_empty());
@@ -20,6 +20,9 @@ pub fn start() -> Result<(), opentelemetry_otlp::ExporterBuildError> {
         exporters => exporters.split(',').any(|exporter| exporter.trim() == "otlp"),
     };
     if is_chosen && variable("SDK_DISABLED") != "true" {
+        if ["EXPORTER_OTLP_PROTOCOL", "EXPORTER_OTLP_TRACES_PROTOCOL"].iter().any(|name| variable(name) == "grpc") {
+            return Err("arcrun speaks `http/protobuf`, and not `grpc`".into());
+        }
         let mut batches =
             BatchSpanProcessor::builder(opentelemetry_otlp::SpanExporter::builder().with_http().build()?).build();
         let resource = Resource::builder().build();

@@ -34,9 +34,11 @@ pub struct Run {
     turns: mpsc::UnboundedSender<Turn>,
 }
 
+#[derive(Default)]
 struct ThreadSide {
     scopes: Vec<Flow>,
     tickets: u64,
+    reserved: HashMap<u64, Started>,
     heard: usize,
     /// Since the last turn.
     changes: Vec<Change>,
@@ -104,15 +106,22 @@ impl Run {
         scopes.len() - 1
     }
 
-    fn start(&self, py: Python<'_>, scope: usize, name: &str, wanted: &str) -> PyResult<u64> {
+    /// Gives a step its path, and does not run it yet.
+    fn reserve(&self, py: Python<'_>, scope: usize, name: &str, wanted: &str) -> PyResult<u64> {
         let flow = self.thread.lock().scopes.get(scope).cloned();
         let flow = flow.ok_or_else(|| pyo3::exceptions::PyIndexError::new_err("there is no such scope"))?;
         let started = errors::read(wanted).and_then(|wanted: Wanted| wanted.start(&flow, name));
         let (started, mut thread) = (started.map_err(|error| errors::exception(py, error))?, self.thread.lock());
         let ticket = thread.tickets;
         thread.tickets += 1;
-        thread.changes.push(Change::Start(ticket, started));
+        thread.reserved.insert(ticket, started);
         Ok(ticket)
+    }
+
+    fn start(&self, ticket: u64) {
+        let mut thread = self.thread.lock();
+        let started = thread.reserved.remove(&ticket);
+        thread.changes.extend(started.map(|started| Change::Start(ticket, started)));
     }
 
     fn withdraw(&self, ticket: u64) {
@@ -149,7 +158,7 @@ pub fn component(contract: Contract, function: u64) -> DurableFunction {
 /// The driver's side. It is dropped when the execution comes to rest, which ends the thread's wait.
 async fn drive(function: u64, flow: Flow, input: Json) -> Result<Output, StepError> {
     let ((tell, results), (turns, mut taken)) = (channel(), mpsc::unbounded_channel());
-    let thread = ThreadSide { scopes: vec![flow.clone()], tickets: 0, heard: 0, changes: Vec::new() }.into();
+    let thread = ThreadSide { scopes: vec![flow.clone()], ..ThreadSide::default() }.into();
     flow.set_busy(true);
     jobs::push(Job::Run(Run { function, input: input.to_string(), thread, results: results.into(), turns }));
     let (mut steps, mut handles, mut told) = (FuturesUnordered::new(), HashMap::<_, AbortHandle>::new(), 0);

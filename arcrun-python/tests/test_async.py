@@ -120,6 +120,46 @@ def test_a_loop_that_closes_leaves_its_step_to_be_resumed(app):
     assert attempts[0] == attempts[1]
 
 
+def test_steps_keep_their_paths_whatever_asyncio_starts_them_with(app):
+    @app.step
+    async def pay(item: int) -> int:
+        return item
+
+    async def helper(item):
+        return await pay(item)
+
+    @app.workflow
+    async def w() -> None:
+        for paid in asyncio.as_completed([pay(item) for item in range(8)]):
+            await paid
+        await asyncio.wait_for(helper(8), 60)
+        with pytest.raises(arcrun.Error, match="create_task"):
+            list(asyncio.as_completed([helper(9)]))
+
+    app.run(w, id="x").result()
+    paths = {row["input"]["item"]: row["path"] for row in app.trace("x")[2:]}
+    assert paths == {0: "w/pay"} | {item: f"w/pay[{item}]" for item in range(1, 9)}
+
+
+def test_a_blocking_wait_for_a_step_on_its_own_loop_is_refused(app):
+    async def main():
+        started, release = asyncio.Event(), asyncio.Event()
+
+        @app.step
+        async def hold(_: None) -> None:
+            started.set()
+            await release.wait()
+
+        await app.start_async(app.workflow(name="w")(lambda: arcrun.map(hold, [None])), id="x")
+        await started.wait()
+        with pytest.raises(arcrun.Error, match="wait_async"):
+            app.wait("x")
+        release.set()
+        (await app.wait_async("x")).result()
+
+    asyncio.run(main())
+
+
 def test_a_fastapi_app_shares_its_loop_with_steps_and_a_worker(app):
     @contextlib.asynccontextmanager
     async def lifespan(api):

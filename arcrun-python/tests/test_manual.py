@@ -19,7 +19,9 @@ def test_the_programs_of_the_manual_run():
     for name, code in programs:
         pathlib.Path(name).write_text(code)
     assert run("welcome.py") == "Hello, Ada! Hello, Ben!\n"
-    assert [run("shop.py"), run("shop.py"), run("prices.py")] == ["told ada\n900\n", "900\n", "4\n"]
+    assert re.fullmatch(r"charged under \w{32}\ntold ada\n900\n", run("shop.py"))
+    assert [run("shop.py"), run("prices.py")] == ["900\n", "4\n"]
+    assert "Success" in run("-m", "mypy", "--strict", "welcome.py", "shop.py", "prices.py")
     assert "1 passed" in run("-m", "pytest", "test_shop.py")
 
 

@@ -91,6 +91,31 @@ def test_a_program_that_ends_with_work_in_flight_exits_quietly_and_leaves_it_res
     assert collections.Counter(notes()) == {"first": 2, "second": 4}
 
 
+@pytest.mark.parametrize(
+    ("work", "main"),
+    [
+        ('subprocess.run(["sh", "-c", "kill -INT $PPID $$"], check=True)', 'app.run(job, id="x")'),
+        ("time.sleep(0.3) or asyncio.run(asyncio.to_thread(int))", 'app.start(job, id="x"); time.sleep(0.1)'),
+    ],
+)
+def test_a_step_that_fails_because_the_program_is_ending_has_not_failed(program, app, work, main):
+    code = f"""
+        import subprocess
+
+        @app.step
+        def work() -> None:
+            {work}
+
+        @app.workflow
+        def job() -> None:
+            work()
+
+        {main}
+    """
+    program(code).wait(60)
+    assert app.status("x").status == "running"
+
+
 def test_a_fork_after_use_gets_a_clear_error_and_one_before_use_works(program):
     code = """
         import warnings

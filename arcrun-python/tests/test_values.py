@@ -30,6 +30,14 @@ class Customer(pydantic.BaseModel):
     since: datetime.date
 
 
+class Tagged(pydantic.BaseModel):
+    tags: dict[str, set[str]] = pydantic.Field(serialization_alias="Tags")
+
+
+class Login(pydantic.BaseModel):
+    password: pydantic.SecretStr
+
+
 class Totals(typing.TypedDict):
     net: decimal.Decimal
 
@@ -74,7 +82,8 @@ def test_a_value_comes_back_as_its_hint_says(app, hint, value):
 
 
 @pytest.mark.parametrize(
-    ("value", "words"), [(float("nan"), "not JSON"), (object(), "`object`"), ("\ud800", "not JSON")]
+    ("value", "words"),
+    [(float("nan"), "not JSON"), (object(), "`object`"), ("\ud800", "not JSON"), (Login(password="x"), "a secret")],
 )
 def test_a_result_that_json_cannot_hold_fails_its_step_once(app, value, words):
     calls = []
@@ -83,27 +92,42 @@ def test_a_result_that_json_cannot_hold_fails_its_step_once(app, value, words):
     assert "the result of `give`" in failed.error and words in failed.error and calls == [1]
 
 
-def test_a_value_that_changes_for_want_of_a_hint_warns(app):
-    step = app.step(name="give")(lambda: b"bytes")
+@pytest.mark.parametrize(
+    ("hint", "value"), [(typing.Any, b"bytes"), (dict, {"a": (1,)}), (Totals, {"net": 1, "tax": 2})]
+)
+def test_a_value_that_changes_for_want_of_a_hint_warns(app, hint, value):
+    def give():
+        return value
+
+    give.__annotations__ = {"return": hint}
+    step = app.step(give)
     with pytest.warns(UserWarning, match="the result of `give` changes"):
-        app.run(app.workflow(name="w")(lambda: step()))
+        app.run(app.workflow(name="w")(lambda: step() and None)).result()
 
 
-def test_a_result_that_does_not_fit_its_hint_is_reused_once_the_hint_is_mended(app):
-    calls = []
+def test_a_result_that_does_not_fit_its_hint_fails_its_step_so_that_a_retry_runs_it(app):
+    results = iter([None, 7])
 
-    def define(hint):
-        def count():
-            calls.append(1)
-            return "seven"
+    @app.step
+    def count() -> int:
+        return next(results)
 
-        count.__annotations__ = {"return": hint}
-        step = app.step(count)
-        return app.workflow(name="w")(lambda: step())
+    failed = app.run(app.workflow(name="w")(lambda: count()), id="x")
+    assert "does not fit its type hint: Expected `int`, got `null`" in failed.error
+    assert app.retry("x").output == 7
 
-    assert "does not fit its type hint: Expected `int`, got `str`" in app.run(define(int), id="x").error
-    define(str)
-    assert (app.retry("x").output, calls) == ("seven", [1])
+
+def test_sets_are_stored_in_order_wherever_they_are(app):
+    letters = set("zyxwvutsrq")
+    app.run(echoing(app, list[Tagged]), {"value": [Tagged(tags={"a": letters})]}, id="x")
+    assert app.trace("x")[2]["input"] == {"value": [{"tags": {"a": sorted(letters)}}]}
+
+
+def test_an_id_that_is_run_with_another_input_warns(app):
+    workflow = echoing(app, int)
+    app.run(workflow, {"value": 1}, id="x")
+    with pytest.warns(UserWarning, match="different input"):
+        app.run(workflow, {"value": 2}, id="x")
 
 
 def test_a_hint_that_is_no_json_is_refused_by_name(app):

@@ -1,3 +1,4 @@
+import functools
 import pathlib
 import threading
 import time
@@ -269,6 +270,8 @@ def test_mistakes_are_refused_with_what_to_do(app):
         (lambda: app.step(lambda: None), "name="),
         (lambda: app.step(name="add")(lambda: None), "both named `add`"),
         (lambda: app.step(name="many")(lambda *items: None), "by name"),
+        (lambda: app.step(undo=add)(print), "`input` and `output`"),
+        (lambda: [app.step(name="send")(lambda way=way: way) for way in ("mail", "sms")], "both named `send`"),
         (lambda: arcrun.ask("Outside?"), "app.run"),
         (lambda: arcrun.App("mysql://me:hunter2@db").status("x"), "postgres://"),
     ]:
@@ -286,3 +289,30 @@ def test_a_store_in_memory_outlives_a_later_definition():
         app.run(first, id="x")
         assert app.run(app.workflow(name="second")(lambda: 2)).output == 2
         assert app.resume("x", data=1).output == 1
+
+
+def test_an_undo_runs_for_a_step_that_was_called_by_name_and_has_no_output(app):
+    undone = []
+
+    @app.step
+    def refund(input: dict, output: dict) -> None:
+        undone.append((input, output))
+
+    @app.step(undo=refund)
+    def pay(cents: int) -> dict:
+        raise TimeoutError(arcrun.idempotency_key())
+
+    app.run(app.workflow(name="w")(lambda: arcrun.call("pay", cents=1)))
+    assert undone == [({"cents": 1}, None)]
+    with pytest.raises(TimeoutError):
+        pay(1)
+
+
+def test_a_step_that_would_not_be_the_one_that_runs_is_refused(app):
+    @functools.cache
+    @app.step
+    def wrapped(item: int) -> None: ...
+
+    foreign = arcrun.App("memory:").step(name="wrapped")(lambda: None)
+    assert "another app" in app.run(app.workflow(name="a")(lambda: foreign())).error
+    assert "skip a decorator" in app.run(app.workflow(name="b")(lambda: arcrun.map(wrapped, [1]))).error

@@ -6,8 +6,10 @@ use std::sync::Arc;
 use arcrun_core::store::{BlockStore, CheckpointStore, MemoryStore};
 use arcrun_core::{EngineBuilder, Error, ErrorKind, NextAction, Result};
 
-use crate::whole::Whole;
+use crate::whole::{UNFINISHED_COPY, Whole};
 use crate::{Durability, EncryptedCredentials, SqliteStore};
+
+const MISTYPED: [&str; 7] = ["postgres:", "postgresql:", "redis:", "rediss:", "host=", "dbname=", "user="];
 
 /// Where a store is.
 #[derive(Clone, PartialEq)]
@@ -40,6 +42,11 @@ impl Location {
     pub fn parse(url: &str, base: &Path) -> Result<Self> {
         let (path, options) = match url.split_once("://") {
             None if url == "memory:" => return Ok(Self::Memory),
+            // A file of that name would hold the password, and be taken for the server's store.
+            None if MISTYPED.iter().any(|start| url.starts_with(start)) && !base.join(url).exists() => {
+                let message = "the store is neither a URL with `://` nor a file that exists";
+                return Err(Error::new(ErrorKind::Invalid, message, NextAction::ChooseStore));
+            }
             None => (url, ""),
             Some(("sqlite", rest)) => rest.split_once('?').unwrap_or((rest, "")),
             #[cfg(feature = "postgres")]
@@ -67,6 +74,15 @@ impl Location {
 
     /// Opens the store, and makes it if there is none.
     pub async fn open(&self) -> Result<OpenStore> {
+        let store = self.connect().await?;
+        if store.blocks.block("", UNFINISHED_COPY, "").await?.is_some() {
+            let next = "wait for `arcrun copy` to end; if it was cut short, remove this store, and copy again";
+            return Err(Error::new(ErrorKind::Damaged, "the store is a copy that is not whole", next));
+        }
+        Ok(store)
+    }
+
+    async fn connect(&self) -> Result<OpenStore> {
         Ok(match self {
             Self::Memory => {
                 let store = Arc::new(MemoryStore::new());
@@ -152,6 +168,8 @@ mod tests {
             Location::Sqlite("/runs.db".into(), Durability::Normal)
         );
         assert_eq!(parse("sqlite://runs.db?sync=off").unwrap_err().kind(), ErrorKind::Invalid);
-        assert!(!parse("mysql://me:hunter2@db").unwrap_err().to_string().contains("hunter2"));
+        for wrong in ["mysql://me:hunter2@db", "postgres:/me:hunter2@db", "host=db password=hunter2"] {
+            assert!(!parse(wrong).unwrap_err().to_string().contains("hunter2"));
+        }
     }
 }

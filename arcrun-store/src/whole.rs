@@ -3,6 +3,9 @@
 use arcrun_core::async_trait;
 use arcrun_core::store::{BlockStore, CheckpointStore, Claim, Key, NewExecution, StoreResult};
 
+/// The kind of a block that stands in a copy until that is checked. Its namespace and its id are empty.
+pub(crate) const UNFINISHED_COPY: &str = "arcrun-unfinished-copy";
+
 /// What only its store knows of an execution.
 #[derive(Debug)]
 pub(crate) struct Hidden {

@@ -19,6 +19,7 @@ mod python;
 mod redis_server;
 mod rounds;
 mod served;
+mod webhooks;
 #[path = "../workloads.rs"]
 mod workloads;
 
@@ -41,6 +42,8 @@ async fn main() -> Result<()> {
         ("chain_redis", costs::chain_on_redis().boxed_local()),
         ("fanout", peers::fan_out().boxed_local()),
         ("many", peers::many().boxed_local()),
+        ("webhook_rate", webhooks::rate().boxed_local()),
+        ("webhook_latency", webhooks::latency().boxed_local()),
         ("chain_postgres", postgres::chain().boxed_local()),
         ("many_postgres", postgres::many().boxed_local()),
         ("python_chain", python::chain().boxed_local()),
@@ -68,7 +71,8 @@ async fn main() -> Result<()> {
         ("file", files::file().boxed_local()),
     ];
     for (name, measure) in rows {
-        let is_left_out = !flags.is_empty() && ["fanout", "many", "python"].iter().any(|start| name.starts_with(start));
+        let is_left_out =
+            !flags.is_empty() && ["fanout", "many", "python", "webhook"].iter().any(|start| name.starts_with(start));
         if !is_left_out && (names.is_empty() || names.iter().any(|wanted| wanted == name)) {
             let mut row = json!({"name": name});
             row.as_object_mut()

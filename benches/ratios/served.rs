@@ -20,8 +20,8 @@ pub struct Served {
 /// The holder of a key to one namespace.
 pub struct Tenant {
     client: reqwest::Client,
-    url: String,
-    key: String,
+    pub url: String,
+    pub key: String,
 }
 
 impl Served {
@@ -32,7 +32,11 @@ impl Served {
 
     /// On the folder's `runs.db`.
     pub async fn start_in(folder: TempDir) -> Result<Self> {
-        let store = format!("sqlite://{}?sync=normal", folder.path().join("runs.db").display());
+        Self::start_with(folder, "normal").await
+    }
+
+    pub async fn start_with(folder: TempDir, sync: &str) -> Result<Self> {
+        let store = format!("sqlite://{}?sync={sync}", folder.path().join("runs.db").display());
         let config = json!({"store": store, "allow_net": ["127.0.0.1"], "http": {"requests_per_second": 100_000}});
         std::fs::write(folder.path().join("config.yaml"), config.to_string())?;
         let log = folder.path().join("log");

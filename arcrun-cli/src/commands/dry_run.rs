@@ -90,11 +90,12 @@ fn preview_response(data: Value, preview: &Preview) -> Response {
         [step.path.clone(), step.component.clone(), as_text(&json!(step.status)).replace('_', " "), detail]
     };
     let key = preview.idempotency_key.iter().map(|key| format!("idempotency key: {key}"));
+    let labels = preview.labels.iter().map(|(name, value)| format!("label: {name}={value}"));
     let notes = preview.steps.iter().flat_map(|step| step.notes.iter().map(|note| format!("{}: {note}", step.path)));
     let warnings = preview.warnings.iter().map(|warning| format!("warning: {}", warning.message));
     let failures = preview.failures.iter().map(|failure| format!("would fail at {}: {}", failure.path, failure.error));
     Response::new(data, table(["STEP", "COMPONENT", "STATUS", "PARAMETERS OR RESULT"], preview.steps.iter().map(row)))
-        .noting(key.chain(notes).chain(warnings).chain(failures))
+        .noting(key.chain(labels).chain(notes).chain(warnings).chain(failures))
 }
 
 /// Each workflow at or under a path, with its tests: `workflow.yaml` has `tests.yaml`, and `x.yaml` has `x.tests.yaml`.

@@ -183,6 +183,7 @@ fn pause_lines(pause: &Pause) -> impl Iterator<Item = String> {
         ("schema", pause.schema.as_ref().map(ToString::to_string)),
         ("task", pause.task_id.clone()),
         ("event", pause.event.clone()),
+        ("hook", pause.hook_id.clone()),
         ("expires", pause.expires_at.clone()),
     ];
     [head].into_iter().chain(details.into_iter().filter_map(|(name, value)| Some(format!("    {name}: {}", value?))))
@@ -190,6 +191,7 @@ fn pause_lines(pause: &Pause) -> impl Iterator<Item = String> {
 
 fn execution_row(row: &ExecutionRow) -> [String; 5] {
     let status = match row.failed_items {
+        _ if row.status == Status::Running && !row.owned && row.dispatched => "running (waiting)".into(),
         _ if row.status == Status::Running && !row.owned => "running (no process)".into(),
         0 => row.status.to_string(),
         failed => format!("{}, {} failed", row.status, counted(failed as usize, "item")),

@@ -46,7 +46,7 @@ impl Wording {
             NextAction::NextPage(cursor) => format!("there is more: add `--cursor {cursor}`"),
             NextAction::StartWorker => format!("start a worker with {}", command("worker")),
             NextAction::Follow(id) => {
-                format!("another process is running it; follow it with {}", on("logs", id, " --follow"))
+                format!("it goes on in another process or a worker; follow it with {}", on("logs", id, " --follow"))
             }
             NextAction::ChooseStore => {
                 "choose a store with `--store PATH`, `postgres://HOST/DATABASE`, `redis://HOST` or `memory:`".into()

@@ -69,7 +69,14 @@ fn a_program_mends_it_over_rest() {
     assert_eq!(data("GET /executions/a", NOTHING)["input"], json!({"id": 1}));
     assert_eq!(data("GET /webhooks/named/shop/versions", NOTHING)["versions"][1]["version"], 1);
     assert_eq!(data("POST /webhooks/named/shop/rollback", json!({"to": 1}))["version"], 3);
-    for unclear in [NOTHING, json!({"label": 2}), json!({"stauts": "failed"}), json!({"dry_run": "yes"})] {
+    for unclear in [
+        NOTHING,
+        json!({"label": 2}),
+        json!({"stauts": "failed"}),
+        json!({"dry_run": "yes"}),
+        json!({"workflow": null}),
+        json!({"labels": {}}),
+    ] {
         served.expect(400, &key, "POST /batches/retry", unclear);
     }
     assert_eq!(data("POST /batches/retry", json!({"labels": {"order": 2}, "latest": true}))["count"], 2);

@@ -54,24 +54,25 @@ impl Catalog<'_> {
             && !unattended
             && plan.0.child_names().is_empty()
         {
-            return Ok(Compiled {
-                plan: plan.clone(),
-                author,
-                version: None,
-                children: BTreeMap::new(),
-                vars: self.vars_of(&plan.0).collect(),
-            });
+            return Ok(self.childless(plan.clone(), author, None));
         }
         let ((text, author, version), registry) = (self.text_of(workflow, author).await?, self.registry().await?);
+        if let Some(plan) = self.local.recent_plans.get(&text, &registry).filter(|_| !unattended) {
+            return Ok(self.childless(plan, author, version));
+        }
         let is_unknown = |error: &Error| error.diagnostics().iter().any(|found| found.code == "unknown_component");
         let compiled = match self.compile_text(&text, author, &registry, unattended).await {
             // Only now, since few workflows need what only a worker has.
             Err(error) if is_unknown(&error) => {
                 Box::pin(self.compile_text(&text, author, &*self.with_remote(registry).await?, unattended)).await
             }
-            compiled => compiled,
+            compiled => compiled.inspect(|compiled| self.local.recent_plans.keep(&compiled.plan)),
         };
         Ok(Compiled { version, ..compiled? })
+    }
+
+    fn childless(&self, plan: Plan, author: Author, version: Option<u64>) -> Compiled {
+        Compiled { vars: self.vars_of(&plan.0).collect(), plan, author, version, children: BTreeMap::new() }
     }
 
     async fn compile_text(

@@ -38,11 +38,9 @@ impl Catalog<'_> {
     /// Of a component that an inner step names.
     pub async fn binding(&self, id: &str) -> Result<Binding> {
         let own = &self.local.registry;
-        let registry = if own.contract(id).is_some() && self.local.kinds.is_empty() {
-            own.clone()
-        } else {
-            self.registry().await?
-        };
+        // Only a built-in one gives way to what the store has, so most steps need no look there.
+        let is_final = |contract: &Contract| self.local.kinds.is_empty() || !own.built_in.contains(contract.id());
+        let registry = if own.contract(id).is_some_and(is_final) { own.clone() } else { self.registry().await? };
         let binding = contract_in(&registry, id)?.binding();
         if !registry.allows(&binding.id) {
             let message = format!("`{id}` is not on the operator's list of allowed components");

@@ -3,6 +3,7 @@
 mod compiling;
 mod components;
 mod events;
+mod plans;
 mod publishing;
 mod remote;
 pub(crate) mod routes;
@@ -47,4 +48,5 @@ pub(crate) struct LocalCatalog {
     pub built_in_skills: OnceLock<fn() -> &'static [Skill]>,
     /// The published components that have been loaded, by version.
     stored_components: Mutex<HashMap<String, Arc<StoredComponent>>>,
+    recent_plans: plans::RecentPlans,
 }

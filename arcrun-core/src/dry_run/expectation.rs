@@ -26,6 +26,10 @@ pub(super) struct Expectation {
     /// The workflow that `on_failure` starts, or `null` for none.
     #[serde(deserialize_with = "even_if_null")]
     on_failure: Option<Value>,
+    /// The workflow that `on_pause` starts, or `null` if no question starts one.
+    #[serde(deserialize_with = "even_if_null")]
+    on_pause: Option<Value>,
+    labels: Option<Value>,
     /// The codes of the warnings.
     warnings: Option<Vec<String>>,
     /// What the workflow's own `idempotency_key` gives.
@@ -72,6 +76,12 @@ impl Expectation {
         }
         if let Some(expected) = &self.on_failure {
             compare("on_failure", expected, Some(&result.hook.clone().into()), &mut found);
+        }
+        if let Some(expected) = &self.on_pause {
+            compare("on_pause", expected, Some(&result.pause_hook.clone().into()), &mut found);
+        }
+        if let Some(expected) = &self.labels {
+            compare("labels", expected, Some(&result.labels.clone().into_iter().collect()), &mut found);
         }
         if let Some(expected) = &self.warnings {
             let codes = execution.warnings.iter().map(|warning| warning.code.as_str()).collect();

@@ -20,7 +20,7 @@ use crate::base::json::Json;
 use crate::base::time::Millis;
 use crate::component::CHILD;
 use crate::journal::{Event, InboxMessage, Reader};
-use crate::model::{Result, StepPath};
+use crate::model::{Labels, PauseKind, Result, StepPath};
 use crate::report::{Execution, Rows, TraceStep, Tracer};
 use crate::runtime::Runtime;
 use crate::runtime::driver::{self, Functions, Wiring};
@@ -91,6 +91,9 @@ struct DryRunResult {
     elapsed: Millis,
     /// The workflow that its end would start.
     hook: Option<String>,
+    /// The one that its questions would start, if it asked any.
+    pause_hook: Option<String>,
+    labels: Labels,
 }
 
 struct DryRun<'a, D> {
@@ -106,6 +109,7 @@ struct DryRun<'a, D> {
     /// By time, then in the order that they were set.
     queue: BTreeMap<(Millis, u64), Pending>,
     queued: u64,
+    has_asked: bool,
     /// Of the outputs in the queue.
     queued_bytes: usize,
     now: Millis,
@@ -136,6 +140,7 @@ async fn simulate(
         previous: reader,
         queue: BTreeMap::new(),
         queued: 0,
+        has_asked: false,
         queued_bytes: 0,
         now: start,
     };
@@ -148,6 +153,8 @@ async fn simulate(
         execution: reports.complete(report).await?,
         steps: run.tracer.into_rows().into_iter().map(|(_, row)| row).collect(),
         elapsed: run.now - start,
+        pause_hook: run.scheduler.state().graph().on_pause.clone().filter(|_| run.has_asked),
+        labels: run.scheduler.state().origin.began.labels.clone(),
         hook: run
             .scheduler
             .state()
@@ -178,6 +185,7 @@ impl<D: Stubs> DryRun<'_, D> {
             let Event::Paused { step: path, .. } = &entry.event else { continue };
             let state = self.scheduler.state();
             let pause = state.step(path).and_then(|step| state.activity.get(&step)?.pause());
+            self.has_asked |= pause.is_some_and(|pause| pause.head.kind == PauseKind::Input);
             if let Some((delay, message)) = pause.and_then(|pause| self.stubs.answer(path, pause)) {
                 self.schedule(delay, Pending::Deliver(message));
             }

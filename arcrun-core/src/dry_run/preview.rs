@@ -1,6 +1,6 @@
 //! Previews of a run and of a retry. Pure steps run, and on request those that read; the output of any other is unknown.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use futures_util::future::BoxFuture;
 use serde::Serialize;
@@ -30,6 +30,9 @@ pub struct Preview {
     /// What the workflow's own `idempotency_key` gives for this run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub idempotency_key: Option<String>,
+    /// The labels that it would have.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
     /// Its steps, in order of start.
     pub steps: Vec<PreviewStep>,
     /// Its output; `null` if that is unknown.
@@ -142,7 +145,15 @@ impl Previewer {
             undoes: step.undoes,
         });
         let crate::report::Execution { workflow, output, failures, warnings, .. } = result.execution;
-        Preview { workflow, idempotency_key: None, steps: steps.collect(), output, failures, warnings }
+        Preview {
+            workflow,
+            idempotency_key: None,
+            labels: result.labels,
+            steps: steps.collect(),
+            output,
+            failures,
+            warnings,
+        }
     }
 }
 

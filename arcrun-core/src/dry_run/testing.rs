@@ -109,6 +109,9 @@ struct Mock {
     /// The failure is one that `policy.retry` leaves alone.
     #[serde(default)]
     permanent: bool,
+    /// The failure is one after which the call may have had its effect.
+    #[serde(default)]
+    outcome_unknown: bool,
     #[serde(default, deserialize_with = "time::deserialize_duration")]
     after: Option<Duration>,
 }
@@ -178,8 +181,11 @@ impl Stubs for ScriptedRun {
                 ))
             }
             Some(reply) if reply.pending => Some((reply.delay(), Outcome::Pending { task: path.to_string() })),
-            Some(reply) if reply.permanent => Some((reply.delay(), StepResult::of(reply.into_output()).into())),
-            Some(reply) => Some((reply.delay(), StepResult::of(reply.into_output()).retryable().into())),
+            Some(reply) => {
+                let (delay, is_permanent, is_unknown) = (reply.delay(), reply.permanent, reply.outcome_unknown);
+                let result = StepResult::of(reply.into_output()).outcome_unknown(is_unknown);
+                Some((delay, if is_permanent { result } else { result.retryable() }.into()))
+            }
             None if self.real.iter().any(|id| id == node.component()) => None,
             // A question that also changes something needs a mock.
             None if node.is_pure() || (node.asks() && !(node.is_question() && node.writes())) => None,

@@ -29,6 +29,9 @@ pub(crate) struct Summary {
     /// While it has pauses: how many of its own wait for somebody to decide. The first release left it out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub questions: Option<usize>,
+    /// The start of its error, once it has failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
     /// The newest that any record of the journal has. The summary's frame carries it, so an older arcrun is refused
     /// at its first look, before it writes anything.
     #[serde(skip)]

@@ -19,7 +19,7 @@ const SHORTEST_INTERVAL: Seq = if cfg!(test) { 4 } else { 1024 };
 const RECORDS_PER_NODE: Seq = if cfg!(test) { 0 } else { 16 };
 const MOST_BYTES: usize = 8 << 20;
 /// A snapshot holds the numbers that this version's compiler gave the nodes. Raise the last part with any change to a state.
-const LAYOUT: &str = concat!(env!("CARGO_PKG_VERSION"), "/4");
+const LAYOUT: &str = concat!(env!("CARGO_PKG_VERSION"), "/5");
 
 /// A block's metadata.
 #[derive(Serialize, Deserialize)]

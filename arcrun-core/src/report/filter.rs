@@ -112,6 +112,19 @@ impl ExecutionFilter {
         }
     }
 
+    /// Like [`with_json`](Self::with_json), for a batch, which a part with no value would silently widen.
+    #[doc(hidden)]
+    pub fn narrowed(self, name: &str, value: &Json) -> Result<Self> {
+        if value.is_null() || value.as_text().is_empty() || (name == "labels" && value.members().next().is_none()) {
+            return Err(Error::new(
+                ErrorKind::Invalid,
+                format!("the filter's `{name}` is empty"),
+                "give it a value, or leave it out",
+            ));
+        }
+        self.with_json(name, value)
+    }
+
     /// Whether a store can count what fits it.
     pub(super) fn is_countable(&self) -> bool {
         self.labels.is_empty() && !self.has_failed_items && self.ids.is_none()

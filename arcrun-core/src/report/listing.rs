@@ -33,6 +33,11 @@ pub struct ExecutionRow {
     pub parent_id: Option<String>,
     /// Whether a live process is driving it.
     pub owned: bool,
+    /// Whether workers take it up when it is due.
+    pub dispatched: bool,
+    /// The start of its error, if it has failed. The first release stored none for lists.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
     /// When it started, in RFC 3339.
     pub created_at: String,
     /// When it last changed, in RFC 3339.
@@ -63,6 +68,8 @@ impl ExecutionRow {
             status: entry.status,
             progress: summary.as_ref().map(|summary| summary.progress),
             failed_items: summary.as_ref().map_or(0, Summary::failed_items),
+            error: summary.as_ref().and_then(|summary| summary.error.clone()),
+            dispatched: entry.needs.is_some(),
             parent_id: summary.and_then(|summary| summary.parent).map(|parent| parent.id),
             owned: entry.owned,
             created_at: time::rfc3339(entry.created_at),

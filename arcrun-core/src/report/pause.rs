@@ -35,6 +35,9 @@ pub struct Pause {
     /// The name of the event that it waits for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub event: Option<String>,
+    /// The execution of the `on_pause` workflow that it started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hook_id: Option<String>,
 }
 
 impl Pause {
@@ -51,6 +54,7 @@ impl Pause {
             expires_at: expires_at.map(time::rfc3339),
             task_id: open.head.task.clone(),
             event: open.head.event.as_ref().map(|awaited| awaited.name.clone()),
+            hook_id: open.hook_id.clone(),
         }
     }
 

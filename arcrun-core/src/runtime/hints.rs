@@ -5,6 +5,8 @@ use crate::catalog::Pushed;
 use crate::model::{AnswerBy, Author, NextAction, Result, Status};
 use crate::report::Execution;
 
+const CHECKED_HOOKS: usize = 10;
+
 impl Runtime {
     /// The advice for a workflow with a schedule, if no worker is alive to fire it.
     pub(crate) async fn hints_after_push(&self, pushed: &Pushed) -> Result<Vec<NextAction>> {
@@ -37,12 +39,24 @@ impl Runtime {
                 .filter(|hint| **hint == answer)
                 .for_each(|hint| *hint = pause.for_a_person(self.store.namespace(), id));
         }
+        for (pause, hook_id) in
+            execution.pauses.iter().take(CHECKED_HOOKS).filter_map(|pause| Some((pause, pause.hook_id.as_ref()?)))
+        {
+            if self.store.find(hook_id).await?.is_some_and(|hook| hook.status == Status::Failed) {
+                let untold = format!(
+                    "nobody may know of the question at `{}`, since its hook, execution `{hook_id}`, has failed",
+                    pause.path
+                );
+                hints.extend([untold.into(), NextAction::Trace(hook_id.clone())]);
+            }
+        }
         let expiry = execution.pauses.iter().filter_map(|pause| pause.expires_at.as_ref()).min();
         let entry = self.store.entry(id).await?;
         let stranded = match (execution.status, expiry) {
             (Status::Running, _) => "no process or worker is running it, so no step runs and no timer fires".into(),
             _ if entry.has_messages && entry.needs.is_some() => {
-                "an answer or an event is stored for it, and takes effect once a worker or its own program runs it".into()
+                "an answer or an event is stored for it, and takes effect once a worker or its own program runs it"
+                    .into()
             }
             (_, Some(expiry)) => {
                 format!(

@@ -107,7 +107,8 @@ impl Runtime {
             return Err(refuse());
         };
         let expires_at = (head.kind == PauseKind::Input).then_some(head.expires_at).ok_or_else(refuse)?;
-        let pause = Pause::new(step.to_string(), &OpenPause { head, details, held: Vec::new() }, expires_at);
+        let pause =
+            Pause::new(step.to_string(), &OpenPause { head, details, held: Vec::new(), hook_id: None }, expires_at);
         let is_open = !entry.status.is_finished()
             && runtime.reports().state(&entry).await?.activity.find(&Name::Pause(pause.pause_id.clone())).is_some();
         let settled = match expires_at.filter(|at| *at <= time::now()) {

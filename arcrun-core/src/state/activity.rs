@@ -60,6 +60,8 @@ pub(crate) struct OpenPause {
     pub details: Option<Json>,
     /// The edges that a breakpoint holds back.
     pub held: Vec<EdgeState>,
+    /// The execution of its `on_pause` hook.
+    pub hook_id: Option<String>,
 }
 
 impl Active {

@@ -128,7 +128,7 @@ impl State {
                 let step = self.step(step)?;
                 let mut active = self.activity.remove(&step)?;
                 let StepState::Paused(pause) = &mut active.state else { return None };
-                pause.head.is_unannounced = false;
+                (pause.head.is_unannounced, pause.hook_id) = (false, hook_id.clone());
                 self.activity.insert(step, active);
                 self.children.extend(hook_id.clone().map(Child::hook));
                 self.warn(warning.as_ref());
@@ -254,7 +254,11 @@ impl State {
     }
 
     fn pause(&mut self, step: StepId, head: PauseHead, details: Option<Json>, held: Vec<EdgeState>) -> Option<()> {
-        self.activity.enter(step, StepState::Paused(Box::new(OpenPause { head, details, held })), self.length)
+        self.activity.enter(
+            step,
+            StepState::Paused(Box::new(OpenPause { head, details, held, hook_id: None })),
+            self.length,
+        )
     }
 
     /// The output of the step that an entry finishes. That of the input node is not stored.

@@ -105,7 +105,12 @@ impl State {
         let value = |shape: &Shape| {
             whole_key(self.top_view().render(&Templated { shape: shape.clone(), roots: roots.clone() }))
         };
-        labels.iter().filter_map(|(key, shape)| Some((key.clone(), value(shape).ok()?))).collect()
+        labels
+            .iter()
+            .filter_map(|(key, shape)| {
+                Some((key.clone(), value(shape).ok().filter(|value| value.len() <= limits::KEY_BYTES)?))
+            })
+            .collect()
     }
 
     /// The output of an execution that is complete and has not failed.

@@ -72,7 +72,7 @@ impl From<StoreError> for Error {
             }
             StoreError::Unusable(_) => (
                 StoreUnavailable,
-                "check the store's path, permissions and free space, and try again; nothing stored is lost",
+                "check the store's path or URL, its permissions and free space, and try again; nothing stored is lost",
             ),
             StoreError::Damaged(_) => (
                 Damaged,

@@ -87,7 +87,8 @@ async fn a_link_is_never_stored_and_an_agents_workflow_gets_none_to_a_question_f
         let engine = builder(&world).store(world.store()).build().unwrap();
         let by = |is_agent| if is_agent { engine.for_agent() } else { engine.clone() };
         by(hook_by_agent).push(&notify()).await.unwrap();
-        by(asker_by_agent).run(run(&named("w", asking(answer_by))).input(items(1))).await.unwrap();
+        let paused = by(asker_by_agent).run(run(&named("w", asking(answer_by))).input(items(1))).await.unwrap();
+        assert_eq!(codes(&paused).contains(&"link_withheld"), !has_link);
         let about = told(&world, &engine).await.remove(0);
         assert_eq!(about["url"].is_string(), has_link, "{about}");
         if has_link {
@@ -157,8 +158,27 @@ async fn a_hook_that_is_missing_warns_and_one_with_no_address_for_its_link_fails
     let (engine, asked) = (world.engine(), || Run::new(named("w", asking("anyone"))).input(items(1)));
     assert_eq!(codes(&engine.run(asked()).await.unwrap()), ["hook_not_run"]);
     engine.push(&notify()).await.unwrap();
-    engine.run(asked()).await.unwrap();
+    let paused = engine.run(asked()).await.unwrap();
     engine.idle().await;
     let hooks = engine.executions(ExecutionFilter::new().workflow("notify"), Page::new()).await.unwrap().rows;
     assert!(engine.status(&hooks[0].execution_id).await.unwrap().error.unwrap().contains("`public_url`"));
+    assert!(hooks[0].error.is_some());
+    assert_eq!(paused.pauses[0].hook_id.as_ref(), Some(&hooks[0].execution_id));
+    let hints = engine.describe(&paused.into()).await.unwrap().hints;
+    assert!(hints.iter().any(|hint| hint.to_string().starts_with("nobody may know of the question")), "{hints:?}");
+}
+
+#[tokio::test]
+async fn a_test_and_a_preview_see_the_labels_and_the_hook() {
+    let (world, mut workflow) = (World::new(), asking("anyone"));
+    workflow["labels"] = json!({"order": "{{input.id}}", "note": "{{input.note}}"});
+    let (engine, workflow) = (with_hook(&world).await, named("w", workflow));
+    let test = |items, on_pause| json!({"name": "t", "input": {"id": 7, "items": items}, "answers": {"ask": {"data": true}}, "expect": {"labels": {"order": "7"}, "on_pause": on_pause}});
+    let tests =
+        json!([test(json!([1]), json!("notify")), test(json!([]), Value::Null), test(json!([]), json!("notify"))]);
+    let results = engine.test(&workflow, &tests.to_string()).await.unwrap();
+    assert_eq!(Vec::from_iter(results.iter().map(|result| result.passed)), [true, true, false], "{results:?}");
+    let preview =
+        engine.preview(run(&workflow).input(json!({"id": 7, "items": [], "note": "x".repeat(1_001)}))).await.unwrap();
+    assert_eq!(json!(preview.labels), json!({"order": "7"}));
 }

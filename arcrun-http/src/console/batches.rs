@@ -20,7 +20,7 @@ const LISTED: usize = 8;
 fn meaning(action: &str) -> (&'static str, &'static str) {
     match action {
         "retry" => (
-            "Only what failed runs again. Every finished step is kept.",
+            "What failed runs again. A finished step is kept, unless its parameters have changed.",
             "A retry takes executions that failed, or have failed items. Cancelled ones must be selected, or filtered for.",
         ),
         "cancel" => (
@@ -76,6 +76,7 @@ pub(super) async fn confirm(mut visit: Visit) -> Result<Shown> {
                     (visit.query.without(&["latest"]).with("count", &ids.len().to_string()).hidden())
                     @if action == "retry" {
                         label.option { input type="checkbox" name="latest" value="1"; "Use the latest version of each workflow" }
+                        p.muted.small { "A finished step that the latest version changes runs again, and repeats its effect." }
                     }
                     div.actions { button.primary[action == "retry"].danger[action != "retry"] { (title) } a.button href=(back) { "Back" } }
                 }

@@ -181,7 +181,7 @@ fn waits(visit: &Visit, report: &Report, timeline: Option<&Timeline>, hints: &[N
                     @for timer in timers {
                         li {
                             code { (timer.path) } @if timer.is_backoff { " tries again " } @else { " goes on " }
-                            (time_as("relative", timer.until)) "."
+                            (time_as("relative", timer.until))
                         }
                     }
                 }

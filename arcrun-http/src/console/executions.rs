@@ -167,6 +167,7 @@ fn row(row: &ExecutionRow, can_act: bool) -> Markup {
             div.how {
                 @match row.progress {
                     None => span.failed { "Unreadable" },
+                    Some(_) if row.error.is_some() => span.failed.cause title=[&row.error] { (row.error.as_deref().unwrap_or_default()) },
                     Some(progress) => {
                         @if !row.status.is_finished() { progress class=(row.status) max="100" value=(progress.percent) {} }
                         span.muted {

@@ -31,6 +31,12 @@ fn control(schema: &Value) -> Control<'_> {
     };
     match (kind, schema["enum"].as_array(), schema["properties"].as_object()) {
         (_, Some(choices), _) => Control::One(choices.clone()),
+        _ if let Some(choices) =
+            titled(schema).map(|choice| choice.get("const").cloned()).collect::<Option<Vec<_>>>()
+            && !choices.is_empty() =>
+        {
+            Control::One(choices)
+        }
         (Some("boolean"), ..) => Control::One(vec![true.into(), false.into()]),
         (Some("object") | None, _, Some(properties)) if !properties.is_empty() => Control::Group(properties),
         (Some("array"), ..) if let Some(choices) = schema["items"]["enum"].as_array() => Control::Some(choices),
@@ -40,8 +46,15 @@ fn control(schema: &Value) -> Control<'_> {
     }
 }
 
-fn word(choice: &Value) -> String {
-    match choice {
+/// The usual way to give choices their titles is a `const` for each.
+fn titled(schema: &Value) -> impl Iterator<Item = &Value> {
+    ["oneOf", "anyOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten()
+}
+
+fn word(schema: &Value, choice: &Value) -> String {
+    let title =
+        titled(schema).find(|titled| titled.get("const") == Some(choice)).and_then(|titled| titled.get("title"));
+    match title.unwrap_or(choice) {
         Value::Bool(yes) => if *yes { "Yes" } else { "No" }.into(),
         other => as_text(other).into(),
     }
@@ -57,7 +70,7 @@ pub(super) fn fields(schema: &Value, noun: &str, submit: &str, given: &Query) ->
         // One tap answers it.
         Control::One(choices) if choices.len() <= MOST_RADIOS => html! {
             div.actions.choices {
-                @for choice in &choices { button.primary[*choice == true] name=(ROOT) value=(choice) { (word(choice)) } }
+                @for choice in &choices { button.primary[*choice == true] name=(ROOT) value=(choice) { (word(schema, choice)) } }
             }
         },
         _ => html! { (field(schema, ROOT, noun, true, given)) div.actions { button.primary { (submit) } } },
@@ -87,7 +100,7 @@ fn field(schema: &Value, name: &str, label: &str, required: bool, given: &Query)
                         label.option {
                             input type=(kind) name=(name) value=(choice) checked[is_chosen(choice)]
                                 required[required && kind == "radio"];
-                            (word(choice))
+                            (word(schema, choice))
                         }
                     }
                 }
@@ -111,7 +124,7 @@ fn field(schema: &Value, name: &str, label: &str, required: bool, given: &Query)
         Control::One(choices) => html! {
             select name=(name) required[required] {
                 option value="" { "Choose…" }
-                @for choice in &choices { option value=(choice) selected[is_chosen(choice)] { (word(choice)) } }
+                @for choice in &choices { option value=(choice) selected[is_chosen(choice)] { (word(schema, choice)) } }
             }
         },
         Control::Number => html! {

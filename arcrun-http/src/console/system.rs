@@ -98,18 +98,22 @@ pub(super) async fn workers(visit: Visit) -> Result<Shown> {
 
 pub(super) async fn limits(visit: Visit) -> Result<Shown> {
     let listing = visit.engine().limits(visit.page(100)).await?;
+    let links = |ids: &[String]| {
+        html! {
+            div.line {
+                @for id in ids.iter().take(SHOWN_HOLDERS) { (execution_link(id)) }
+                @if ids.len() > SHOWN_HOLDERS { span.muted { "and others" } }
+            }
+        }
+    };
     let lines = html! {
         @for row in &listing.rows {
             tr {
                 td { strong title=(row.key) { (cut(&row.key, 80)) } }
-                td.brief data-name="Held" { (number(row.held)) " " span.muted { (row.counts.trim_end_matches(|c| c == 's' && row.held == 1)) } }
+                td.brief data-name="Held" { span { (number(row.held)) " " span.muted { (row.counts.trim_end_matches(|c| c == 's' && row.held == 1)) } } }
                 td.brief data-name="Waiting" { div.line { @if row.waiting > 0 { (mark("paused")) } (number(row.waiting)) } }
-                td data-name="Holders" {
-                    div.line {
-                        @for id in row.holders.iter().take(SHOWN_HOLDERS) { (execution_link(id)) }
-                        @if row.holders.len() > SHOWN_HOLDERS { span.muted { "and others" } }
-                    }
-                }
+                td data-name="Holders" { (links(&row.holders)) }
+                td data-name="Next in line" { (links(&row.waiters)) }
             }
         }
     };
@@ -117,7 +121,7 @@ pub(super) async fn limits(visit: Visit) -> Result<Shown> {
         (heading("Limits", "The keys that something holds or waits for now.", html! {}))
         div.card {
             @if listing.rows.is_empty() { (empty("limits", "No limit is in use", "A `limit` shows here while an execution or a step holds it.")) }
-            @else { (table(&["Key", "Held", "Waiting", "Holders"], lines)) }
+            @else { (table(&["Key", "Held", "Waiting", "Holders", "Next in line"], lines)) }
         }
         (pager("limits", &visit.query, listing.next_cursor.as_deref(), "More"))
     };

@@ -33,7 +33,7 @@ fn read(call: &Call, option: &str) -> Result<(ExecutionFilter, Json)> {
         body.ok_or_else(|| invalid("the body is no filter", r#"send one like {"status": "failed"}, or {} for all"#))?;
     let filter = {
         let mut parts = body.members().filter(|(name, _)| name != option && name != "dry_run");
-        parts.try_fold(ExecutionFilter::new(), |filter, (name, value)| filter.with_json(&name, &value))?
+        parts.try_fold(ExecutionFilter::new(), |filter, (name, value)| filter.narrowed(&name, &value))?
     };
     Ok((filter, body))
 }

@@ -13,9 +13,11 @@ pub(super) fn filter_of(arguments: &Json) -> Result<ExecutionFilter> {
     let mut parts = arguments
         .members()
         .filter(|(name, value)| !matches!(&**name, "limit" | "cursor") && !value.as_text().is_empty());
-    parts.try_fold(ExecutionFilter::new(), |filter, (name, value)| {
-        filter.with_json(if name == "name" { "workflow" } else { &name }, &value)
-    })
+    parts.try_fold(ExecutionFilter::new(), |filter, (name, value)| filter.with_json(own_name(&name), &value))
+}
+
+fn own_name(argument: &str) -> &str {
+    if argument == "name" { "workflow" } else { argument }
 }
 
 impl Call<'_> {
@@ -29,7 +31,10 @@ impl Call<'_> {
             (None, Some(_)) if self.arguments.text("yaml").is_some() => {
                 refuse("`all` takes no `yaml`; push it, and set `latest`")
             }
-            (None, Some(all)) => filter_of(&all).map(Some),
+            (None, Some(all)) => all
+                .members()
+                .try_fold(ExecutionFilter::new(), |filter, (name, value)| filter.narrowed(own_name(&name), &value))
+                .map(Some),
             _ => refuse("the call must have exactly one of `execution_id` and `all`"),
         }
     }
@@ -41,7 +46,7 @@ impl Call<'_> {
         let mut report = handle.report();
         report.execution_ids.truncate(SHOWN_IDS);
         Ok(match dry_run {
-            true => unconfirmed(json!(report), format!("{verb} these {} executions", report.count)),
+            true => unconfirmed(json!(report), format!("{verb} the executions that fit, which are {}", report.count)),
             false => Reply::new(report).hinting(["see how they stand with arcrun_list_recent_executions"]),
         })
     }

@@ -13,7 +13,6 @@ from ._errors import invalid
 from ._execution import Execution, execution_of
 from ._flow import durable
 from ._functions import Function, function_of
-from ._loops import Loops
 from ._requests import Request, Workflow, input_of, plain, source_of, twins
 from ._values import Duration, duration
 
@@ -53,8 +52,7 @@ class App:
         }
         url = os.fspath(store)
         is_path = url not in ("", "memory:") and "://" not in url
-        self._engines = engines = Engines(os.path.abspath(url) if is_path else url, options)
-        self._loops = Loops(on_closing=engines.stop)
+        self._engines = Engines(os.path.abspath(url) if is_path else url, options)
 
     @overload
     def step(self, function: F, /) -> F: ...
@@ -116,14 +114,14 @@ class App:
         contract = {"policy": policy, "effect": effect, "version": version, "is_workflow": is_workflow}
 
         def decorate(code: Callable[..., Any]) -> Callable[..., Any]:
-            function = Function(code, self._loops, name, contract, function_of(undo).name if undo else None)
+            function = Function(code, self._engines, name, contract, function_of(undo).as_undo() if undo else None)
             self._engines.define(function)
             return durable(function)
 
         return decorate if code is None else decorate(code)
 
     def _execution(self, operation: str, **arguments: Any) -> Request[Execution]:
-        return Request(operation, lambda reply: execution_of(reply, self._engines.functions), **arguments)
+        return Request(operation, lambda reply: execution_of(Execution, reply, self._engines.functions), **arguments)
 
     def _launch(self, workflow: Workflow, input: Any, id: str | None, labels: Mapping[str, str] | None) -> Any:
         given = input_of(workflow, {} if input is None else input)
@@ -241,7 +239,7 @@ class App:
         if not wait:
             return url
         with contextlib.ExitStack() as stack:
-            stack.enter_context(self._loops.blocking())
+            stack.enter_context(self._engines.loops.blocking())
             stack.callback(self.close)
             stack.enter_context(contextlib.suppress(KeyboardInterrupt))
             if threading.current_thread() is threading.main_thread():
@@ -251,7 +249,7 @@ class App:
         return url
 
     async def _work_async(self, concurrency: int, grace: Duration, listen: str | None, wait: bool) -> str:
-        self._loops.share()
+        self._engines.loops.share()
         url, stopped = self._work(concurrency, grace, listen, wait=False), self._engines.stopped
         if wait:
             try:
@@ -265,13 +263,13 @@ class App:
         """Stops the worker and all that runs here, and leaves it resumable. It also happens when the interpreter exits."""
         for replied in self._engines.stop():
             wait_for(replied)
-        self._loops.close()
+        self._engines.loops.close()
 
     async def close_async(self) -> None:
         """Like `close`."""
         for replied in self._engines.stop():
             await asyncio.wrap_future(replied)
-        self._loops.close()
+        self._engines.loops.close()
 
     def __enter__(self) -> "Self":
         return self
@@ -280,7 +278,7 @@ class App:
         self.close()
 
     async def __aenter__(self) -> "Self":
-        self._loops.share()
+        self._engines.loops.share()
         return self
 
     async def __aexit__(self, *_: object) -> None:

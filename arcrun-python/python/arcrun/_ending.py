@@ -9,13 +9,9 @@ from ._values import to_text
 
 def returned(function: Function, value: Any) -> str:
     try:
-        text = to_text({"returned": function.result.encode(value)})
-        text.encode()
-    except ValueError as error:
-        return refused(f"the result of `{function.name}` is not JSON: {error}", has_run=True)
+        return to_text({"returned": function.result.encode(value)})
     except Exception as error:
         return refused(str(error), has_run=True)
-    return text
 
 
 def raised(error: BaseException) -> str:

@@ -2,13 +2,15 @@
 
 import atexit
 import concurrent.futures
+import inspect
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from . import _native, _threads
 from ._errors import Error, invalid
 from ._functions import Function
+from ._loops import Loops
 from ._values import to_text
 
 _SHUT_DOWN = to_text("shut_down")
@@ -21,6 +23,7 @@ _open: set["Engines"] = set()
 class Engines:
     def __init__(self, url: str, options: dict[str, Any]) -> None:
         self.functions: dict[str, Function] = {}
+        self.loops = Loops()
         #: Set while no worker runs.
         self.stopped = threading.Event()
         self.stopped.set()
@@ -35,8 +38,7 @@ class Engines:
     def define(self, function: Function) -> None:
         with self._lock:
             known = self.functions.get(function.name)
-            # A notebook defines the same function again and again.
-            if known and _origin(known) != _origin(function):
+            if known and not _is_redefinition(known, function):
                 message = f"`{_origin(known)}` and `{_origin(function)}` are both named `{function.name}`"
                 raise invalid(message, "give one of them another `name=`")
             if not self.stopped.is_set():
@@ -62,14 +64,17 @@ class Engines:
         if _threads.is_forked():
             return []
         with self._lock:
-            self._stopping = [replied for replied in self._stopping if not replied.done()]
-            self._stopping += [_threads.request(engine, _SHUT_DOWN) for engine in self._all]
+            unfinished = [replied for replied in self._stopping if not replied.done()]
+            self._stopping = unfinished + [_threads.request(engine, _SHUT_DOWN) for engine in self._all]
             self._all, self._current = [], None
             # A store in memory is all that there is of its executions.
             if self._url != "memory:":
                 self._store = None
             self.stopped.set()
             return self._stopping
+
+    def is_stopping(self) -> bool:
+        return not all(replied.done() for replied in self._stopping)
 
     def _build(self, more: Mapping[str, Any]) -> _native.Engine:
         # Until those that are stopping have let go of their executions, a new engine could only look on.
@@ -87,12 +92,18 @@ def _origin(function: Function) -> str:
     return f"{function.code.__module__}.{getattr(function.code, '__qualname__', function.name)}"
 
 
-def wait_for(replied: _threads.Replied) -> dict[str, Any]:
+def _is_redefinition(known: Function, new: Function) -> bool:
+    """As in a notebook. A factory makes several functions of one piece of code, and those differ."""
+    before, now = (getattr(inspect.unwrap(function.code), "__code__", None) for function in (known, new))
+    return _origin(known) == _origin(new) and before is not now
+
+
+def wait_for(replied: _threads.Replied, check: Callable[[], None] = lambda: None) -> dict[str, Any]:
     while True:
         try:
             return replied.result(_SIGNAL_SECONDS)
         except concurrent.futures.TimeoutError:
-            pass
+            check()
 
 
 @atexit.register

@@ -27,11 +27,12 @@ class Error(Exception):
         return "\n  ".join([self.message, *found, *(f"next: {action}" for action in self.next_actions)])
 
 
-class StepFailed(Exception):
+class StepFailed(Error):
     """Raised in a workflow by a step whose attempts have all failed. It is the same on the first run and on a replay."""
 
     def __init__(self, path: str, error: str, detail: str | None = None, is_outcome_unknown: bool = False) -> None:
-        super().__init__(path, error, detail, is_outcome_unknown)
+        super().__init__("step_failed", error if error.startswith(f"`{path}/") else f"`{path}` failed: {error}")
+        self.args = (path, error, detail, is_outcome_unknown)
         self.path = path
         self.error = error
         #: For a Python step, its traceback.
@@ -42,11 +43,8 @@ class StepFailed(Exception):
     @property
     def type(self) -> str | None:
         """The name of the class that a Python step raised, such as `ValueError`."""
-        named = re.match(r"(?:`[^`]+` failed: )?([A-Z]\w*)(?:: |$)", self.error)
-        return named[1] if named else None
-
-    def __str__(self) -> str:
-        return self.error if self.error.startswith(f"`{self.path}/") else f"`{self.path}` failed: {self.error}"
+        named = re.match(r"(?:`[^`]+` failed: )?(\w+)(?:: |$)", self.error)
+        return named[1] if named and (self.detail or named[1][0].isupper()) else None
 
 
 class PermanentError(Exception):
@@ -74,11 +72,11 @@ def failure_of(error: BaseException) -> dict[str, Any]:
         "message": _printable(f"{type(error).__name__}: {shown}".removesuffix(": ")),
         "detail": _printable("".join(shown.format()))[-_TRACEBACK_CHARS:],
         "is_permanent": isinstance(error, PermanentError),
-        "is_outcome_unknown": any(isinstance(cause, (TimeoutError, ConnectionError)) for cause in _causes(error)),
+        "is_outcome_unknown": any(isinstance(cause, (TimeoutError, ConnectionError)) for cause in causes(error)),
     }
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
+def causes(error: BaseException | None) -> Iterator[BaseException]:
     seen = set()
     while error and id(error) not in seen:
         seen.add(id(error))

@@ -1,6 +1,7 @@
 """An execution as its caller sees it."""
 
 import dataclasses
+import warnings
 from collections.abc import Mapping
 from typing import Any, Literal, TypeVar
 
@@ -51,32 +52,44 @@ class Execution:
     #: The paths of the steps that were undone.
     undone: list[str]
     next_actions: list[str]
-    _refusal: Mapping[str, Any] | None = dataclasses.field(repr=False, compare=False)
 
     def result(self) -> Any:
         """The output. If there is none, it raises an `Error` that says why, and what to do."""
-        if self._refusal:
-            raise Error(self._refusal["code"], self._refusal["message"], self.next_actions)
+        if refusal := vars(self).get("_refusal"):
+            raise Error(refusal["code"], refusal["message"], self.next_actions)
         return self.output
 
 
-def execution_of(reply: Mapping[str, Any], functions: Mapping[str, Function]) -> Execution:
+E = TypeVar("E", bound=Execution)
+
+
+def execution_of(kind: type[E], reply: Mapping[str, Any], functions: Mapping[str, Function], **more: Any) -> E:
     data = reply["data"]
-    function = functions.get(data["workflow"])
-    is_typed = function is not None and function.is_workflow and not data["refusal"]
-    return Execution(
+    function, output = functions.get(data["workflow"]), data["output"]
+    if function and function.is_workflow and not data["refusal"]:
+        try:
+            output = function.result.decode(output)
+        except TypeError as error:
+            warnings.warn(f"{error}; it is given as it was stored", stacklevel=1)
+    for warning in data["warnings"]:
+        if warning["code"] == "input_differs":
+            warnings.warn(warning["message"], stacklevel=1)
+    execution = kind(
         id=data["execution_id"],
         workflow=data["workflow"],
         status=data["status"],
-        output=function.result.decode(data["output"]) if function and is_typed else data["output"],
+        output=output,
         error=data.get("error"),
         pauses=[_of(Pause, pause) for pause in data["pauses"]],
         failures=[_of(Failure, failure) for failure in data["failures"]],
         warnings=data["warnings"],
         undone=data.get("undone", []),
         next_actions=reply["hints"],
-        _refusal=data["refusal"],
+        **more,
     )
+    # It is no field, so that it stays out of whatever is made of the fields.
+    vars(execution)["_refusal"] = data["refusal"]
+    return execution
 
 
 def _of(kind: type[T], data: Mapping[str, Any]) -> T:

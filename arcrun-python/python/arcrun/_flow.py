@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import sys
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping
 from typing import Any, Literal, ParamSpec, TypeVar, overload
 
@@ -19,28 +20,25 @@ Item = TypeVar("Item")
 def durable(function: Function) -> Callable[..., Any]:
     """What a decorator gives: a step inside a workflow, and a plain call anywhere else."""
 
-    def wanted(positional: tuple[Any, ...], named: dict[str, Any]) -> Wanted:
-        request = _steps_of(function) | {"input": function.input_of(*positional, **named)}
-        return Wanted(function.name, {"call": request}, function.result.decode)
-
-    def call_plain(*positional: Any, **named: Any) -> Any:
+    def decorated(*positional: Any, **named: Any) -> Any:
         within = current.get()
         if within is None:
             return function.code(*positional, **named)
-        return within[0].perform(within[1], wanted(positional, named))
+        request = _steps_of(function) | {"input": function.input_of(*positional, **named)}
+        perform = within[0].perform_async if function.is_async else within[0].perform
+        return perform(within[1], Wanted(function.name, {"call": request}, function.result.decode))
 
-    async def call_async(*positional: Any, **named: Any) -> Any:
-        within = current.get()
-        if within is None:
-            return await function.code(*positional, **named)
-        return await within[0].perform_async(within[1], wanted(positional, named))
-
-    decorated = functools.update_wrapper(call_async if function.is_async else call_plain, function.code)
+    function.decorated = functools.update_wrapper(decorated, function.code)
     vars(decorated)["__arcrun__"] = function
+    if sys.version_info >= (3, 12) and function.is_async:
+        inspect.markcoroutinefunction(decorated)
     return decorated
 
 
 def _steps_of(function: Function) -> dict[str, Any]:
+    workflow = _within("map")[0].function
+    if function.app is not workflow.app:
+        raise invalid(f"`{function.name}` belongs to another app than `{workflow.name}`", "define both on one app")
     return {"component": function.name, "policy": function.policy, "undo": function.undo}
 
 
@@ -58,9 +56,9 @@ def _twins(describe: Callable[P, Wanted]) -> tuple[Callable[P, Any], Callable[P,
         runner, scope = _within(name)
         return runner.perform(scope, describe(*positional, **named))
 
-    async def awaitable(*positional: P.args, **named: P.kwargs) -> Any:
+    def awaitable(*positional: P.args, **named: P.kwargs) -> Coroutine[Any, Any, Any]:
         runner, scope = _within(f"{name}_async")
-        return await runner.perform_async(scope, describe(*positional, **named))
+        return runner.perform_async(scope, describe(*positional, **named))
 
     for twin, suffix in [(blocking, ""), (awaitable, "_async")]:
         functools.update_wrapper(twin, describe).__name__ = twin.__qualname__ = name + suffix
@@ -102,7 +100,9 @@ def _call(
 ) -> Wanted:
     """Runs any component as a step, and gives its `data`. The parameters are values, and not templates."""
     given = to_plain(f"a parameter of `{component}`", {**(parameters or {}), **more})
-    request = {"component": component, "input": given, "policy": policy}
+    own = _within("call")[0].function.app.functions.get(component)
+    request: dict[str, Any] = _steps_of(own) if own else {"component": component, "policy": {}}
+    request |= {"input": given, "policy": {**request["policy"], **(policy or {})}}
     return Wanted(component if component.replace("-", "_").isidentifier() else "call", {"call": request})
 
 
@@ -114,6 +114,8 @@ call, call_async = _twins(_call)
 
 def _each(step: object, items: Iterable[Any], concurrency: int) -> Wanted:
     function = function_of(step)
+    if step is not function.decorated:
+        raise invalid(f"`arcrun.map` would skip a decorator of `{function.name}`", "put `@app.step` above all others")
     if concurrency < 1:
         raise invalid(f"`concurrency` is {concurrency}", "give a whole number from 1")
     request = _steps_of(function) | {"input": [function.input_of(item) for item in items], "concurrency": concurrency}
@@ -129,24 +131,28 @@ def map(step: Callable[[Item], Any], items: Iterable[Item], *, concurrency: int 
 
     If one fails, the others still run, and the first failure is then raised.
     """
-    if current.get() is None and not inspect.iscoroutinefunction(step):
+    if current.get() is None and not function_of(step).is_async:
         return [step(item) for item in items]
     runner, scope = _within("map")
     return runner.perform(scope, _each(step, items, concurrency))
 
 
 @overload
-async def map_async(
+def map_async(
     step: Callable[[Item], Awaitable[R]], items: Iterable[Item], *, concurrency: int = 1
-) -> list[R]: ...
+) -> Coroutine[Any, Any, list[R]]: ...
 @overload
-async def map_async(step: Callable[[Item], R], items: Iterable[Item], *, concurrency: int = 1) -> list[R]: ...
-async def map_async(step: Callable[[Item], Any], items: Iterable[Item], *, concurrency: int = 1) -> Any:
+def map_async(
+    step: Callable[[Item], R], items: Iterable[Item], *, concurrency: int = 1
+) -> Coroutine[Any, Any, list[R]]: ...
+def map_async(step: Callable[[Item], Any], items: Iterable[Item], *, concurrency: int = 1) -> Any:
     """Like `map`, for an async workflow."""
+
+    async def plainly() -> list[Any]:
+        return [await step(item) if function_of(step).is_async else step(item) for item in items]
+
     within = current.get()
-    if within is None:
-        return [await step(item) if inspect.iscoroutinefunction(step) else step(item) for item in items]
-    return await within[0].perform_async(within[1], _each(step, items, concurrency))
+    return within[0].perform_async(within[1], _each(step, items, concurrency)) if within else plainly()
 
 
 @contextlib.contextmanager

@@ -4,11 +4,13 @@ import functools
 import inspect
 import typing
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ._errors import invalid
-from ._loops import Loops
 from ._values import Hinted
+
+if TYPE_CHECKING:
+    from ._engines import Engines
 
 #: By the number that the engine knows each by.
 DEFINED: dict[int, "Function"] = {}
@@ -16,9 +18,11 @@ DEFINED: dict[int, "Function"] = {}
 
 class Function:
     def __init__(
-        self, code: Callable[..., Any], loops: Loops, name: str | None, contract: dict[str, Any], undo: str | None
+        self, code: Callable[..., Any], app: "Engines", name: str | None, contract: dict[str, Any], undo: str | None
     ) -> None:
-        self.code, self.loops, self.undo = code, loops, undo
+        self.code, self.app, self.undo = code, app, undo
+        #: What the decorator gave.
+        self.decorated = code
         self.name: str = name or getattr(code, "__name__", "")
         self.policy: dict[str, Any] = contract["policy"]
         self.is_workflow: bool = contract["is_workflow"]
@@ -75,18 +79,28 @@ class Function:
     def input_of(self, /, *positional: Any, **named: Any) -> dict[str, Any]:
         """Defaults are left out, so a new parameter that has one changes no stored input."""
         arguments = self.signature.bind(*positional, **named).arguments
-        return self.encode(arguments.pop(self._rest or "", {}) | arguments)
-
-    def encode(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        arguments = arguments.pop(self._rest or "", {}) | arguments
         return {name: self._parameter(name).encode(value) for name, value in arguments.items()}
 
-    def arguments_of(self, stored: Any) -> dict[str, Any]:
+    def input_of_run(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: self._parameter(name).encode(value, may_be_json=True) for name, value in arguments.items()}
+
+    def as_undo(self) -> str:
+        try:
+            self.signature.bind(input=None, output=None)
+        except TypeError:
+            raise invalid(f"`{self.name}` cannot be an undo", "give it the parameters `input` and `output`") from None
+        return self.name
+
+    def arguments_of(self, stored: Any, *, is_undo: bool = False) -> dict[str, Any]:
         # A workflow that is a node with no parameters gets the data of the node before it.
         if not self.signature.parameters:
             return {}
         if not isinstance(stored, dict):
             raise TypeError(f"the input of `{self.name}` is not a mapping of its arguments")
-        return {name: self._parameter(name).decode(value) for name, value in stored.items()}
+        # A step whose outcome is unknown has no output, whatever the hint of its undo says.
+        absent = {"output": None} if is_undo and stored.get("output") is None else {}
+        return {name: self._parameter(name).decode(stored[name]) for name in stored if name not in absent} | absent
 
     def _parameter(self, name: str) -> Hinted:
         known = name if name in self.signature.parameters else self._rest

@@ -3,15 +3,13 @@
 import asyncio
 import contextlib
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 
 class Loops:
     """The loop that awaits the app, so that steps can use what belongs to it. While there is none, a loop of its own."""
 
-    def __init__(self, on_closing: Callable[[], object]) -> None:
-        #: Called if a shared loop closes with a step in flight.
-        self.on_closing = on_closing
+    def __init__(self) -> None:
         self._shared: asyncio.AbstractEventLoop | None = None
         self._own: asyncio.AbstractEventLoop | None = None
         self._is_blocked = False

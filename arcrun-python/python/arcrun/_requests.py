@@ -7,11 +7,10 @@ import pathlib
 from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
 
-from . import _threads
+from . import _steps, _threads
 from ._engines import Engines, wait_for
 from ._errors import Error, invalid, unwrap
 from ._functions import function_of
-from ._loops import Loops
 from ._values import to_plain, to_text
 
 Workflow = Callable[..., Any] | os.PathLike[str] | str
@@ -19,7 +18,6 @@ Workflow = Callable[..., Any] | os.PathLike[str] | str
 
 class _App(Protocol):
     _engines: Engines
-    _loops: Loops
 
 
 P = ParamSpec("P")
@@ -35,18 +33,25 @@ class Request(Generic[R]):
         except ValueError as error:
             raise invalid(f"the request is not JSON: {error}", "send only finite numbers and valid text") from None
         self._read = read
+        self._awaited_id = arguments.get("id") if operation in ("run", "resume", "retry", "wait") else None
 
     def send(self, app: _App) -> R:
-        with app._loops.blocking():
+        with app._engines.loops.blocking():
             try:
-                return self._read(unwrap(wait_for(_threads.request(app._engines.current(), self.text))))
+                replied = _threads.request(app._engines.current(), self.text)
+                return self._read(unwrap(wait_for(replied, self._check_for_deadlock)))
             except KeyboardInterrupt:
                 for replied in app._engines.stop():
                     wait_for(replied)
                 raise
 
+    def _check_for_deadlock(self) -> None:
+        if self._awaited_id in _steps.executions_of_this_thread():
+            message = f"execution `{self._awaited_id}` has an async step on the event loop that this call holds up"
+            raise Error("conflict", message, ["await the call's twin on that loop, such as `app.wait_async`"])
+
     async def send_async(self, app: _App) -> R:
-        app._loops.share()
+        app._engines.loops.share()
         return self._read(unwrap(await asyncio.wrap_future(_threads.request(app._engines.current(), self.text))))
 
 
@@ -88,7 +93,7 @@ def input_of(workflow: Workflow, given: Any) -> Any:
     if not callable(workflow) or not isinstance(given, Mapping):
         return plain("the input", given)
     try:
-        return function_of(workflow).encode(given)
+        return function_of(workflow).input_of_run(given)
     except TypeError as error:
         raise invalid(str(error), "give a mapping of the workflow's arguments") from None
 

@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import json
 import selectors
+import sys
 import threading
 from collections.abc import Callable, Coroutine
 from typing import Any, NamedTuple
@@ -33,24 +34,31 @@ class Wanted(NamedTuple):
 
 class Runner:
     def __init__(self, run: Run) -> None:
+        self.function = DEFINED[run.function]
         self.run, self._thread, self._is_over = run, threading.get_ident(), False
         self._results: dict[int, tuple[bool, str]] = {}
         self._awaited: dict[int, asyncio.Future[None]] = {}
 
     def perform(self, scope: int, wanted: Wanted) -> Any:
-        ticket = self._start(scope, wanted)
+        return self._wait_for(self._reserve(scope, wanted), wanted)
+
+    def perform_async(self, scope: int, wanted: Wanted) -> Coroutine[Any, Any, Any]:
+        """The step gets its number now, since asyncio may start coroutines in any order."""
+        return self._await(self._reserve(scope, wanted), wanted)
+
+    def _wait_for(self, ticket: int, wanted: Wanted) -> Any:
+        self.run.start(ticket)
         while ticket not in self._results:
-            self.hear(None)
-            if self._is_over:
+            if not self.hear(None):
                 raise Suspended
         return self._result(ticket, wanted)
 
-    async def perform_async(self, scope: int, wanted: Wanted) -> Any:
+    async def _await(self, ticket: int, wanted: Wanted) -> Any:
         loop = asyncio.get_running_loop()
         # A plain workflow may run a loop of its own, which would never hear from the engine.
-        if not isinstance(loop, _Loop):
-            return self.perform(scope, wanted)
-        ticket = self._start(scope, wanted)
+        if self._is_over or not isinstance(loop, _Loop):
+            return self._wait_for(ticket, wanted)
+        self.run.start(ticket)
         self._awaited[ticket] = loop.create_future()
         try:
             await self._awaited[ticket]
@@ -74,13 +82,13 @@ class Runner:
                 self._awaited[ticket].set_result(None)
         return not self._is_over
 
-    def _start(self, scope: int, wanted: Wanted) -> int:
+    def _reserve(self, scope: int, wanted: Wanted) -> int:
         if self._is_over:
             raise Suspended
         if threading.get_ident() != self._thread:
             raise invalid(f"`{wanted.name}` was called on another thread than its workflow's", "use `arcrun.map`")
         try:
-            return self.run.start(scope, wanted.name, to_text(wanted.request))
+            return self.run.reserve(scope, wanted.name, to_text(wanted.request))
         except ValueError as error:
             raise ValueError(f"`{wanted.name}` cannot take its input: {error}") from None
 
@@ -96,7 +104,8 @@ current: contextvars.ContextVar[tuple[Runner, int] | None] = contextvars.Context
 
 
 def run_workflow(run: Run) -> None:
-    function, runner = DEFINED[run.function], Runner(run)
+    runner = Runner(run)
+    function = runner.function
     try:
         arguments = function.arguments_of(json.loads(run.input))
     except Exception as error:
@@ -143,10 +152,25 @@ class _Loop(asyncio.SelectorEventLoop):
         """Gives each task a scope, since their steps may interleave in another order on a replay."""
         frame, within = getattr(coro, "cr_frame", None), current.get()
         is_one_step = frame is not None and frame.f_globals.get("__package__") == __package__
-        if within is None or is_one_step:
+        callers = _asyncio_callers()
+        # `wait_for` makes a task in some versions of Python only, and a step must keep its path across them.
+        if within is None or is_one_step or "wait_for" in callers:
             return super().create_task(coro, **options)
+        if callers & {"as_completed", "__init__"}:
+            coro.close()
+            message = "`asyncio.as_completed` starts coroutines in an order that a replay would not repeat"
+            raise invalid(message, "give it tasks that `asyncio.create_task` has made, or use `asyncio.gather`")
         token = current.set((self._runner, self._runner.run.scope(within[1], getattr(coro, "__name__", "task"))))
         try:
             return super().create_task(coro, **options)
         finally:
             current.reset(token)
+
+
+def _asyncio_callers() -> set[str]:
+    """The functions of `asyncio.tasks` through which the caller's caller came."""
+    frame, names = sys._getframe(2), set()
+    while frame.f_back and frame.f_globals.get("__name__") == "asyncio.tasks":
+        names.add(frame.f_code.co_name)
+        frame = frame.f_back
+    return names

@@ -3,14 +3,23 @@
 import asyncio
 import contextvars
 import json
+import logging
+import os
+import signal
+import subprocess
+import sys
 import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
 from . import _ending
-from ._errors import invalid
+from ._errors import causes, invalid
 from ._functions import DEFINED, Function
 from ._native import Call
+from ._runner import current as current_workflow
+
+_SIGNAL_SECONDS = 0.5
 
 _current: contextvars.ContextVar[Call] = contextvars.ContextVar("arcrun step")
 _lock = threading.Lock()
@@ -20,11 +29,14 @@ _tasks: dict[int, "_Task"] = {}
 
 
 def idempotency_key() -> str:
-    """The key of the running step. It stays the same across attempts and crashes, so a service can tell a repeat."""
+    """The key of the running step. It stays the same across attempts and crashes, so a service can tell a repeat.
+
+    A plain call of a step, outside any workflow, gets a new key each time.
+    """
+    if current_workflow.get():
+        raise invalid("a workflow has no idempotency key", "ask for it in the step that has the effect")
     call = _current.get(None)
-    if call is None:
-        raise invalid("only a step that a workflow runs has an idempotency key", "run it with `app.run`")
-    return call.idempotency_key()
+    return call.idempotency_key() if call else os.urandom(16).hex()
 
 
 def is_cancelled() -> bool:
@@ -35,7 +47,7 @@ def is_cancelled() -> bool:
 
 def make(call: Call) -> None:
     execution_id, path = call.place
-    place = (id(DEFINED[call.function].loops), execution_id, path.removesuffix("/undo"))
+    place = (id(DEFINED[call.function].app), execution_id, path.removesuffix("/undo"))
     with _lock:
         line = _waiting.setdefault(place, [])
         line.append(call)
@@ -48,6 +60,25 @@ def stop(call_id: int) -> None:
     task = _tasks.get(call_id)
     if task is not None and not task.get_loop().is_closed():
         task.get_loop().call_soon_threadsafe(task.stop)
+
+
+def executions_of_this_thread() -> set[str]:
+    """Those with an async step that only this thread's loop can finish."""
+    return {task.call.place[0] for task in list(_tasks.values()) if task.thread == threading.get_ident()}
+
+
+def _is_due_to_a_stop(function: Function, error: BaseException) -> bool:
+    """What fails because the program is ending has not failed. The step then runs again when it is resumed."""
+    is_exiting = getattr(threading, "_SHUTTING_DOWN", False)
+    if is_exiting and any(isinstance(cause, RuntimeError) and "shutdown" in str(cause) for cause in causes(error)):
+        function.app.stop()
+    # Ctrl-C also ends a step's child process, maybe before this one has noticed.
+    by_signal = [code for number in (signal.SIGINT, signal.SIGTERM) for code in (-number, 128 + number)]
+    if any(
+        isinstance(cause, subprocess.CalledProcessError) and cause.returncode in by_signal for cause in causes(error)
+    ):
+        time.sleep(_SIGNAL_SECONDS)
+    return function.app.is_stopping()
 
 
 def _begin(place: tuple[int, str, str], call: Call) -> None:
@@ -64,28 +95,30 @@ def _begin(place: tuple[int, str, str], call: Call) -> None:
         return end(None)
     function, context = DEFINED[call.function], contextvars.Context()
     try:
-        arguments = function.arguments_of(json.loads(call.input))
+        arguments = function.arguments_of(json.loads(call.input), is_undo=call.place[1].endswith("/undo"))
     except Exception as error:
         return end(_ending.refused(str(error), has_run=False))
     context.run(_current.set, call)
     if function.is_async:
-        function.loops.current().call_soon_threadsafe(_Task, call, function, arguments, end, context=context)
+        function.app.loops.current().call_soon_threadsafe(_Task, call, function, arguments, end, context=context)
         return
     try:
         value = context.run(lambda: function.code(**arguments))
     except BaseException as error:
-        return end(_ending.raised(error))
+        return end(None if _is_due_to_a_stop(function, error) else _ending.raised(error))
     end(_ending.returned(function, value))
 
 
-class _Task(asyncio.Task[str]):
+class _Task(asyncio.Task[str | None]):
     """The call of an async step."""
 
     def __init__(
         self, call: Call, function: Function, arguments: dict[str, Any], end: Callable[[str | None], None]
     ) -> None:
         super().__init__(self._run(function, arguments))
-        self._call, self._function, self._end, self._is_interrupted = call, function, end, False
+        self.call, self.thread, self._function, self._end = call, threading.get_ident(), function, end
+        # How often others than the engine have cancelled it, and not taken that back as a time-out does.
+        self._cancels = 0
         _tasks[call.id] = self
         self.add_done_callback(self._report)
         if call.is_cancelled():
@@ -95,23 +128,31 @@ class _Task(asyncio.Task[str]):
         super().cancel()
 
     def cancel(self, msg: Any = None) -> bool:
-        self._is_interrupted = True
+        self._cancels += 1
         return super().cancel(msg)
 
-    async def _run(self, function: Function, arguments: dict[str, Any]) -> str:
+    if sys.version_info >= (3, 11):
+
+        def uncancel(self) -> int:
+            self._cancels -= 1
+            return super().uncancel()
+
+    async def _run(self, function: Function, arguments: dict[str, Any]) -> str | None:
         try:
             value = await function.code(**arguments)
         except BaseException as error:
             # A loop that closes cancels every task, and Ctrl-C lands in whichever runs. Neither is the step's failure.
-            if isinstance(error, KeyboardInterrupt) or (self._is_interrupted and not isinstance(error, Exception)):
-                self._is_interrupted = True
+            if isinstance(error, KeyboardInterrupt) or (self._cancels > 0 and not isinstance(error, Exception)):
                 raise
-            return _ending.raised(error)
+            return None if _is_due_to_a_stop(function, error) else _ending.raised(error)
         return _ending.returned(function, value)
 
     def _report(self, _: object) -> None:
-        del _tasks[self._call.id]
+        del _tasks[self.call.id]
         has_ended = not self.cancelled() and self.exception() is None
         self._end(self.result() if has_ended else None)
-        if not has_ended and not self._call.is_cancelled():
-            self._function.loops.on_closing()
+        if not has_ended and not self.call.is_cancelled():
+            if not self._function.app.stopped.is_set():
+                message = "the worker stops, since the event loop of `%s` has closed; close the app before its loop"
+                logging.getLogger("arcrun").warning(message, self.call.place[1])
+            self._function.app.stop()

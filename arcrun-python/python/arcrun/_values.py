@@ -1,8 +1,10 @@
 """Python values as JSON and back, by their type hints."""
 
+import dataclasses
 import json
 import sys
 import warnings
+from collections.abc import Collection
 from datetime import timedelta
 from typing import Any
 
@@ -20,9 +22,10 @@ def duration(given: Duration) -> str:
     return f"{round((given.total_seconds() if isinstance(given, timedelta) else given) * 1000)}ms"
 
 
-def to_plain(what: str, value: Any, *, is_sorted: bool = False) -> Any:
+def to_plain(what: str, value: Any) -> Any:
     try:
-        return msgspec.to_builtins(value, str_keys=True, enc_hook=_dump, order="deterministic" if is_sorted else None)
+        plain = msgspec.to_builtins(value, str_keys=True, enc_hook=_dump)
+        return plain if plain == value else _sort_sets(value, plain)
     except (TypeError, ValueError, RecursionError) as error:
         raise TypeError(f"{what} is not JSON: {error}") from None
 
@@ -33,12 +36,14 @@ class Hinted:
     def __init__(self, what: str, hint: Any) -> None:
         self._what, self._hint = what, hint
         self.schema = _schema_of(hint)
-        # The order of a set differs between processes, and a step must get the same input in each.
-        self._has_sets = "uniqueItems" in str(self.schema)
 
-    def encode(self, value: Any) -> Any:
-        plain = to_plain(self._what, value, is_sorted=self._has_sets)
-        if plain is not value and plain != value and self.decode(plain) != value:
+    def encode(self, value: Any, *, may_be_json: bool = False) -> Any:
+        """With `may_be_json`, a value that is JSON already stands for what its hint makes of it."""
+        try:
+            plain = json.loads(to_text(to_plain(self._what, value)).encode())
+        except ValueError as error:
+            raise TypeError(f"{self._what} is not JSON: {error}") from None
+        if not (may_be_json and plain == value) and self.decode(plain) != value:
             advice = "give it a type hint that says what it holds"
             warnings.warn(f"{self._what} changes on its way through JSON; {advice}", stacklevel=1)
         return plain
@@ -50,6 +55,22 @@ class Hinted:
             raise TypeError(f"{self._what} does not fit its type hint: {error}") from None
 
 
+def _sort_sets(value: Any, plain: Any) -> Any:
+    """The order of a set differs between processes, and a step must get the same input in each."""
+    if hasattr(value, "get_secret_value"):
+        raise TypeError("it holds a secret, which must not be stored; have the step read that by itself")
+    if _is_model(type(value)):
+        value = value.model_dump(by_alias=False, round_trip=True)
+    elif dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if not isinstance(plain, (dict, list, tuple)) or not isinstance(value, Collection) or len(value) != len(plain):
+        return plain
+    if isinstance(plain, dict):
+        return dict(zip(plain, map(_sort_sets, value.values(), plain.values()))) if isinstance(value, dict) else plain
+    items = list(map(_sort_sets, value, plain))
+    return sorted(items, key=to_text) if isinstance(value, (set, frozenset)) else items
+
+
 def _is_model(kind: Any) -> bool:
     pydantic = sys.modules.get("pydantic")
     return pydantic is not None and isinstance(kind, type) and issubclass(kind, pydantic.BaseModel)
@@ -57,12 +78,12 @@ def _is_model(kind: Any) -> bool:
 
 def _dump(value: Any) -> Any:
     if _is_model(type(value)):
-        return value.model_dump(mode="json", by_alias=True, round_trip=True)
+        return value.model_dump(mode="json", by_alias=False, round_trip=True)
     raise TypeError(f"it holds a `{type(value).__name__}`; use plain values, dataclasses or pydantic models")
 
 
 def _load(kind: Any, plain: Any) -> Any:
-    return kind.model_validate_json(to_text(plain)) if _is_model(kind) else plain
+    return kind.model_validate_json(to_text(plain), by_name=True) if _is_model(kind) else plain
 
 
 def _schema_of(hint: Any) -> dict[str, Any]:
@@ -71,7 +92,7 @@ def _schema_of(hint: Any) -> dict[str, Any]:
             return {"description": "Any value"}
         if not _is_model(kind):
             raise TypeError(f"a `{kind.__name__}` is not JSON")
-        return _inlined(kind.model_json_schema())
+        return _inlined(kind.model_json_schema(by_alias=False))
 
     return _inlined(msgspec.json.schema(hint, schema_hook=of_model))
 

@@ -71,7 +71,7 @@ def simulate(
     if data["problems"]:
         raise AssertionError("\n".join(data["problems"]))
     steps, elapsed = {row["path"]: row for row in data["steps"]}, timedelta(milliseconds=data["elapsed_ms"])
-    return Simulation(**vars(execution_of(reply, app._engines.functions)), steps=steps, elapsed=elapsed)
+    return execution_of(Simulation, reply, app._engines.functions, steps=steps, elapsed=elapsed)
 
 
 def _script(replies: _Script) -> dict[str, list[dict[str, Any]]]:
@@ -88,5 +88,6 @@ def _mock(reply: Any) -> dict[str, Any]:
         return _mock(reply.reply) | {"after": duration(reply.delay)}
     if isinstance(reply, BaseException):
         failure = failure_of(reply)
-        return {"error": failure["message"], "permanent": failure["is_permanent"]}
+        marks = {"permanent": failure["is_permanent"], "outcome_unknown": failure["is_outcome_unknown"]}
+        return {"error": failure["message"], **marks}
     return {"data": plain("a mock", reply)}

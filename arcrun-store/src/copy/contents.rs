@@ -4,7 +4,7 @@ use arcrun_core::store::{Block, BlockQuery, Entry, EntryQuery, Range, Record, St
 use arcrun_core::{Error, ErrorKind, Result};
 use futures_util::{Stream, stream};
 
-use crate::whole::Whole;
+use crate::whole::{UNFINISHED_COPY, Whole};
 
 /// So many executions, or shelves, are copied or read at once.
 pub(super) const AT_ONCE: usize = 16;
@@ -33,6 +33,7 @@ impl Contents {
         // The journals of the engine's own namespace only show which workers are alive.
         let workers = Vec::from_iter(entries.extract_if(.., |entry| entry.key.namespace.is_empty()));
         entries.sort_by_key(|entry| entry.order);
+        shelves.retain(|(_, kind)| kind != UNFINISHED_COPY);
         shelves.sort();
         Ok(Self { entries, shelves, has_worker: workers.iter().any(|worker| worker.owned) })
     }

@@ -7,12 +7,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use arcrun_core::internal::words_of;
-use arcrun_core::store::{BlockQuery, Claim, Commit, Entry, Message, NewExecution, StoreResult};
+use arcrun_core::store::{Block, BlockQuery, Claim, Commit, Entry, Message, NewExecution, StoreResult};
 use arcrun_core::{Error, ErrorKind, NextAction, Result};
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use crate::location::Location;
-use crate::whole::Whole;
+use crate::whole::{UNFINISHED_COPY, Whole};
 pub use digest::Copied;
 
 use contents::{AT_ONCE, Contents, block_pages, record_pages};
@@ -43,16 +43,18 @@ pub async fn copy_between(from: &Location, to: &Location) -> Result<Copied> {
         || Error::new(ErrorKind::Invalid, "a copy in memory would be lost at once", "name a file or a server");
     let target = to.open().await?.whole.ok_or_else(in_memory)?;
     if !Contents::of(&*target).await?.is_empty() {
-        let next = "name a new file, database or schema; if it holds a copy that was cut short, remove that first";
+        let next = "name a new file, database or schema";
         return Err(Error::new(ErrorKind::Conflict, "the store to copy to is not empty", next));
     }
-    let unfinished = "the copy is not whole, so remove it before you use the store or copy again";
+    target.put_block("", Block::new(UNFINISHED_COPY, "", "")).await?;
+    let unfinished = "the copy is not whole, so remove it before you copy again";
     write(&*source, &*target, contents).await.map_err(|fault| Error::from(fault).or(unfinished))?;
     let (original, copy) = futures_util::future::try_join(digest::of(&*source), digest::of(&*target)).await?;
     if original != copy {
         let message = "the copy differs from the store, which something may have changed meanwhile";
         return Err(Error::new(ErrorKind::Conflict, message, "stop all that uses either store").or(unfinished));
     }
+    target.delete_block("", UNFINISHED_COPY, "").await?;
     Ok(copy.0)
 }
 

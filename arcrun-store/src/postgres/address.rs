@@ -12,7 +12,7 @@ use tokio_postgres::config::{Host, SslMode};
 const DEFAULT_PORT: u16 = 5432;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Address {
     pub config: Config,
     pub schema: String,
@@ -34,6 +34,9 @@ impl Address {
             return Err(refuse("has more than one `@`"));
         }
         let (credentials, rest) = url.split_at(url.find('@').unwrap_or_default());
+        if credentials.split_once('?').is_some_and(|(_, query)| query.contains('=')) {
+            return Err(refuse("has an `@` in an option, or a `?` in its password"));
+        }
         let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (mut schema, mut root_certificates, mut others) = (String::from("arcrun"), None, Vec::new());
         for option in query.split('&').filter(|option| !option.is_empty()) {
@@ -114,6 +117,7 @@ mod tests {
         for url in [
             "postgres://me:a@hunter2@db/shop",
             "postgres://me:hunter2/shop",
+            "postgres://db/shop?password=p@hunter2",
             "postgres://me:hunter2@db/shop?colour=red",
             "postgres://me:hunter2@db/shop?schema=a;b",
             "postgres://me:hunter2@/shop",

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use arcrun_core::store::StoreResult;
+use arcrun_core::store::{StoreError, StoreResult};
 use deadpool_postgres::{Manager, Object, Pool, Runtime};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -18,8 +18,7 @@ use super::address::Address;
 use super::fault::Fault;
 use super::values::Arguments;
 
-/// Two of them may be writing.
-const MOST_CONNECTIONS: usize = 8;
+const MOST_READERS: usize = 6;
 pub(super) const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) struct Connections {
@@ -30,11 +29,18 @@ pub(super) struct Connections {
 
 impl Connections {
     pub fn new(address: Address) -> StoreResult<Self> {
-        let unusable = |problem: String| Fault::Unusable(format!("cannot be used: {problem}")).at(&address.shown);
-        let tls = MakeRustlsConnect::new(tls_of(&address).map_err(|error| unusable(error.to_string()))?);
-        let pool = Pool::builder(Manager::new(address.config.clone(), tls.clone())).max_size(MOST_CONNECTIONS);
+        let tls = MakeRustlsConnect::new(tls_of(&address).map_err(|error| unusable(&address, error))?);
+        Self::of(address, tls, MOST_READERS)
+    }
+
+    pub fn with_own_pool(&self, most: usize) -> StoreResult<Self> {
+        Self::of(self.address.clone(), self.tls.clone(), most)
+    }
+
+    fn of(address: Address, tls: MakeRustlsConnect, most: usize) -> StoreResult<Self> {
+        let pool = Pool::builder(Manager::new(address.config.clone(), tls.clone())).max_size(most);
         let pool = pool.runtime(Runtime::Tokio1).create_timeout(Some(TIMEOUT / 2)).wait_timeout(Some(TIMEOUT)).build();
-        Ok(Self { pool: pool.map_err(|error| unusable(error.to_string()))?, tls, address })
+        Ok(Self { pool: pool.map_err(|error| unusable(&address, error))?, tls, address })
     }
 
     pub async fn get(&self) -> Result<Object, Fault> {
@@ -50,6 +56,10 @@ impl Connections {
         let client = self.get().await?;
         let rows = tokio::time::timeout(TIMEOUT, client.query_typed(&self.in_schema(sql), arguments)).await;
         let rows = rows.map_or(Err(Fault::TimedOut), |rows| Ok(rows?));
+        // The server would not notice that the connection is closed while the statement waits for a lock.
+        if matches!(rows, Err(Fault::TimedOut)) {
+            let _ = tokio::time::timeout(TIMEOUT / 10, client.cancel_token().cancel_query(self.tls.clone())).await;
+        }
         if rows.as_ref().is_err_and(|fault| !fault.is_refusal()) {
             drop(Object::take(client));
         }
@@ -65,6 +75,10 @@ impl Connections {
         let rows = self.query(sql, &Vec::from_iter(arguments.typed())).await;
         rows.and_then(|rows| rows.iter().map(read).collect()).map_err(|fault| fault.at(&self.address.shown))
     }
+}
+
+fn unusable(address: &Address, problem: impl std::fmt::Display) -> StoreError {
+    Fault::Unusable(format!("cannot be used: {problem}")).at(&address.shown)
 }
 
 fn tls_of(address: &Address) -> Result<ClientConfig, Box<dyn std::error::Error>> {

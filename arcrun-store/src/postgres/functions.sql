@@ -1,13 +1,13 @@
 -- A write gives a list that starts with `ok` or with a refusal. It raises nothing, since others share its transaction.
 
-CREATE FUNCTION arcrun.now() RETURNS bigint LANGUAGE sql STABLE
+CREATE OR REPLACE FUNCTION arcrun.now() RETURNS bigint LANGUAGE sql STABLE
 RETURN (date_part('epoch', statement_timestamp()) * 1000)::bigint;
 
-CREATE FUNCTION arcrun.lease_end(lease bigint) RETURNS bigint LANGUAGE sql STABLE
+CREATE OR REPLACE FUNCTION arcrun.lease_end(lease bigint) RETURNS bigint LANGUAGE sql STABLE
 RETURN CASE WHEN lease = 0 THEN 0 ELSE arcrun.now() + lease END;
 
 -- When a worker may claim an execution: NULL if never, and 0 if it stands in the queue.
-CREATE FUNCTION arcrun.due_at(needs bytea[], wake_at bigint, unread integer, lease_until bigint) RETURNS bigint
+CREATE OR REPLACE FUNCTION arcrun.due_at(needs bytea[], wake_at bigint, unread integer, lease_until bigint) RETURNS bigint
 LANGUAGE sql IMMUTABLE RETURN CASE
     WHEN needs IS NULL THEN NULL
     WHEN wake_at = 0 THEN coalesce(lease_until, 0)
@@ -15,7 +15,7 @@ LANGUAGE sql IMMUTABLE RETURN CASE
     WHEN wake_at IS NOT NULL THEN greatest(lease_until, wake_at, 1)
 END;
 
-CREATE FUNCTION arcrun.create_execution(
+CREATE OR REPLACE FUNCTION arcrun.create_execution(
     _name bytea, _incarnation bytea, _namespace bytea, _id bytea, _workflow bytea, _lane bytea, _lease bigint,
     _from bigint, _heads bytea[], _payloads bytea[], _status text, _summary bytea, _wake_at bigint, _needs bytea[], _needs_hash bytea
 ) RETURNS bytea[] LANGUAGE plpgsql AS $$
@@ -48,7 +48,7 @@ BEGIN
     RETURN '{ok}';
 END $$;
 
-CREATE FUNCTION arcrun.commit(
+CREATE OR REPLACE FUNCTION arcrun.commit(
     _name bytea, _incarnation bytea, _token bigint, _consumed bytea[],
     _from bigint, _heads bytea[], _payloads bytea[], _status text, _summary bytea, _wake_at bigint, _needs bytea[], _needs_hash bytea
 ) RETURNS bytea[] LANGUAGE plpgsql AS $$
@@ -83,7 +83,7 @@ BEGIN
     RETURN '{ok}';
 END $$;
 
-CREATE FUNCTION arcrun.renew(_name bytea, _incarnation bytea, _token bigint, _lease bigint) RETURNS bytea[]
+CREATE OR REPLACE FUNCTION arcrun.renew(_name bytea, _incarnation bytea, _token bigint, _lease bigint) RETURNS bytea[]
 LANGUAGE plpgsql AS $$ BEGIN
     UPDATE arcrun.executions
     SET lease_until = arcrun.lease_end(_lease), due_at = arcrun.due_at(needs, wake_at, unread, arcrun.lease_end(_lease))
@@ -92,7 +92,7 @@ LANGUAGE plpgsql AS $$ BEGIN
 END $$;
 
 -- `post` changes the same row, so one of the two always sees the other.
-CREATE FUNCTION arcrun.release(_name bytea, _incarnation bytea, _token bigint) RETURNS bytea[] LANGUAGE plpgsql AS $$ BEGIN
+CREATE OR REPLACE FUNCTION arcrun.release(_name bytea, _incarnation bytea, _token bigint) RETURNS bytea[] LANGUAGE plpgsql AS $$ BEGIN
     UPDATE arcrun.executions SET lease_until = NULL, due_at = arcrun.due_at(needs, wake_at, 0, NULL)
     WHERE name = _name AND incarnation = _incarnation AND token = _token AND lease_until IS NOT NULL AND unread = 0;
     IF FOUND THEN
@@ -102,7 +102,7 @@ CREATE FUNCTION arcrun.release(_name bytea, _incarnation bytea, _token bigint) R
     RETURN CASE WHEN FOUND THEN '{messages_waiting}' ELSE '{fenced}' END;
 END $$;
 
-CREATE FUNCTION arcrun.delete_execution(_name bytea, _incarnation bytea, _token bigint) RETURNS bytea[] LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION arcrun.delete_execution(_name bytea, _incarnation bytea, _token bigint) RETURNS bytea[] LANGUAGE plpgsql AS $$
 DECLARE
     _place bigint;
 BEGIN
@@ -116,7 +116,7 @@ BEGIN
     RETURN '{ok}';
 END $$;
 
-CREATE FUNCTION arcrun.post(_name bytea, _incarnation bytea, _message bytea, _id bytea, _stamp bytea, _body bytea) RETURNS bytea[]
+CREATE OR REPLACE FUNCTION arcrun.post(_name bytea, _incarnation bytea, _message bytea, _id bytea, _stamp bytea, _body bytea) RETURNS bytea[]
 LANGUAGE plpgsql AS $$
 DECLARE
     _place bigint;
@@ -134,7 +134,7 @@ BEGIN
     RETURN ARRAY['ok', _stamp];
 END $$;
 
-CREATE FUNCTION arcrun.claim(_name bytea, _lease bigint) RETURNS bytea[] LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION arcrun.claim(_name bytea, _lease bigint) RETURNS bytea[] LANGUAGE plpgsql AS $$
 DECLARE
     _row record;
 BEGIN
@@ -153,7 +153,7 @@ BEGIN
 END $$;
 
 -- The lanes that start with a prefix and have a due execution. It steps through the index, however long each lane is.
-CREATE FUNCTION arcrun.lanes(_prefix bytea) RETURNS TABLE (lane bytea, due_at bigint, namespace bytea, workflow bytea, needs bytea[])
+CREATE OR REPLACE FUNCTION arcrun.lanes(_prefix bytea) RETURNS TABLE (lane bytea, due_at bigint, namespace bytea, workflow bytea, needs bytea[])
 LANGUAGE plpgsql STABLE ROWS 10 AS $$ BEGIN
     lane := _prefix;
     LOOP
@@ -166,7 +166,7 @@ LANGUAGE plpgsql STABLE ROWS 10 AS $$ BEGIN
     END LOOP;
 END $$;
 
-CREATE FUNCTION arcrun.claim_due(_prefix bytea, _abilities bytea[], _lease bigint) RETURNS bytea[] LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION arcrun.claim_due(_prefix bytea, _abilities bytea[], _lease bigint) RETURNS bytea[] LANGUAGE plpgsql AS $$
 DECLARE
     _line record;
     _name bytea;
@@ -190,11 +190,11 @@ BEGIN
 END $$;
 
 -- Held until the commit, so no block becomes visible after a later one of its shelf. They come sorted, so none deadlocks.
-CREATE FUNCTION arcrun.lock_shelves(_shelves bigint[]) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+CREATE OR REPLACE FUNCTION arcrun.lock_shelves(_shelves bigint[]) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
     PERFORM pg_advisory_xact_lock(shelf) FROM unnest(_shelves) shelf;
 END $$;
 
-CREATE FUNCTION arcrun.put_blocks(
+CREATE OR REPLACE FUNCTION arcrun.put_blocks(
     _replaces boolean, _namespace bytea, _names bytea[], _shelves bytea[], _pages bytea[], _types bytea[], _kinds bytea[],
     _ids bytea[], _document_types bytea[], _page_names bytea[], _created_ats bigint[], _metadata bytea[], _contents bytea[],
     _tag_counts bigint[], _tags bytea[], _word_counts bigint[], _words bigint[]
@@ -230,13 +230,13 @@ BEGIN
     RETURN '{ok}';
 END $$;
 
-CREATE FUNCTION arcrun.delete_block(_name bytea) RETURNS bytea[] LANGUAGE plpgsql AS $$ BEGIN
+CREATE OR REPLACE FUNCTION arcrun.delete_block(_name bytea) RETURNS bytea[] LANGUAGE plpgsql AS $$ BEGIN
     DELETE FROM arcrun.blocks WHERE name = _name;
     RETURN CASE WHEN FOUND THEN '{ok}' ELSE '{not_found}' END;
 END $$;
 
 -- The planner puts this into its caller's query, and drops the conditions that are NULL. One of the first three is given.
-CREATE FUNCTION arcrun.matching(
+CREATE OR REPLACE FUNCTION arcrun.matching(
     _shelf bytea, _page bytea, _type bytea, _document_type bytea, _tag bytea, _without_tag bytea, _after bigint, _before bigint
 ) RETURNS SETOF arcrun.blocks LANGUAGE sql STABLE BEGIN ATOMIC
     SELECT * FROM arcrun.blocks
@@ -246,7 +246,7 @@ CREATE FUNCTION arcrun.matching(
         AND (_after IS NULL OR created_at > _after) AND (_before IS NULL OR created_at < _before);
 END;
 
-CREATE FUNCTION arcrun.delete_matching(
+CREATE OR REPLACE FUNCTION arcrun.delete_matching(
     _shelf bytea, _page bytea, _type bytea, _document_type bytea, _tag bytea, _without_tag bytea, _after bigint, _before bigint
 ) RETURNS bytea[] LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$ BEGIN
     DELETE FROM arcrun.blocks WHERE name = ANY (ARRAY(

@@ -3,35 +3,56 @@
 use tokio_postgres::GenericClient;
 use tokio_postgres::types::Type;
 
-use super::connections::Connections;
+use super::connections::{Connections, TIMEOUT};
 use super::fault::Fault;
 use super::values::short_hash;
 
-/// Each takes the store from one format to the next.
-const MIGRATIONS: [&str; 1] = [concat!(include_str!("tables.sql"), include_str!("functions.sql"))];
+/// Each takes the tables from one version to the next, and says the oldest version that can still use them then.
+const MIGRATIONS: [(&str, i32); 1] = [(include_str!("tables.sql"), 1)];
+const FUNCTIONS: &str = include_str!("functions.sql");
 /// SQL functions with a parsed body came with this one.
 const OLDEST_POSTGRES: i32 = 14;
 
-/// Gives the server's settings that could lose data.
+/// A schema as it stands.
+#[derive(Default)]
+struct Found {
+    /// 0 for one that is empty, or not there.
+    version: usize,
+    /// Its functions then name another schema, which may be another store's.
+    is_renamed: bool,
+}
+
+impl Found {
+    fn is_ready(&self) -> bool {
+        self.version >= MIGRATIONS.len() && !self.is_renamed
+    }
+}
+
+/// Gives the server's settings that could lose data. A migration takes as long as it needs.
 pub(super) async fn open(connections: &Connections) -> Result<Vec<String>, Fault> {
     let mut client = connections.get().await?;
-    let warnings = check_server(&**client).await?;
-    if format_of(&**client, connections).await? == MIGRATIONS.len() {
+    let look = async { Ok((check_server(&**client).await?, find(&**client, connections).await?)) };
+    let (warnings, found) = tokio::time::timeout(TIMEOUT, look).await.unwrap_or(Err(Fault::TimedOut))?;
+    if found.is_ready() {
         return Ok(warnings);
     }
     let (transaction, schema) = (client.transaction().await?, &connections.address.schema);
     transaction.query_typed("SELECT pg_advisory_xact_lock($1)", &[(&short_hash(&[schema]), Type::INT8)]).await?;
-    let format = format_of(&*transaction, connections).await?;
+    let found = find(&*transaction, connections).await?;
+    if found.is_ready() {
+        return Ok(warnings);
+    }
     // Even with `IF NOT EXISTS`, creating a schema takes a privilege that its owner need not have.
     if transaction.query_typed("SELECT FROM pg_namespace WHERE nspname = $1", &[(schema, Type::NAME)]).await?.is_empty()
     {
         transaction.batch_execute(&format!("CREATE SCHEMA \"{schema}\"")).await?;
     }
-    for (version, migration) in (1..).zip(MIGRATIONS).skip(format) {
-        let sql =
-            format!("{migration} DELETE FROM arcrun.store_format; INSERT INTO arcrun.store_format VALUES ({version})");
-        transaction.batch_execute(&connections.in_schema(&sql)).await?;
-    }
+    let tables = String::from_iter(MIGRATIONS.iter().skip(found.version).map(|(sql, _)| *sql));
+    let (version, [.., (_, oldest_reader)]) = (MIGRATIONS.len(), MIGRATIONS);
+    let format = format!(
+        "DELETE FROM arcrun.store_format; INSERT INTO arcrun.store_format VALUES ({version}, {oldest_reader}, '{schema}')"
+    );
+    transaction.batch_execute(&connections.in_schema(&[&tables, FUNCTIONS, &format].concat())).await?;
     transaction.commit().await?;
     Ok(warnings)
 }
@@ -53,14 +74,13 @@ async fn check_server(client: &impl GenericClient) -> Result<Vec<String>, Fault>
     Ok(off.iter().map(warning).collect())
 }
 
-/// 0 for a schema that is empty, or not there.
-async fn format_of(client: &impl GenericClient, connections: &Connections) -> Result<usize, Fault> {
+async fn find(client: &impl GenericClient, connections: &Connections) -> Result<Found, Fault> {
     let select = "SELECT count(*) > 0, count(*) FILTER (WHERE relname = 'store_format') > 0 \
          FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1";
     let schema = &connections.address.schema;
     let row = client.query_typed_one(select, &[(schema, Type::NAME)]).await?;
     match (row.try_get(0)?, row.try_get(1)?) {
-        (false, _) => return Ok(0),
+        (false, _) => return Ok(Found::default()),
         (true, true) => {}
         (true, false) => {
             let problem =
@@ -68,9 +88,13 @@ async fn format_of(client: &impl GenericClient, connections: &Connections) -> Re
             return Err(Fault::Unusable(problem));
         }
     }
-    let row =
-        client.query_typed_one(&connections.in_schema("SELECT max(version) FROM arcrun.store_format"), &[]).await?;
-    let version = row.try_get::<_, Option<i32>>(0)?.filter(|version| *version > 0);
-    let version = version.ok_or_else(|| Fault::Damaged("the table `store_format` names no version".into()))?;
-    usize::try_from(version).ok().filter(|format| *format <= MIGRATIONS.len()).ok_or(Fault::NewerFormat(version))
+    let select =
+        connections.in_schema("SELECT version, oldest_reader, schema FROM arcrun.store_format WHERE version > 0");
+    let row = client.query_typed(&select, &[]).await?.pop();
+    let row = row.ok_or_else(|| Fault::Damaged("the table `store_format` names no version".into()))?;
+    let (version, oldest_reader): (i32, i32) = (row.try_get(0)?, row.try_get(1)?);
+    let found = Found { version: version.unsigned_abs() as usize, is_renamed: row.try_get::<_, &str>(2)? != schema };
+    // Only a version that knows the functions can make them again.
+    let needed = if found.is_renamed { version } else { oldest_reader };
+    if needed.unsigned_abs() as usize > MIGRATIONS.len() { Err(Fault::NewerFormat(version)) } else { Ok(found) }
 }

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use arcrun_core::store::StoreResult;
 
 use super::address::Address;
-use super::connections::{Connections, TIMEOUT};
-use super::fault::Fault;
+use super::connections::Connections;
 use super::hints::Hints;
 use super::open;
 use super::writer::Writer;
@@ -44,11 +43,13 @@ impl PostgresStore {
     /// An unreachable server gives `Unavailable`; a bad URL, password, certificate or privilege gives `Unusable`.
     pub async fn connect(url: &str) -> StoreResult<Self> {
         let connections = Arc::new(Connections::new(Address::parse(url)?)?);
-        let opened = tokio::time::timeout(TIMEOUT, open::open(&connections)).await.unwrap_or(Err(Fault::TimedOut));
+        // So that no commit and no lease waits behind slow reads.
+        let for_writes = Arc::new(connections.with_own_pool(2)?);
+        let opened = open::open(&connections).await;
         Ok(Self(Arc::new(Inner {
             warnings: opened.map_err(|fault| fault.at(&connections.address.shown))?,
-            execution_writer: Writer::start(connections.clone()),
-            block_writer: Writer::start(connections.clone()),
+            execution_writer: Writer::start(for_writes.clone()),
+            block_writer: Writer::start(for_writes),
             notifier: Arc::default(),
             hints: Hints::start(connections.clone()),
             connections,

@@ -1,7 +1,11 @@
 -- Users' text is `bytea`, since `text` holds no NUL and has the database's encoding. A `name`, a `shelf`, a `page`, a `type` and
 -- a `lane` are hashes, so that a text of any length can be indexed, and each look-up has one index that fits it.
 
-CREATE TABLE arcrun.store_format (version integer NOT NULL);
+CREATE TABLE arcrun.store_format (
+    version       integer NOT NULL,
+    oldest_reader integer NOT NULL, -- a version that only adds to the schema leaves this as it was
+    schema        name NOT NULL     -- the one that the functions name
+);
 
 CREATE TABLE arcrun.executions (
     name        bytea PRIMARY KEY,
@@ -27,6 +31,7 @@ CREATE TABLE arcrun.executions (
 CREATE INDEX executions_by_age ON arcrun.executions (namespace, place);
 CREATE INDEX executions_by_status ON arcrun.executions (namespace, status, place);
 CREATE INDEX executions_by_workflow ON arcrun.executions (namespace, workflow, place);
+CREATE INDEX executions_by_time ON arcrun.executions (namespace, created_at) INCLUDE (status, workflow);
 CREATE INDEX executions_by_lane ON arcrun.executions (lane, due_at, place) WHERE due_at IS NOT NULL;
 CREATE INDEX executions_with_messages ON arcrun.executions (unread) WHERE unread > 0;
 

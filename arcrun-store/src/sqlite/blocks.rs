@@ -39,9 +39,14 @@ impl BlockStore for SqliteStore {
         let (onward, order) = if query.newest_first { ("place < ?", "DESC") } else { ("place > ?", "ASC") };
         let mut filter = Filter::of(namespace, query).and(onward, query.after.map(signed));
         filter.values.push(signed(query.limit).into());
+        let is_unfiltered = query.tag.is_none() && query.without_tag.is_none();
+        // Most stores have no block at all of several kinds that are listed for each run.
+        if is_unfiltered && query.page_name.is_none() && !self.has_kind(namespace, &query.kind).await? {
+            return Ok(Vec::new());
+        }
         let list = move |db: &Db| db.blocks(&filter, &format!("ORDER BY place {order} LIMIT ?"));
         // Users' documents are the only blocks that are listed by tag, and their pages can be long.
-        let is_short = query.page_name.is_some() && query.tag.is_none() && query.without_tag.is_none();
+        let is_short = query.page_name.is_some() && is_unfiltered;
         if is_short { self.look_up(list).await } else { self.read(list).await }
     }
 
@@ -73,6 +78,14 @@ impl BlockStore for SqliteStore {
 
     fn unsynced(&self) -> Option<Arc<dyn BlockStore>> {
         Some(Arc::new(self.without_syncs()))
+    }
+}
+
+impl SqliteStore {
+    async fn has_kind(&self, namespace: &str, kind: &str) -> StoreResult<bool> {
+        let (select, names) =
+            ("SELECT 1 FROM blocks WHERE namespace = ? AND kind = ? LIMIT 1", [namespace, kind].map(String::from));
+        self.look_up(move |db| Ok(db.one(select, names, |_| Ok(()))?.is_some())).await
     }
 }
 

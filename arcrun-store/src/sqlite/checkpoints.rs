@@ -131,11 +131,12 @@ impl CheckpointStore for SqliteStore {
 
     async fn claim(&self, key: &Key, lease: Duration) -> StoreResult<Claim> {
         let key = key.clone();
-        self.write(move |db| match db.entry(&key)?.ok_or(StoreError::NotFound)? {
-            entry if entry.owned => Err(StoreError::Owned.into()),
-            entry => db.claim(entry, lease),
-        })
-        .await
+        self.for_leases()
+            .write(move |db| match db.entry(&key)?.ok_or(StoreError::NotFound)? {
+                entry if entry.owned => Err(StoreError::Owned.into()),
+                entry => db.claim(entry, lease),
+            })
+            .await
     }
 
     async fn claim_due(&self, offer: &Offer, lease: Duration) -> StoreResult<Option<Claim>> {
@@ -144,7 +145,9 @@ impl CheckpointStore for SqliteStore {
             return Ok(None);
         }
         let offer = offer.clone();
-        self.write(move |db| db.due(&offer)?.into_iter().next().map(|entry| db.claim(entry, lease)).transpose()).await
+        self.for_leases()
+            .write(move |db| db.due(&offer)?.into_iter().next().map(|entry| db.claim(entry, lease)).transpose())
+            .await
     }
 
     /// An idle worker gets no further than this read, so it never holds up a writer.
@@ -171,19 +174,21 @@ let count = db.one(&select, params![namespace, now()], |row| row.get::<_, i64>(0
     }
 
     async fn renew(&self, claim: &Claim, lease: Duration) -> StoreResult<()> {
-        self.write_fenced(claim, move |db, row, _| {
-            db.execute("UPDATE executions SET lease_until = ? WHERE key = ?", [lease_end(lease), row])
-        })
-        .await
-        .inspect(|()| self.notifier().notify_of_lease(lease))
+        self.for_leases()
+            .write_fenced(claim, move |db, row, _| {
+                db.execute("UPDATE executions SET lease_until = ? WHERE key = ?", [lease_end(lease), row])
+            })
+            .await
+            .inspect(|()| self.notifier().notify_of_lease(lease))
     }
 
     async fn release(&self, claim: &Claim) -> StoreResult<()> {
-        self.write_fenced(claim, |db, row, _| match db.unread(row)?.is_empty() {
-            true => db.execute("UPDATE executions SET owner = NULL WHERE key = ?", [row]),
-            false => Err(StoreError::MessagesWaiting.into()),
-        })
-        .await
+        self.for_leases()
+            .write_fenced(claim, |db, row, _| match db.unread(row)?.is_empty() {
+                true => db.execute("UPDATE executions SET owner = NULL WHERE key = ?", [row]),
+                false => Err(StoreError::MessagesWaiting.into()),
+            })
+            .await
     }
 
     async fn post(&self, key: &Key, incarnation: &str, message: Message) -> StoreResult<String> {
@@ -233,6 +238,11 @@ let count = db.one(&select, params![namespace, now()], |row| row.get::<_, i64>(0
 }
 
 impl SqliteStore {
+    /// Who owns an execution needs no sync. A power cut ends every owner, and the next commit syncs the log up to it anyway.
+    fn for_leases(&self) -> Self {
+        self.without_syncs()
+    }
+
     /// For long work, which must hold up neither reads nor writes. `work` gets the file's path.
     async fn on_own_connection(
         &self,

@@ -49,6 +49,8 @@ async fn each_refusal_says_what_to_do_and_shows_no_password() {
     server.sql("CREATE TABLE public.customers (name text)");
     assert_unusable(&format!("{}?schema=public", server.url), "another program's tables").await;
     server.sql("UPDATE arcrun.store_format SET version = 2");
+    PostgresStore::connect(&server.url).await.expect("a newer version may only have added to it");
+    server.sql("UPDATE arcrun.store_format SET oldest_reader = 2");
     assert!(matches!(refusal(&server.url).await, StoreError::NewerFormat(_)));
 }
 
@@ -67,4 +69,16 @@ async fn a_store_outlives_a_restart_and_a_spell_as_a_standby() {
     server.sql("BEGIN READ WRITE; ALTER ROLE shop RESET default_transaction_read_only; COMMIT");
     put("after").await.unwrap();
     assert!(store.block("default", "note", "before").await.unwrap().is_some());
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+async fn a_schema_that_was_renamed_writes_to_itself() {
+    let server = Postgres::start();
+    PostgresStore::connect(&server.url).await.unwrap();
+    server.sql("ALTER SCHEMA arcrun RENAME TO archive");
+    PostgresStore::connect(&server.url).await.unwrap();
+    let archive = PostgresStore::connect(&format!("{}?schema=archive", server.url)).await.unwrap();
+    archive.put_block("default", Block::new("note", "x", "")).await.unwrap();
+    assert_eq!(server.sql("SELECT count(*) FROM archive.blocks; SELECT count(*) FROM arcrun.blocks"), ["1", "0"]);
 }

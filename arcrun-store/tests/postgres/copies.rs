@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use arcrun_core::ErrorKind;
 use arcrun_core::store::{CheckpointStore, EntryQuery, Key, Message, NewExecution};
+use arcrun_store::internal::Location;
 use arcrun_store::{SqliteStore, contract, copy};
 
 use crate::redis_server::{Cluster, Server};
@@ -70,4 +71,16 @@ async fn only_a_quiet_store_is_copied_and_only_to_an_empty_one() {
     store.renew(&claim, Duration::ZERO).await.unwrap();
     assert_eq!([refusal("memory:").await, refusal(&from).await], [Err(ErrorKind::Invalid), Err(ErrorKind::Conflict)]);
     assert_eq!([refusal(&to).await, refusal(&to).await], [Ok(()), Err(ErrorKind::Conflict)]);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+async fn a_copy_that_was_cut_short_does_not_open() {
+    let (folder, server) = (tempfile::tempdir().unwrap(), Postgres::start());
+    let (from, target) = (folder.path().join("from.db"), Location::parse(&server.url, folder.path()).unwrap());
+    add_execution(&SqliteStore::open(&from).unwrap(), "default", 1).await;
+    target.open().await.unwrap();
+    server.sql("ALTER TABLE arcrun.records ADD CHECK (false)");
+    assert!(copy(from.to_str().unwrap(), &server.url).await.unwrap_err().to_string().contains("not whole"));
+    assert_eq!(target.open().await.unwrap_err().kind(), ErrorKind::Damaged);
 }

@@ -43,6 +43,7 @@ pub(super) async fn start(
         return Ok((None, None));
     };
     let id = digest::hex(&(&origin.incarnation, seq, "hook"));
+    let mut warning = None;
     let started = async {
         if let Some(entry) = runtime.store.find(&id).await? {
             return runtime.resume_if_due(&entry, Initiator::Engine).await;
@@ -57,6 +58,13 @@ pub(super) async fn start(
         };
         let by_people = compiled.author.min(state.program.sources.workflow.author) == Author::Person;
         let link = Some(link).filter(|_| by_people || !is_for_a_person);
+        if link.is_none() {
+            let message = format!(
+                "`{}` got no link to a person's question, since an agent wrote it or this workflow; a person must push both",
+                hook.hook
+            );
+            warning = Some(Warning::new("link_withheld", message));
+        }
         let input = json!({
             "execution_id": hook.execution_id,
             "workflow": hook.workflow,
@@ -70,7 +78,7 @@ pub(super) async fn start(
         runtime.launch(launch, Initiator::Engine).await
     };
     match started.await {
-        Ok(_) => Ok((Some(id), None)),
+        Ok(_) => Ok((Some(id), warning)),
         Err(error) => Ok((None, Some(hook::as_warning(error, &hook.hook, "question")?))),
     }
 }

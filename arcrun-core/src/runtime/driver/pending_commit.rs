@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::journal::{JournalEntry, Seq, Summary, Writer};
+use crate::base::text;
+use crate::journal::{Ending, JournalEntry, Seq, Summary, Writer};
+use crate::model::Status;
 use crate::state::State;
 use crate::store::{Commit, Message, Record};
 
@@ -13,6 +15,8 @@ const LONGEST_DELAY: Duration = Duration::from_millis(25);
 
 /// A state that takes less is not worth a place in every summary.
 const NOTABLE_BYTES: usize = 1 << 20;
+
+const LISTED_ERROR_CHARS: usize = 120;
 
 pub(super) struct PendingCommit {
     writer: Writer,
@@ -101,8 +105,15 @@ pub(crate) fn commit_of(state: &State, from: Seq, records: Vec<Record>) -> Commi
         is_skipped: state.ended.as_ref().is_some_and(|(ending, _)| ending.is_skipped),
         has_labels: !state.origin.began.labels.is_empty(),
         questions: state.activity.has_pauses().then(|| state.activity.question_count()),
+        error: state.ended.as_ref().and_then(|(ending, _)| error_of(ending)),
         format: state.format,
     }
     .encode(state.length);
     Commit { from, records, status: state.status(), summary, wake_at: state.wake_at(0), ..Commit::default() }
+}
+
+fn error_of(ending: &Ending) -> Option<String> {
+    let of_step = ending.failures.first().map(|failure| format!("{}: {}", failure.path, failure.error));
+    let error = of_step.or(ending.error.clone()).filter(|_| ending.status == Status::Failed)?;
+    Some(text::cut(&error, LISTED_ERROR_CHARS))
 }

@@ -1,4 +1,4 @@
-//! The keys that are in use, with who holds and how many wait.
+//! The keys that are in use, with who holds and who waits.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,7 @@ use crate::store::BlockQuery;
 use crate::store::block_kinds::{LIMIT_PLACE, LIMIT_TICKET};
 
 const PAGE: usize = 500;
-const LISTED_HOLDERS: usize = 100;
+const LISTED_IDS: usize = 100;
 
 /// A key of a limit that something holds or waits for.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
@@ -30,6 +30,9 @@ pub struct LimitRow {
     pub holders: Vec<String>,
     /// How many executions or steps wait.
     pub waiting: u64,
+    /// The first 100 executions that wait, in the order of their turns.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waiters: Vec<String>,
 }
 
 impl Runtime {
@@ -50,19 +53,25 @@ impl Runtime {
                     if kind == LIMIT_PLACE && self.holder(&header, &mut entries).await?.is_some() {
                         let row = rows.entry(cursor(&empty)).or_insert(empty);
                         row.held += 1;
-                        if row.holders.len() < LISTED_HOLDERS && !row.holders.contains(&block.content) {
-                            row.holders.push(block.content.clone());
-                        }
+                        list(&mut row.holders, &block.content);
                     } else if kind == LIMIT_TICKET
                         && let Waiter::Live { .. } = self.read_waiter(block, &mut entries).await?
                     {
-                        rows.entry(cursor(&empty)).or_insert(empty).waiting += 1;
+                        let row = rows.entry(cursor(&empty)).or_insert(empty);
+                        row.waiting += 1;
+                        list(&mut row.waiters, &block.content);
                     }
                     (rows.len() > page.limit + 1).then(|| rows.pop_last());
                 }
             }
         }
         Ok(page.cut(rows.into_values().collect(), cursor))
+    }
+}
+
+fn list(ids: &mut Vec<String>, id: &String) {
+    if ids.len() < LISTED_IDS && !ids.contains(id) {
+        ids.push(id.clone());
     }
 }
 

@@ -21,7 +21,7 @@ function localizeTimes(page) {
     const style = STYLES[time.dataset.style];
     time.title = at.toLocaleString(undefined, { dateStyle: "full", timeStyle: "long" });
     if (style) time.textContent = at.toLocaleString(undefined, style);
-    else time.textContent = unit ? relative.format(Math.trunc(seconds / size), unit) : "just now";
+    else time.textContent = unit ? relative.format(Math.round(seconds / size), unit) : "just now";
   }
 }
 
@@ -83,6 +83,15 @@ async function fetchPage(address, options) {
 function show(page, isRefresh) {
   document.title = page.title;
   morph(document.body, page.body, isRefresh);
+  if (!isRefresh) showTrouble();
+}
+
+/** A graph that is wider than the screen opens at the node that needs attention. */
+function showTrouble() {
+  const node = document.querySelector(".graph :is(.node.failed, .node.paused)");
+  if (!node) return;
+  const graph = node.closest(".graph");
+  graph.scrollLeft += Math.max(0, node.getBoundingClientRect().right + 24 - graph.getBoundingClientRect().right);
 }
 
 /** Follows the changes of the page that is shown, until another is. */
@@ -218,4 +227,5 @@ addEventListener("popstate", () => go(new URL(location.href), { isBack: true }))
 // A browser has few connections for one server, so a hidden tab holds none.
 document.addEventListener("visibilitychange", watch);
 localizeTimes(document);
+showTrouble();
 watch();
