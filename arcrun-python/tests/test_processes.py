@@ -2,6 +2,8 @@
 
 import collections
 import signal
+import subprocess
+import sys
 
 import pytest
 from conftest import notes, output_of, until
@@ -169,3 +171,21 @@ def test_sigterm_lets_a_worker_finish_its_step_and_hand_the_rest_over(program, a
     program(code)
     until(lambda: app.status("x").status == "succeeded")
     assert notes() == ["0", "1", "2"]
+
+
+def test_a_program_with_no_async_code_does_not_import_asyncio():
+    code = """if True:
+        import sys, arcrun
+        app = arcrun.App("runs.db")
+
+        @app.step
+        def step() -> int:
+            return 1
+
+        @app.workflow
+        def job() -> int:
+            return step()
+
+        print(app.run(job).result(), "asyncio" in sys.modules)
+    """
+    assert subprocess.check_output([sys.executable, "-c", code], text=True, timeout=60) == "1 False\n"

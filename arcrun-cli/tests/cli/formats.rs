@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::postgres_server::Postgres;
 use crate::redis_server::Server;
+use crate::second_format;
 use crate::support::*;
 
 const SECRET: &str = "not-a-real-token";
@@ -63,13 +64,14 @@ fn fill(sandbox: &Sandbox) -> Value {
     let paused = sandbox.json(r#"run parent --id paused --input '{"ns": [1, 2]}'"#, 3);
     sandbox.json(&format!("resume paused --data 10 --pause {}", paused["data"]["pauses"][0]["pause_id"]), 3);
 
+    let second = second_format::fill(sandbox);
     let note = json!({"component": "desk_note", "page": "{{page}}", "policy": {"concurrency": 1}});
     push("notes", &["input >> FOREACH page >> note"], json!({"note": note}));
     let crashing = sandbox.start(r#"run notes --id crashed --input '{"pages": ["first", "hang", "last"]}'"#);
     until(|| sandbox.paths().last().is_some_and(|path| path.ends_with("/hang")));
     crashing.kill();
     let in_flight = sandbox.requests().pop().unwrap().1;
-    json!({"key": sandbox.key(""), "in_flight": in_flight, "replies": replies(sandbox)})
+    json!({"key": sandbox.key(""), "in_flight": in_flight, "replies": replies(sandbox), "second": second})
 }
 
 fn replies(sandbox: &Sandbox) -> Value {
@@ -109,6 +111,10 @@ fn assert_goes_on(sandbox: &Sandbox, seen: &Value) {
     assert_eq!(sandbox.status("crashed")["status"], "succeeded");
     assert_eq!(sandbox.paths(), ["answered-2", "hang", "last"].map(|page| format!("/{SECRET}/{page}")));
     assert_eq!(sandbox.requests()[1].1, seen["in_flight"]);
+    if let Some(second) = seen.get("second") {
+        assert_holds(&second_format::replies(sandbox), second, "");
+        second_format::assert_goes_on(sandbox);
+    }
     sandbox.serve("").expect(200, seen["key"].as_str().unwrap(), "GET /executions/crashed", Value::Null);
 }
 

@@ -35,6 +35,7 @@ mod reference;
 mod refusals;
 mod released;
 mod repeats;
+mod second_format;
 mod served;
 mod smtp_server;
 mod sql;

@@ -1,6 +1,5 @@
 """The app: what a program defines its steps and workflows on, and runs them with."""
 
-import asyncio
 import contextlib
 import os
 import signal
@@ -8,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, overload
 
-from ._engines import Engines, wait_for
+from ._engines import Engines, wait_for, wait_for_async
 from ._errors import invalid
 from ._execution import Execution, execution_of
 from ._flow import durable
@@ -249,6 +248,8 @@ class App:
         return url
 
     async def _work_async(self, concurrency: int, grace: Duration, listen: str | None, wait: bool) -> str:
+        import asyncio
+
         self._engines.loops.share()
         url, stopped = self._work(concurrency, grace, listen, wait=False), self._engines.stopped
         if wait:
@@ -268,7 +269,7 @@ class App:
     async def close_async(self) -> None:
         """Like `close`."""
         for replied in self._engines.stop():
-            await asyncio.wrap_future(replied)
+            await wait_for_async(replied)
         self._engines.loops.close()
 
     def __enter__(self) -> "Self":

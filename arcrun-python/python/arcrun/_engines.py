@@ -106,6 +106,12 @@ def wait_for(replied: _threads.Replied, check: Callable[[], None] = lambda: None
             check()
 
 
+async def wait_for_async(replied: _threads.Replied) -> dict[str, Any]:
+    import asyncio
+
+    return await asyncio.wrap_future(replied)
+
+
 @atexit.register
 def _stop_all() -> None:
     for replied in [replied for engines in list(_open) for replied in engines.stop()]:

@@ -1,9 +1,12 @@
 """Which event loop runs the async steps of an app."""
 
-import asyncio
 import contextlib
 import threading
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import asyncio
 
 
 class Loops:
@@ -16,20 +19,24 @@ class Loops:
         self._lock = threading.Lock()
 
     def share(self) -> None:
+        import asyncio
+
         if self._shared is None or not self._shared.is_running():
             self._shared = asyncio.get_running_loop()
 
     @contextlib.contextmanager
     def blocking(self) -> Iterator[None]:
         """For a call that holds up its thread. If that is the shared loop's, no step could run there."""
-        is_shared = self._shared is not None and self._shared is asyncio._get_running_loop()
+        is_shared = self._shared is not None and _is_running_here(self._shared)
         self._is_blocked |= is_shared
         try:
             yield
         finally:
             self._is_blocked &= not is_shared
 
-    def current(self) -> asyncio.AbstractEventLoop:
+    def current(self) -> "asyncio.AbstractEventLoop":
+        import asyncio
+
         shared = self._shared
         if shared is not None and shared.is_running() and not self._is_blocked:
             return shared
@@ -46,13 +53,21 @@ class Loops:
             own.call_soon_threadsafe(own.stop)
 
 
-def _run(loop: asyncio.AbstractEventLoop) -> None:
+def _is_running_here(loop: "asyncio.AbstractEventLoop") -> bool:
+    import asyncio
+
+    return loop is asyncio._get_running_loop()
+
+
+def _run(loop: "asyncio.AbstractEventLoop") -> None:
     loop.run_forever()
     loop.run_until_complete(cancel_tasks())
     loop.close()
 
 
 async def cancel_tasks() -> None:
+    import asyncio
+
     tasks = asyncio.all_tasks() - {asyncio.current_task()}
     for task in tasks:
         task.cancel()

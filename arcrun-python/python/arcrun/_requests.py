@@ -1,14 +1,12 @@
 """A request to the engine, and the two methods that are made of each."""
 
-import asyncio
 import functools
 import os
-import pathlib
 from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
 
 from . import _steps, _threads
-from ._engines import Engines, wait_for
+from ._engines import Engines, wait_for, wait_for_async
 from ._errors import Error, invalid, unwrap
 from ._functions import function_of
 from ._values import to_plain, to_text
@@ -52,7 +50,7 @@ class Request(Generic[R]):
 
     async def send_async(self, app: _App) -> R:
         app._engines.loops.share()
-        return self._read(unwrap(await asyncio.wrap_future(_threads.request(app._engines.current(), self.text))))
+        return self._read(unwrap(await wait_for_async(_threads.request(app._engines.current(), self.text))))
 
 
 def twins(
@@ -72,12 +70,7 @@ def twins(
 
 def source_of(workflow: Workflow) -> dict[str, str]:
     if isinstance(workflow, os.PathLike):
-        path = pathlib.Path(workflow)
-        path = path / "workflow.yaml" if path.is_dir() else path
-        try:
-            return {"yaml": path.read_text(encoding="utf-8-sig")}
-        except (OSError, UnicodeError) as error:
-            raise Error("not_found", f"`{path}` cannot be read: {error}", ["name a YAML file in UTF-8"]) from None
+        return _read_source(os.fspath(workflow))
     if not isinstance(workflow, str):
         function = function_of(workflow)
         if not function.is_workflow:
@@ -86,7 +79,16 @@ def source_of(workflow: Workflow) -> dict[str, str]:
     if "\n" in workflow or "{" in workflow:
         return {"yaml": workflow}
     # A workflow's name has neither dots nor slashes.
-    return source_of(pathlib.Path(workflow)) if set(workflow) & set("./\\") else {"name": workflow}
+    return _read_source(workflow) if set(workflow) & set("./\\") else {"name": workflow}
+
+
+def _read_source(path: str) -> dict[str, str]:
+    path = os.path.join(path, "workflow.yaml") if os.path.isdir(path) else path
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            return {"yaml": file.read()}
+    except (OSError, UnicodeError) as error:
+        raise Error("not_found", f"`{path}` cannot be read: {error}", ["name a YAML file in UTF-8"]) from None
 
 
 def input_of(workflow: Workflow, given: Any) -> Any:

@@ -1,23 +1,19 @@
 """Runs a workflow from the top, on a thread that it keeps until the engine lets go of it."""
 
-import asyncio
 import contextvars
 import json
-import selectors
-import sys
 import threading
 from collections.abc import Callable, Coroutine
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _ending
 from ._errors import StepFailed, invalid
 from ._functions import DEFINED
-from ._loops import cancel_tasks
 from ._native import Run
 from ._values import to_text
 
-# A workflow that only ever yields still hears of its steps after this many turns of its loop.
-_MOST_TURNS = 1_000
+if TYPE_CHECKING:
+    import asyncio
 
 
 class Suspended(BaseException):
@@ -54,9 +50,13 @@ class Runner:
         return self._result(ticket, wanted)
 
     async def _await(self, ticket: int, wanted: Wanted) -> Any:
+        import asyncio
+
+        from ._async_workflows import Loop
+
         loop = asyncio.get_running_loop()
         # A plain workflow may run a loop of its own, which would never hear from the engine.
-        if self._is_over or not isinstance(loop, _Loop):
+        if self._is_over or not isinstance(loop, Loop):
             return self._wait_for(ticket, wanted)
         self.run.start(ticket)
         self._awaited[ticket] = loop.create_future()
@@ -114,63 +114,9 @@ def run_workflow(run: Run) -> None:
     try:
         value = function.code(**arguments)
         if function.is_async:
-            value = _Loop(runner).run_to_end(value)
+            from ._async_workflows import Loop
+
+            value = Loop(runner).run_to_end(value)
     except BaseException as error:
         return run.end(_ending.raised(error))
     run.end(_ending.returned(function, value))
-
-
-class _Selector(selectors.DefaultSelector):
-    """Asked whenever its loop has run all that was ready, which is how the engine learns that the workflow only waits."""
-
-    def __init__(self, runner: Runner) -> None:
-        super().__init__()
-        self._runner, self._turns = runner, 0
-
-    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
-        self._turns = self._turns + 1 if timeout == 0 else 0
-        if self._turns % _MOST_TURNS or not self._runner.awaits_a_step():
-            return super().select(timeout)
-        if not self._runner.hear(timeout):
-            raise Suspended
-        return super().select(0)
-
-
-class _Loop(asyncio.SelectorEventLoop):
-    def __init__(self, runner: Runner) -> None:
-        super().__init__(_Selector(runner))
-        self._runner = runner
-
-    def run_to_end(self, workflow: Coroutine[Any, Any, Any]) -> Any:
-        try:
-            return self.run_until_complete(asyncio.Task(workflow, loop=self))
-        finally:
-            self.run_until_complete(cancel_tasks())
-            self.close()
-
-    def create_task(self, coro: Any, **options: Any) -> "asyncio.Task[Any]":
-        """Gives each task a scope, since their steps may interleave in another order on a replay."""
-        frame, within = getattr(coro, "cr_frame", None), current.get()
-        is_one_step = frame is not None and frame.f_globals.get("__package__") == __package__
-        callers = _asyncio_callers()
-        # `wait_for` makes a task in some versions of Python only, and a step must keep its path across them.
-        if within is None or is_one_step or "wait_for" in callers:
-            return super().create_task(coro, **options)
-        if callers & {"as_completed", "__init__"}:
-            coro.close()
-            message = "`asyncio.as_completed` starts coroutines in an order that a replay would not repeat"
-            raise invalid(message, "give it tasks that `asyncio.create_task` has made, or use `asyncio.gather`")
-        token = current.set((self._runner, self._runner.run.scope(within[1], getattr(coro, "__name__", "task"))))
-        try:
-            return super().create_task(coro, **options)
-        finally:
-            current.reset(token)
-
-
-def _asyncio_callers() -> set[str]:
-    """The functions of `asyncio.tasks` through which the caller's caller came."""
-    frame, names = sys._getframe(2), set()
-    while frame.f_back and frame.f_globals.get("__name__") == "asyncio.tasks":
-        names.add(frame.f_code.co_name)
-        frame = frame.f_back
-    return names

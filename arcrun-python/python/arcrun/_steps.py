@@ -1,17 +1,12 @@
 """Makes the calls of steps that the engine asks for."""
 
-import asyncio
 import contextvars
 import json
-import logging
 import os
 import signal
-import subprocess
-import sys
 import threading
 import time
-from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 from . import _ending
 from ._errors import causes, invalid
@@ -19,13 +14,16 @@ from ._functions import DEFINED, Function
 from ._native import Call
 from ._runner import current as current_workflow
 
+if TYPE_CHECKING:
+    from ._async_steps import Task
+
 _SIGNAL_SECONDS = 0.5
 
 _current: contextvars.ContextVar[Call] = contextvars.ContextVar("arcrun step")
 _lock = threading.Lock()
 # Nothing can stop a thread. So while the call of a step is under way, its next attempt and its undo wait here.
 _waiting: dict[tuple[int, str, str], list[Call]] = {}
-_tasks: dict[int, "_Task"] = {}
+tasks: dict[int, "Task"] = {}
 
 
 def idempotency_key() -> str:
@@ -57,18 +55,20 @@ def make(call: Call) -> None:
 
 
 def stop(call_id: int) -> None:
-    task = _tasks.get(call_id)
+    task = tasks.get(call_id)
     if task is not None and not task.get_loop().is_closed():
         task.get_loop().call_soon_threadsafe(task.stop)
 
 
 def executions_of_this_thread() -> set[str]:
     """Those with an async step that only this thread's loop can finish."""
-    return {task.call.place[0] for task in list(_tasks.values()) if task.thread == threading.get_ident()}
+    return {task.call.place[0] for task in list(tasks.values()) if task.thread == threading.get_ident()}
 
 
-def _is_due_to_a_stop(function: Function, error: BaseException) -> bool:
+def is_due_to_a_stop(function: Function, error: BaseException) -> bool:
     """What fails because the program is ending has not failed. The step then runs again when it is resumed."""
+    import subprocess
+
     is_exiting = getattr(threading, "_SHUTTING_DOWN", False)
     if is_exiting and any(isinstance(cause, RuntimeError) and "shutdown" in str(cause) for cause in causes(error)):
         function.app.stop()
@@ -100,59 +100,12 @@ def _begin(place: tuple[int, str, str], call: Call) -> None:
         return end(_ending.refused(str(error), has_run=False))
     context.run(_current.set, call)
     if function.is_async:
-        function.app.loops.current().call_soon_threadsafe(_Task, call, function, arguments, end, context=context)
+        from ._async_steps import Task
+
+        function.app.loops.current().call_soon_threadsafe(Task, call, function, arguments, end, context=context)
         return
     try:
         value = context.run(lambda: function.code(**arguments))
     except BaseException as error:
-        return end(None if _is_due_to_a_stop(function, error) else _ending.raised(error))
+        return end(None if is_due_to_a_stop(function, error) else _ending.raised(error))
     end(_ending.returned(function, value))
-
-
-class _Task(asyncio.Task[str | None]):
-    """The call of an async step."""
-
-    def __init__(
-        self, call: Call, function: Function, arguments: dict[str, Any], end: Callable[[str | None], None]
-    ) -> None:
-        super().__init__(self._run(function, arguments))
-        self.call, self.thread, self._function, self._end = call, threading.get_ident(), function, end
-        # How often others than the engine have cancelled it, and not taken that back as a time-out does.
-        self._cancels = 0
-        _tasks[call.id] = self
-        self.add_done_callback(self._report)
-        if call.is_cancelled():
-            self.stop()
-
-    def stop(self) -> None:
-        super().cancel()
-
-    def cancel(self, msg: Any = None) -> bool:
-        self._cancels += 1
-        return super().cancel(msg)
-
-    if sys.version_info >= (3, 11):
-
-        def uncancel(self) -> int:
-            self._cancels -= 1
-            return super().uncancel()
-
-    async def _run(self, function: Function, arguments: dict[str, Any]) -> str | None:
-        try:
-            value = await function.code(**arguments)
-        except BaseException as error:
-            # A loop that closes cancels every task, and Ctrl-C lands in whichever runs. Neither is the step's failure.
-            if isinstance(error, KeyboardInterrupt) or (self._cancels > 0 and not isinstance(error, Exception)):
-                raise
-            return None if _is_due_to_a_stop(function, error) else _ending.raised(error)
-        return _ending.returned(function, value)
-
-    def _report(self, _: object) -> None:
-        del _tasks[self.call.id]
-        has_ended = not self.cancelled() and self.exception() is None
-        self._end(self.result() if has_ended else None)
-        if not has_ended and not self.call.is_cancelled():
-            if not self._function.app.stopped.is_set():
-                message = "the worker stops, since the event loop of `%s` has closed; close the app before its loop"
-                logging.getLogger("arcrun").warning(message, self.call.place[1])
-            self._function.app.stop()

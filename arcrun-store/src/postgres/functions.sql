@@ -55,20 +55,30 @@ CREATE OR REPLACE FUNCTION arcrun.commit(
 DECLARE
     _place bigint;
     _read integer;
+    _length bigint := _from + cardinality(_heads);
+    _now bigint := arcrun.now();
 BEGIN
-    UPDATE arcrun.executions SET
-        length = _from + cardinality(_heads), status = _status, summary = _summary, wake_at = _wake_at, updated_at = arcrun.now(),
-        needs = coalesce(_needs, needs), lane = CASE WHEN _needs IS NULL THEN lane ELSE substr(lane, 1, 32) || _needs_hash END,
-        due_at = arcrun.due_at(coalesce(_needs, needs), _wake_at, unread, lease_until)
-    WHERE name = _name AND incarnation = _incarnation AND token = _token AND lease_until IS NOT NULL AND length = _from
-    RETURNING place INTO _place;
+    -- Most commits change nothing that is indexed, and a short statement is quicker to start.
+    IF _needs IS NULL THEN
+        UPDATE arcrun.executions SET length = _length, summary = _summary, updated_at = _now
+        WHERE name = _name AND incarnation = _incarnation AND token = _token AND lease_until IS NOT NULL AND length = _from
+            AND status = _status AND wake_at = _wake_at
+        RETURNING place INTO _place;
+    END IF;
+    IF NOT FOUND THEN
+        UPDATE arcrun.executions SET
+            length = _length, status = _status, summary = _summary, wake_at = _wake_at, updated_at = _now,
+            needs = coalesce(_needs, needs), lane = CASE WHEN _needs IS NULL THEN lane ELSE substr(lane, 1, 32) || _needs_hash END,
+            due_at = arcrun.due_at(coalesce(_needs, needs), _wake_at, unread, lease_until)
+        WHERE name = _name AND incarnation = _incarnation AND token = _token AND lease_until IS NOT NULL AND length = _from
+        RETURNING place INTO _place;
+    END IF;
     IF NOT FOUND THEN
         PERFORM FROM arcrun.executions WHERE name = _name AND incarnation = _incarnation AND token = _token
-            AND lease_until IS NOT NULL AND length = _from + cardinality(_heads) AND length > _from;
+            AND lease_until IS NOT NULL AND length = _length AND length > _from;
         -- A repeat has only its records left out.
         RETURN CASE WHEN NOT FOUND THEN '{fenced}' ELSE arcrun.commit(
-            _name, _incarnation, _token, _consumed, _from + cardinality(_heads), '{}', '{}', _status, _summary, _wake_at, _needs,
-            _needs_hash
+            _name, _incarnation, _token, _consumed, _length, '{}', '{}', _status, _summary, _wake_at, _needs, _needs_hash
         ) END;
     END IF;
     FOR nth IN 1..cardinality(_heads) LOOP
