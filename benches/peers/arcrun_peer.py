@@ -1,5 +1,6 @@
 """arcrun for Python, on SQLite. Arguments: chain|fanout COUNT FILE. Prints the seconds."""
 
+import contextlib
 import sys
 import time
 
@@ -29,7 +30,8 @@ def fan_out(count: int) -> int:
 
 
 # The other engines open their stores before the clock starts too.
-app.preview(chain, {"count": 0})
+with contextlib.suppress(arcrun.Error):
+    app.status("none")
 
 start = time.perf_counter()
 output = app.run(chain if workload == "chain" else fan_out, {"count": count}).result()

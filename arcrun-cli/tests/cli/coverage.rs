@@ -15,7 +15,7 @@ fn named(column: usize) -> BTreeSet<String> {
 #[test]
 fn the_coverage_table_is_true() {
     let sandbox = Sandbox::new();
-    let sources = ["core", "components", "mcp", "http"]
+    let sources = ["core", "store", "components", "mcp", "http"]
         .map(|name| walkdir::WalkDir::new(project().join(format!("arcrun-{name}/src"))));
     let code: String =
         sources.into_iter().flatten().filter_map(|file| std::fs::read_to_string(file.unwrap().path()).ok()).collect();

@@ -7,7 +7,8 @@ use crate::support::*;
 const IDS: [&str; 3] = ["holder", "waiter", "agent"];
 
 pub fn fill(sandbox: &Sandbox) -> Value {
-    let note = |page| json!({"component": "desk_note", "page": page, "policy": {"limit": {"key": "desk", "rate": "100/s"}}});
+    let note =
+        |page| json!({"component": "desk_note", "page": page, "policy": {"limit": {"key": "desk", "rate": "100/s"}}});
     let hook = json!({"name": "tell", "flow": ["input >> PIPE >> done"]});
     let saga = json!({"name": "saga", "labels": {"order": "{{execution.id}}"}, "limit": {"concurrency": 1}, "on_pause": "tell",
         "flow": ["hold >> ON_UNDO >> release", "hold >> ON_SUCCESS >> paid", "paid >> ON_SUCCESS >> ask", "ask >> ON_SUCCESS >> save"],
@@ -42,7 +43,10 @@ pub fn replies(sandbox: &Sandbox) -> Value {
 pub fn assert_goes_on(sandbox: &Sandbox) {
     assert_eq!(sandbox.json("executions --label order=holder", 0)["data"]["executions"][0]["execution_id"], "holder");
     let file = sandbox.status("holder")["input"]["logo"]["$file"].take();
-    assert_eq!(sandbox.command(&format!("file get {}", file.as_str().unwrap())).output().unwrap().stdout, [0x89, 0, 0xff]);
+    assert_eq!(
+        sandbox.command(&format!("file get {}", file.as_str().unwrap())).output().unwrap().stdout,
+        [0x89, 0, 0xff]
+    );
     assert_eq!(sandbox.json("cancel holder", 0)["data"]["undone"], json!(["hold"]));
     assert_eq!(sandbox.json("resume waiter", 3)["data"]["pauses"][0]["path"], "ask");
     assert_eq!(sandbox.json("cancel agent", 0)["data"]["status"], "cancelled");

@@ -4,7 +4,7 @@
 //! In an output, `…` stands for any text in its line, and alone for any lines. While a command that ends in `&` is
 //! running, the others are repeated until they match.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -101,8 +101,8 @@ fn the_tutorial_runs_as_it_is_written() {
 #[test]
 fn the_other_pages_run_as_they_are_written() {
     let files = walkdir::WalkDir::new(project().join("docs")).into_iter().map(|file| file.unwrap().into_path());
-    let pages =
-        files.filter(|file| file.is_file() && !file.ends_with("tutorial.md")).chain([project().join("README.md")]);
+    let is_other_page = |file: &PathBuf| file.extension() == Some("md".as_ref()) && !file.ends_with("tutorial.md");
+    let pages = files.filter(is_other_page).chain([project().join("README.md")]);
     assert!(pages.map(|page| run_page(&page)).sum::<usize>() >= 10);
 }
 

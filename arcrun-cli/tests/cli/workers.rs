@@ -240,7 +240,7 @@ fn a_reply_lost_after_a_commit_records_nothing_twice() {
     let redis = Server::start();
     let proxy = Proxy::start(redis.port());
     let sandbox = Sandbox::on(proxy.url());
-    proxy.lose_replies("finished", 3);
+    proxy.lose_replies("\"finished\"", 3);
     let reply = sandbox.chain("").json("run w --id x", 0);
     assert!(reply["hints"].to_string().contains("appendonly"), "{reply}");
     assert_eq!((proxy.lost(), sandbox.repeats(3)), (3, 0));

@@ -52,7 +52,8 @@ async fn each_question_gets_a_link_to_itself_alone_which_then_shows_the_answer()
     assert_fits(&json!([first, {"path": "ask[1]"}]), &json!(about), "");
 
     let (linked, question) = engine.for_link(token(&about[1])).await.unwrap();
-    assert_eq!((&question.pause, question.settled.is_none()), (&paused.pauses[1], true));
+    assert_eq!((&question.pause.pause_id, question.settled.is_none()), (&paused.pauses[1].pause_id, true));
+    assert_eq!(question.pause.prompt.as_deref(), Some("Send 1?"));
     linked.resume(answer(&paused, "ask[1]").data("yes")).await.unwrap();
     let settled = engine.for_link(token(&about[1])).await.unwrap().1.settled.unwrap();
     assert_eq!(

@@ -1,6 +1,6 @@
 """Durable workflows in your own process. Start at `App`."""
 
-# asyncio takes longer to import than all the rest, so only the code that async programs reach imports it.
+# A short program spends most of its time on imports, so asyncio, logging and the like are imported where they are used.
 from ._app import App
 from ._errors import Error, PermanentError, StepFailed
 from ._execution import Execution, Failure, Pause

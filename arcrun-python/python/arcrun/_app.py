@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, overload
 
-from ._engines import Engines, wait_for, wait_for_async
+from ._engines import Engines
 from ._errors import invalid
 from ._execution import Execution, execution_of
 from ._flow import durable
@@ -263,13 +263,13 @@ class App:
     def close(self) -> None:
         """Stops the worker and all that runs here, and leaves it resumable. It also happens when the interpreter exits."""
         for replied in self._engines.stop():
-            wait_for(replied)
+            replied.wait()
         self._engines.loops.close()
 
     async def close_async(self) -> None:
         """Like `close`."""
         for replied in self._engines.stop():
-            await wait_for_async(replied)
+            await replied.wait_async()
         self._engines.loops.close()
 
     def __enter__(self) -> "Self":

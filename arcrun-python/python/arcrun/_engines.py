@@ -1,21 +1,19 @@
 """The engines of an app: built at first use, and stopped when it closes or the interpreter exits."""
 
 import atexit
-import concurrent.futures
 import inspect
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from . import _native, _threads
 from ._errors import Error, invalid
 from ._functions import Function
 from ._loops import Loops
+from ._replies import Replied
 from ._values import to_text
 
 _SHUT_DOWN = to_text("shut_down")
-# A wait with no time limit cannot be interrupted on every system.
-_SIGNAL_SECONDS = 0.2
 
 _open: set["Engines"] = set()
 
@@ -32,7 +30,7 @@ class Engines:
         self._current: _native.Engine | None = None
         # An engine's components are fixed, so a later definition takes a new one. The old one finishes its work.
         self._all: list[_native.Engine] = []
-        self._stopping: list[_threads.Replied] = []
+        self._stopping: list[Replied] = []
         self._lock = threading.RLock()
 
     def define(self, function: Function) -> None:
@@ -59,12 +57,12 @@ class Engines:
             self.stopped = threading.Event()
             return engine
 
-    def stop(self) -> list[_threads.Replied]:
+    def stop(self) -> list[Replied]:
         """Begins to stop every engine. The next use builds another."""
         if _threads.is_forked():
             return []
         with self._lock:
-            unfinished = [replied for replied in self._stopping if not replied.done()]
+            unfinished = [replied for replied in self._stopping if not replied.is_done()]
             self._stopping = unfinished + [_threads.request(engine, _SHUT_DOWN) for engine in self._all]
             self._all, self._current = [], None
             # A store in memory is all that there is of its executions.
@@ -74,12 +72,12 @@ class Engines:
             return self._stopping
 
     def is_stopping(self) -> bool:
-        return not all(replied.done() for replied in self._stopping)
+        return not all(replied.is_done() for replied in self._stopping)
 
     def _build(self, more: Mapping[str, Any]) -> _native.Engine:
         # Until those that are stopping have let go of their executions, a new engine could only look on.
         for replied in self._stopping:
-            wait_for(replied)
+            replied.wait()
         functions = [function.described() for function in self.functions.values()]
         self._store = self._store or _native.Store(self._url)
         self._current = _native.Engine(self._store, to_text({**self._options, **more, "functions": functions}))
@@ -98,21 +96,7 @@ def _is_redefinition(known: Function, new: Function) -> bool:
     return _origin(known) == _origin(new) and before is not now
 
 
-def wait_for(replied: _threads.Replied, check: Callable[[], None] = lambda: None) -> dict[str, Any]:
-    while True:
-        try:
-            return replied.result(_SIGNAL_SECONDS)
-        except concurrent.futures.TimeoutError:
-            check()
-
-
-async def wait_for_async(replied: _threads.Replied) -> dict[str, Any]:
-    import asyncio
-
-    return await asyncio.wrap_future(replied)
-
-
 @atexit.register
 def _stop_all() -> None:
     for replied in [replied for engines in list(_open) for replied in engines.stop()]:
-        wait_for(replied)
+        replied.wait()

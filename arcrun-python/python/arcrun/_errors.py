@@ -2,7 +2,6 @@
 
 import os
 import re
-import traceback
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -66,6 +65,8 @@ def unwrap(reply: dict[str, Any]) -> dict[str, Any]:
 def failure_of(error: BaseException) -> dict[str, Any]:
     if isinstance(error, StepFailed):
         return {"message": str(error), "detail": error.detail, "is_permanent": False, "is_outcome_unknown": False}
+    import traceback
+
     shown = traceback.TracebackException.from_exception(error)
     shown.stack[:] = [frame for frame in shown.stack if os.path.dirname(frame.filename) != os.path.dirname(__file__)]
     return {

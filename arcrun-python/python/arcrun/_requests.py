@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
 
 from . import _steps, _threads
-from ._engines import Engines, wait_for, wait_for_async
+from ._engines import Engines
 from ._errors import Error, invalid, unwrap
 from ._functions import function_of
 from ._values import to_plain, to_text
@@ -37,10 +37,10 @@ class Request(Generic[R]):
         with app._engines.loops.blocking():
             try:
                 replied = _threads.request(app._engines.current(), self.text)
-                return self._read(unwrap(wait_for(replied, self._check_for_deadlock)))
+                return self._read(unwrap(replied.wait(self._check_for_deadlock)))
             except KeyboardInterrupt:
                 for replied in app._engines.stop():
-                    wait_for(replied)
+                    replied.wait()
                 raise
 
     def _check_for_deadlock(self) -> None:
@@ -50,7 +50,7 @@ class Request(Generic[R]):
 
     async def send_async(self, app: _App) -> R:
         app._engines.loops.share()
-        return self._read(unwrap(await wait_for_async(_threads.request(app._engines.current(), self.text))))
+        return self._read(unwrap(await _threads.request(app._engines.current(), self.text).wait_async()))
 
 
 def twins(

@@ -1,18 +1,14 @@
 """The threads that do what the engine asks of Python. No thread of the engine ever waits for the GIL."""
 
-import concurrent.futures
 import contextvars
 import json
-import logging
 import os
 import threading
-from typing import Any
 
 from . import _native, _steps
 from ._errors import Error
+from ._replies import Replied
 from ._runner import run_workflow
-
-Replied = concurrent.futures.Future[dict[str, Any]]
 
 _IDLE_SECONDS = 10.0
 
@@ -43,8 +39,6 @@ def start() -> None:
 
 def request(engine: _native.Engine, text: str) -> Replied:
     replied = Replied()
-    # So that nobody can cancel it. What was asked for happens whether or not its caller still waits.
-    replied.set_running_or_notify_cancel()
     _requests[id(replied)] = replied
     engine.request(id(replied), text)
     return replied
@@ -87,6 +81,8 @@ def _do(job: _native.Call | _native.Run | _native.Stop | _native.Reply | _native
         case _native.Stop():
             _steps.stop(job.call)
         case _native.Reply():
-            _requests.pop(job.ticket).set_result(json.loads(job.text))
+            _requests.pop(job.ticket).set(json.loads(job.text))
         case _native.Log():
+            import logging
+
             logging.getLogger("arcrun").warning("%s", job.line)
