@@ -80,12 +80,16 @@ impl Runtime {
         if let Some(entry) = &entry {
             lease.or_abandon(snapshots::remove(&self.store, entry).await).await?;
         }
-        lease.delete().await.map_err(|fault| Error::in_execution(id, fault))?;
-        if let Some(entry) = &entry {
-            labels::remove(&self.store, entry).await?;
+        let (deleted, persistent) = (lease.delete().await, self.with_retries());
+        // A lost reply can hide the deletion, and a second call would no longer find the places.
+        if let Some(entry) = entry.as_ref().filter(|entry| !entry.status.is_finished())
+            && (deleted.is_ok() || persistent.find_unfinished(id, &entry.incarnation).await?.is_none())
+        {
+            Claimant::of_removed(entry).release_all(&persistent).await?;
         }
-        match entry.filter(|entry| !entry.status.is_finished()) {
-            Some(entry) => Claimant::of_removed(&entry).release_all(&self.with_retries()).await.map(drop),
+        deleted.map_err(|fault| Error::in_execution(id, fault))?;
+        match entry {
+            Some(entry) => labels::remove(&self.store, &entry).await,
             None => Ok(()),
         }
     }

@@ -273,6 +273,12 @@ impl Runtime {
             if !entry.status.is_finished() {
                 return Err(Error::owned(id));
             }
+            // An owner that stalled may ask on behalf of a parent that another has ended since.
+            if defined.parent_try.is_some()
+                && self.parent_of(&entry).await?.is_none_or(|parent| parent.status.is_finished())
+            {
+                return Err(Error::owned(id));
+            }
             let ((state, entries), mut writer) = (self.next_state(&entry, compiled, defined).await?, Writer::default());
             let records = entries.iter().map(|entry| writer.encode(entry)).collect();
             let dispatch = self.dispatch(&state, entry.needs.as_deref(), initiator).await?;

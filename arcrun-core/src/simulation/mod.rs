@@ -73,6 +73,18 @@ fn a_deposed_parent_leaves_no_child_behind_after_a_cancel() {
 }
 
 #[test]
+fn a_deposed_parent_retries_no_child_after_a_cancel() {
+    const SEED_THAT_DOES_SO: u64 = 1_671;
+    operations::judge(SEED_THAT_DOES_SO).unwrap_or_else(|report| panic!("{report}"));
+}
+
+#[test]
+fn a_removal_whose_reply_is_lost_frees_its_place() {
+    const SEED_THAT_DOES_SO: u64 = 1_655;
+    sagas::judge(SEED_THAT_DOES_SO).unwrap_or_else(|report| panic!("{report}"));
+}
+
+#[test]
 fn a_seed_gives_the_same_run_every_time() {
     let faulty_run = |seed| {
         let trial = Trial::of_seed(seed);
