@@ -72,7 +72,10 @@ export async function openShop(program, { orders, products }) {
   const run = (name, execution_id, input, query = "") => post(`/execute${query}`, { name, execution_id, input });
   const order = (id, total, query) =>
     run("fulfil-order", `order-${id}`, { id, total, customer: ["林美玲", "Okafor", "Müller"][id % 3], skus: [11, 12, 13] }, query);
-  await Promise.all(Array.from({ length: orders }, (_, place) => order(1001 + place, place % 9 === 4 ? 1280 : 45)));
+  // The first goes alone, so that it is the last in a list however the others race.
+  const nth = (place) => order(1001 + place, place % 9 === 4 ? 1280 : 45);
+  await nth(0);
+  await Promise.all(Array.from({ length: orders - 1 }, (_, place) => nth(place + 1)));
   await run("sync-stock-levels-from-the-regional-warehouse-api", "stock", { products });
   await run("客服助理", "ticket", { message: "My teapot (order 1042) arrived broken. 可以退款嗎？" });
   await run("sales-report", "report", {}, "?async=1");
