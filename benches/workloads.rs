@@ -69,10 +69,10 @@ impl Workload {
         Ok(Run::new(&engine.compile(self.workflow.to_string()).await?).input(&self.input))
     }
 
-    /// The seconds from a request to its result, without the compiling.
+    /// The seconds from a request to its result, without the compiling and the freeing of the plan.
     pub async fn time(&self, engine: &Engine) -> Result<f64> {
         let (run, start) = (self.prepare(engine).await?.id("measured"), Instant::now());
-        let execution = engine.run(run).await?;
+        let execution = engine.run(run.clone()).await?;
         let seconds = start.elapsed().as_secs_f64();
         ensure!(
             execution.output == self.output && execution.failure_count == 0,

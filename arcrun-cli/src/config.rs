@@ -10,7 +10,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
-use crate::arguments::{Global, parse_network};
+use crate::arguments::Global;
 use crate::files::SourceFile;
 use crate::output::Refusal;
 
@@ -105,7 +105,10 @@ fn from_environment(name: &str) -> Option<String> {
 }
 
 fn networks<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<IpNet>, D::Error> {
-    Vec::<String>::deserialize(deserializer)?.iter().map(|text| parse_network(text).map_err(D::Error::custom)).collect()
+    Vec::<String>::deserialize(deserializer)?
+        .iter()
+        .map(|text| arcrun_components::parse_network(text).map_err(D::Error::custom))
+        .collect()
 }
 
 /// A number of bytes, or one with the unit `MiB` or `GiB`.

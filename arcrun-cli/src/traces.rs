@@ -63,7 +63,7 @@ pub fn exporter() -> Option<impl Fn(Span) + Send + Sync> {
             name: span.name.into(),
             start_time: span.started_at,
             end_time: span.ended_at,
-            attributes: span.attributes.into_iter().map(|(key, value)| KeyValue::new(key, value)).collect(),
+            attributes: span.attributes.into_iter().map(attribute).collect(),
             dropped_attributes_count: 0,
             events: Default::default(),
             links: Default::default(),
@@ -71,6 +71,13 @@ pub fn exporter() -> Option<impl Fn(Span) + Send + Sync> {
             instrumentation_scope: scope.clone(),
         });
     })
+}
+
+fn attribute((key, value): (String, serde_json::Value)) -> KeyValue {
+    match value.as_i64() {
+        Some(number) => KeyValue::new(key, number),
+        None => KeyValue::new(key, arcrun_core::internal::as_text(&value).to_string()),
+    }
 }
 
 /// Sends the spans that wait, for at most five seconds.

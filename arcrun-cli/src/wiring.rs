@@ -4,7 +4,7 @@ use arcrun_components::Settings;
 use arcrun_core::internal::IfGiven;
 use arcrun_core::{Engine, EngineBuilder, Error, ErrorKind, NextAction, Result};
 use arcrun_store::Durability;
-use arcrun_store::internal::{Location, OpenStore};
+use arcrun_store::internal::{Location, usual_key_file};
 
 use crate::config::Config;
 use crate::{helper, traces};
@@ -29,24 +29,16 @@ pub struct BuiltEngine {
 
 /// `defaults` says what workflows may access before the operator's grants are added.
 pub async fn build_engine(config: &Config, store_use: StoreUse, defaults: Settings) -> Result<BuiltEngine> {
-    let store = open_store(config, store_use).await?;
-    let usual_key_file = || Some(dirs::config_dir()?.join("arcrun").join("credentials.key"));
-    let key_file = config.credentials.key_file.clone().or_else(usual_key_file);
+    let location = if store_use == StoreUse::None { Location::Memory } else { location(config)? };
+    let is_missing =
+        store_use == StoreUse::IfItExists && matches!(&location, Location::Sqlite(path, _) if !path.exists());
+    let store = if is_missing { Location::Memory.open().await? } else { location.open().await? };
+    let key_file = config.credentials.key_file.clone().or_else(|| dirs::config_dir().map(usual_key_file));
     let settings = settings(config, defaults).protect(key_file.clone()).protect(store.files.clone());
     let builder = store.give_to(arcrun_components::builder(settings.clone()), key_file);
     let engine = configured(builder, config)?.for_client("arcrun-cli").for_user(&user());
     arcrun_mcp::add_built_in_skills(&engine);
-    let is_durable = store_use != StoreUse::None && location(config)? != Location::Memory;
-    Ok(BuiltEngine { engine, settings, warnings: store.warnings, is_durable })
-}
-
-async fn open_store(config: &Config, store_use: StoreUse) -> Result<OpenStore> {
-    match (store_use != StoreUse::None).then(|| location(config)).transpose()? {
-        Some(Location::Sqlite(path, _)) if store_use == StoreUse::IfItExists && !path.exists() => {
-            Location::Memory.open().await
-        }
-        location => location.unwrap_or(Location::Memory).open().await,
-    }
+    Ok(BuiltEngine { engine, settings, warnings: store.warnings, is_durable: location != Location::Memory })
 }
 
 /// Whom the records name. It is the caller's own word, as a key's label is.

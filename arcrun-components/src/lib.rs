@@ -72,7 +72,9 @@ pub use ipnet::IpNet;
 #[cfg(any(feature = "js", feature = "formats"))]
 pub use jobs::serve_as_helper;
 #[cfg(feature = "http")]
-pub use services::{RECIPE_TAG, add_recipe};
+pub use services::{add_recipe, is_recipe};
+#[doc(hidden)]
+pub use settings::parse_network;
 pub use settings::{Ceilings, McpServer, Settings};
 #[cfg(feature = "wasm")]
 pub use wasm::add_wasm;

@@ -144,3 +144,9 @@ impl Settings {
         Self { helper: Some(command.into_iter().map(Into::into).collect()), ..self }
     }
 }
+
+/// Reads an address or a range, for [`Settings::allow_net`].
+pub fn parse_network(text: &str) -> Result<IpNet, String> {
+    let network = text.parse().or_else(|_| text.parse::<std::net::IpAddr>().map(IpNet::from));
+    network.map_err(|_| format!("`{text}` is not an address or a range; write it like 10.0.0.0/8"))
+}

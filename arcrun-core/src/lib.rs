@@ -32,8 +32,8 @@
 //! # Ok(()) }
 //! ```
 //!
-//! Start at [`Engine`]. The crate `arcrun-store` has the SQLite and Redis stores, and `arcrun-components` the built-in
-//! components.
+//! Start at [`Engine`]. The crate `arcrun-store` has the SQLite, PostgreSQL and Redis stores, and `arcrun-components`
+//! the built-in components.
 
 mod base;
 mod catalog;
@@ -89,7 +89,7 @@ pub use runtime::{
     Callback, CalledBack, Event, Handle, LimitRow, Request, Resume, Retry, Run, Sent, Span, Statistics, Worker,
     WorkerRow, WorkflowCounts,
 };
-pub use services::{ApiKey, Batch, BatchError, BatchHandle, BatchReport, Pruned, ScheduleRow, Scope};
+pub use services::{ApiKey, Batch, BatchError, BatchHandle, BatchProgress, BatchReport, Pruned, ScheduleRow, Scope};
 
 /// What the other arcrun crates share with this one. Like every hidden item, it may change in any release.
 #[doc(hidden)]

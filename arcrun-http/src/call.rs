@@ -17,6 +17,8 @@ use serde_json::Map;
 use crate::app::App;
 use crate::limits::MemoryPermit;
 
+pub(crate) const SEE_ROUTES: &str = "GET /openapi.json describes each route";
+
 const DEFAULT_ROWS: u64 = 100;
 pub(crate) const MOST_ROWS: u64 = 1_000;
 /// What the options in a body may take as a tree, beside their text.
@@ -47,7 +49,7 @@ pub(crate) struct Call {
 }
 
 pub(crate) fn invalid(message: impl Into<String>, next: &str) -> Error {
-    Error::new(ErrorKind::Invalid, message, next).or("GET /openapi.json describes each route")
+    Error::new(ErrorKind::Invalid, message, next).or(SEE_ROUTES)
 }
 
 impl Head {

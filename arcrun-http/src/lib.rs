@@ -19,6 +19,7 @@ mod form;
 mod handlers;
 mod input;
 mod limits;
+mod listening;
 mod openapi;
 mod pipeline;
 mod respond;
@@ -26,4 +27,6 @@ mod routes;
 mod server;
 
 pub use limits::Limits;
+#[doc(hidden)]
+pub use listening::{bind, own_url};
 pub use server::Server;

@@ -15,12 +15,10 @@ use futures_util::FutureExt;
 
 use crate::access::{Access, Caller};
 use crate::app::App;
-use crate::call::{Call, Head};
+use crate::call::{Call, Head, SEE_ROUTES};
 use crate::console;
 use crate::respond::{Outcome, Refusal, panicked};
 use crate::routes::{ROUTES, Route};
-
-const SEE_ROUTES: &str = "GET /openapi.json describes each route";
 
 pub(crate) fn router(app: Arc<App>) -> Router {
     if app.console.is_local() {

@@ -9,7 +9,7 @@ use futures_util::future::BoxFuture;
 use crate::access::Access;
 use crate::call::Call;
 use crate::handlers::{
-    batches, components, coordination, events, executions, files, mcp, schedules, service, triggers, workflows,
+    batches, components, coordination, events, executions, files, mcp, metrics, schedules, service, triggers, workflows,
 };
 use crate::respond::Outcome;
 
@@ -107,7 +107,7 @@ pub(crate) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| vec![
 
     route("POST /mcp", mcp::relay, "The MCP server, with an agent's trust").body("JsonRpc").answer("JsonRpc"),
     route("GET /my-telemetry", service::telemetry, "This key's telemetry, newest first").parameters(PAGED),
-    route("GET /metrics", service::metrics, "This namespace's metrics, for Prometheus").answer("Metrics"),
+    route("GET /metrics", metrics::page, "This namespace's metrics, for Prometheus").answer("Metrics"),
     route("GET /health", service::health, "Whether the store takes writes").access(Access::Open),
     route("GET /openapi.json", service::openapi, "This table as OpenAPI").access(Access::Open).answer("Document"),
     route("GET /docs", service::docs, "The same as a page").access(Access::Open).answer("Page"),

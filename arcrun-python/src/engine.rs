@@ -1,17 +1,15 @@
 //! Makes an engine of an app's options and functions.
 
-use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use arcrun_components::{IpNet, Settings};
+use arcrun_components::Settings;
 use arcrun_core::internal::{IfGiven, deserialize_duration};
 use arcrun_core::{Contract, EngineBuilder, Error, ErrorKind, Result, Worker};
 use arcrun_store::internal::{Location, OpenStore};
 use pyo3::prelude::*;
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::jobs::{self, Job, Reply};
@@ -95,14 +93,14 @@ impl Engine {
     async fn build(store: &OpenStore, mut options: Options) -> Result<Self> {
         let worker = options.worker.take();
         let listener = match worker.as_ref().and_then(|worker| worker.listen.as_ref()) {
-            Some(listen) => Some(bind(listen).await?),
+            Some(listen) => Some(arcrun_http::bind(listen).await?),
             None => None,
         };
-        let url = listener.as_ref().map(|(_, url)| url.clone());
+        let url = listener.as_ref().map(|(_, address)| arcrun_http::own_url(*address));
         options.public_url = options.public_url.or(url.clone());
         // As with the command, a worker runs what others have written, and so gets only what it is granted.
         let defaults = if worker.is_some() { Settings::restricted() } else { Settings::personal() };
-        let key_file = dirs::config_dir().map(|folder| folder.join("arcrun").join("credentials.key"));
+        let key_file = dirs::config_dir().map(arcrun_store::internal::usual_key_file);
         let settings = settings(&options, defaults)?.protect(key_file.clone()).protect(store.files.clone());
         let mut engine = configured(store.give_to(arcrun_components::builder(settings.clone()), key_file), options)?;
         arcrun_mcp::add_built_in_skills(&engine);
@@ -129,9 +127,8 @@ fn settings(options: &Options, defaults: Settings) -> Result<Settings> {
     options.allow_net.iter().try_fold(
         options.allow_exec.iter().fold(settings, Settings::allow_exec),
         |settings, text| {
-            let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)).map_err(|_| {
-                let message = format!("`{text}` in `allow_net` is not an address or a range");
-                Error::new(ErrorKind::Invalid, message, "write it like 10.0.0.0/8")
+            let network = arcrun_components::parse_network(text).map_err(|problem| {
+                Error::new(ErrorKind::Invalid, format!("in `allow_net`, {problem}"), "correct it")
             })?;
             Ok(settings.allow_net(network))
         },
@@ -149,15 +146,4 @@ fn configured(mut builder: EngineBuilder, options: Options) -> Result<arcrun_cor
     let builder = options.vars.into_iter().fold(builder, |builder, (name, value)| builder.var(name, value));
     let builder = builder.if_given(options.namespace, EngineBuilder::namespace);
     Ok(builder.if_given(options.public_url, EngineBuilder::public_url).build()?.for_client("arcrun-python"))
-}
-
-async fn bind(listen: &str) -> Result<(TcpListener, String)> {
-    let bound = TcpListener::bind(listen).await.and_then(|listener| Ok((listener.local_addr()?, listener)));
-    let (address, listener) = bound.map_err(|error| {
-        let message = format!("cannot listen on `{listen}`: {error}");
-        Error::new(ErrorKind::Invalid, message, "choose another address, like \"127.0.0.1:8788\"")
-    })?;
-    let host =
-        if address.ip().is_unspecified() { format!("localhost:{}", address.port()) } else { address.to_string() };
-    Ok((listener, format!("http://{host}")))
 }

@@ -44,5 +44,5 @@ pub use sqlite::{Durability, SqliteStore};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::copy::copy_between;
-    pub use crate::location::{Location, OpenStore};
+    pub use crate::location::{Location, OpenStore, usual_key_file};
 }

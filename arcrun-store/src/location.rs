@@ -139,6 +139,11 @@ impl OpenStore {
     }
 }
 
+/// Every program must use the same, or it could not read the credentials that another has stored.
+pub fn usual_key_file(config_folder: PathBuf) -> PathBuf {
+    config_folder.join("arcrun").join("credentials.key")
+}
+
 impl std::fmt::Debug for Location {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {

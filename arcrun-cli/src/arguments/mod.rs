@@ -12,7 +12,6 @@ use clap::{Args, Parser, Subcommand};
 
 pub use options::{
     Filter, Format, LogFormat, Paging, ResumeArguments, RetryArguments, RunArguments, Target, Which, WorkerArguments,
-    parse_network,
 };
 pub use subcommands::{
     ComponentCommand, CredentialCommand, EventCommand, FileCommand, KeyCommand, KeyScope, RecipeCommand,
@@ -47,7 +46,7 @@ pub struct Global {
     #[arg(long, global = true)]
     pub json: bool,
     /// Let workflows reach these addresses too; a server reaches only public ones without it
-    #[arg(long, global = true, value_name = "CIDR", value_parser = parse_network)]
+    #[arg(long, global = true, value_name = "CIDR", value_parser = arcrun_components::parse_network)]
     pub allow_net: Vec<IpNet>,
     /// Let workflows read and write under this folder; `run` also allows the working folder
     #[arg(long, global = true, value_name = "DIR")]

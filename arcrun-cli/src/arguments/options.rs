@@ -1,10 +1,8 @@
 //! The options that commands share, or have many of.
 
-use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use arcrun_components::IpNet;
 use arcrun_core::internal::{IfGiven, parse_duration};
 use arcrun_core::{ExecutionFilter, Page, Status};
 use clap::{Args, ValueEnum};
@@ -183,11 +181,6 @@ pub enum Format {
     #[default]
     Mermaid,
     Dot,
-}
-
-pub fn parse_network(text: &str) -> Result<IpNet, String> {
-    let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
-    network.map_err(|_| format!("`{text}` is not an address or a range; write it like 10.0.0.0/8"))
 }
 
 fn parse_file(text: &str) -> Result<(String, PathBuf), String> {

@@ -1,9 +1,9 @@
-//! `retry --all`, `cancel --all`, and `prune` with a filter.
+//! `retry --all`, `cancel --all`, and `prune`.
 
 use std::time::{Duration, Instant};
 
 use arcrun_core::internal::Reply;
-use arcrun_core::{Batch, BatchReport, Error, ErrorKind, Result};
+use arcrun_core::{Batch, BatchProgress, BatchReport, Error, ErrorKind, Result};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish};
 
 use super::context::{Cli, Outcome};
@@ -25,6 +25,28 @@ impl Cli<'_> {
         Ok(respond(Reply::new(&report), &report, ["cancel", "cancelled"], signal))
     }
 
+    pub(super) async fn remove(&self, id: &str) -> Outcome {
+        let pruned = self.engine.prune_execution(id).await?;
+        let text = match pruned.executions {
+            0 => "its execution was gone already, and its key is now free\n".into(),
+            count => format!("removed {}\n", counted(count as usize, "execution")),
+        };
+        Ok(Response::new(pruned, text))
+    }
+
+    pub(super) async fn prune(&self, older_than: Duration) -> Outcome {
+        let pruned = self.engine.prune(older_than).await?;
+        let (executions, results) = (
+            counted(pruned.executions as usize, "execution"),
+            counted(pruned.cached_results as usize, "cached result"),
+        );
+        let text = match pruned.files {
+            0 => format!("removed {executions} and {results}\n"),
+            files => format!("removed {executions}, {results} and {}\n", counted(files as usize, "file")),
+        };
+        Ok(Response::new(pruned, text))
+    }
+
     pub(super) async fn prune_all(&self, batch: Batch) -> Outcome {
         let (report, signal) = self.run_batch(batch).await?;
         // As a prune with no filter says it.
@@ -39,7 +61,7 @@ impl Cli<'_> {
         let (bar, mut said_at) =
             (ProgressBar::with_draw_target(None, target).with_finish(ProgressFinish::AndClear), Instant::now());
         let followed = async {
-            while let Some((done, count)) = handle.progress().await {
+            while let Some(BatchProgress { done, count, .. }) = handle.progress().await {
                 bar.set_length(count);
                 bar.set_position(done);
                 if bar.is_hidden() && said_at.elapsed() >= LINE_EVERY {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use arcrun_components::RECIPE_TAG;
+use arcrun_components::is_recipe;
 use arcrun_core::internal::{NOTHING_FITS, as_text};
 use arcrun_core::{Contract, workflow_schema};
 use clap::CommandFactory;
@@ -17,7 +17,7 @@ impl Cli<'_> {
     pub(super) async fn components(&self, need: &str, only_recipes: bool) -> Outcome {
         let contracts =
             if need.is_empty() { self.engine.components().await? } else { self.engine.search_components(need).await? };
-        let listed = contracts.iter().filter(|found| !only_recipes || found.tags().iter().any(|tag| tag == RECIPE_TAG));
+        let listed = contracts.iter().filter(|found| !only_recipes || is_recipe(found));
         let rows: Vec<_> = listed.map(Contract::summary).collect();
         let cells = rows.iter().map(|row| ["id", "effect", "description"].map(|key| as_text(&row[key]).into()));
         let text = table(["ID", "EFFECT", "DESCRIPTION"], cells);

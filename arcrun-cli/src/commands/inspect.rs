@@ -1,4 +1,4 @@
-//! `status`, `progress`, `logs`, `trace`, `executions` and `prune`.
+//! `status`, `progress`, `logs`, `trace` and `executions`.
 
 use std::time::Duration;
 
@@ -101,28 +101,6 @@ impl Cli<'_> {
         };
         let read = async |page| self.engine.executions(filter.clone(), page).await;
         Ok(self.list("executions", paging, read, show).await?.noting(is_empty.then(|| "no executions".into())))
-    }
-
-    pub(super) async fn remove(&self, id: &str) -> Outcome {
-        let pruned = self.engine.prune_execution(id).await?;
-        let text = match pruned.executions {
-            0 => "its execution was gone already, and its key is now free\n".into(),
-            count => format!("removed {}\n", counted(count as usize, "execution")),
-        };
-        Ok(Response::new(pruned, text))
-    }
-
-    pub(super) async fn prune(&self, older_than: Duration) -> Outcome {
-        let pruned = self.engine.prune(older_than).await?;
-        let (executions, results) = (
-            counted(pruned.executions as usize, "execution"),
-            counted(pruned.cached_results as usize, "cached result"),
-        );
-        let text = match pruned.files {
-            0 => format!("removed {executions} and {results}\n"),
-            files => format!("removed {executions}, {results} and {}\n", counted(files as usize, "file")),
-        };
-        Ok(Response::new(pruned, text))
     }
 }
 

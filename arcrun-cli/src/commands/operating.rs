@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use arcrun_core::{Error, ErrorKind, NextAction, ScheduleRow};
+use arcrun_core::{NextAction, ScheduleRow};
 use arcrun_store::Copied;
 use arcrun_store::internal::{Location, copy_between};
 use serde_json::json;
@@ -63,14 +63,7 @@ impl Cli<'_> {
     }
 
     pub(super) async fn back_up(&self, path: &Path) -> Outcome {
-        self.engine.back_up(path).await.map_err(|error| match error.message().starts_with("this kind") {
-            true => Error::new(
-                ErrorKind::NotFound,
-                "there is no SQLite store to back up",
-                "check `--store`; a server has backups of its own, and `arcrun copy --to FILE` copies it while nothing runs",
-            ),
-            false => error,
-        })?;
+        self.engine.back_up(path).await?;
         let hint = "it opens as a store, with `--store`; stored credentials need their key file too";
         Ok(Response::new(json!({"path": path}), format!("backed up to {}\n", path.display())).hinting([hint.into()]))
     }

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use arcrun_components::Settings;
 use arcrun_core::internal::IfGiven;
-use arcrun_core::{Engine, Error, ErrorKind, Result, Worker};
+use arcrun_core::{Engine, Result, Worker};
+use arcrun_http::bind;
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::Notify;
@@ -126,26 +127,13 @@ async fn start(config: &Config, worker: Worker) -> Result<(Engine, Settings)> {
     Ok((engine.start_worker(worker).await?, settings))
 }
 
-async fn bind(listen: &str) -> Result<(TcpListener, SocketAddr)> {
-    let bound =
-        TcpListener::bind(listen).await.and_then(|listener| listener.local_addr().map(|address| (listener, address)));
-    bound.map_err(|error| {
-        Error::new(
-            ErrorKind::Invalid,
-            format!("cannot listen on `{listen}`: {error}"),
-            "choose another address, like `--listen 127.0.0.1:8788`",
-        )
-    })
-}
-
 fn own_url(address: SocketAddr) -> String {
     if address.ip().is_unspecified() {
         tracing::warn!(
             "set `public_url` in the config file, so that other machines can call back and use /mcp by name"
         );
-        return format!("http://localhost:{}", address.port());
     }
-    format!("http://{address}")
+    arcrun_http::own_url(address)
 }
 
 /// After a signal, open requests get `grace` to end with a result. The engine then stops, and the rest get a 202.

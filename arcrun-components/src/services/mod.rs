@@ -24,7 +24,7 @@ use crate::shared::Shared;
 use components::Services;
 use kinds::RecipeKind;
 pub use kinds::add_recipe;
-pub use recipe::RECIPE_TAG;
+pub use recipe::is_recipe;
 use recipe::{API_KIND, AUTH_KIND};
 use signing::Authenticator;
 

@@ -9,10 +9,15 @@ use serde_json::Value;
 use crate::support::refuse;
 
 /// The tag of every component that a recipe makes.
-#[doc(hidden)]
-pub const RECIPE_TAG: &str = "recipe";
+pub(super) const RECIPE_TAG: &str = "recipe";
 pub(super) const API_KIND: &str = "api-recipe";
 pub(super) const AUTH_KIND: &str = "auth-recipe";
+
+/// Whether a recipe has made this component.
+#[doc(hidden)]
+pub fn is_recipe(contract: &arcrun_core::Contract) -> bool {
+    contract.tags().iter().any(|tag| tag == RECIPE_TAG)
+}
 
 /// A value of a recipe, whose templates are parsed as the recipe is read.
 #[derive(Default)]

@@ -103,23 +103,19 @@ impl Catalog<'_> {
 
     /// A workflow's text, who wrote it, and its version. A text that was not pushed is by whoever hands it in.
     pub async fn text_of(&self, workflow: &Workflow, author: Author) -> Result<(String, Author, Option<u64>)> {
-        Ok(match &workflow.0 {
-            Given::Yaml(text) => (text.clone(), author, None),
-            Given::Plan(plan) => (plan.0.source.clone(), author, None),
-            Given::Stored(stored) => (stored.yaml.clone(), stored.author, Some(stored.version)),
+        let (function, missing) = match &workflow.0 {
+            Given::Yaml(text) => return Ok((text.clone(), author, None)),
+            Given::Plan(plan) => return Ok((plan.0.source.clone(), author, None)),
+            Given::Stored(stored) => return Ok((stored.yaml.clone(), stored.author, Some(stored.version))),
             Given::Function(id) => {
-                let missing = || {
-                    Error::new(ErrorKind::NotFound, format!("there is no function `{id}`"), NextAction::ListWorkflows)
-                };
-                (Box::pin(self.workflow_of_function(id)).await?.ok_or_else(missing)?, Author::Person, None)
+                (id, Error::new(ErrorKind::NotFound, format!("there is no function `{id}`"), NextAction::ListWorkflows))
             }
             Given::Name(name) => match self.required(name).await {
-                Err(error) if error.kind() == ErrorKind::NotFound => {
-                    (Box::pin(self.workflow_of_function(name)).await?.ok_or(error)?, Author::Person, None)
-                }
-                stored => stored?.checked().map(|stored| (stored.yaml, stored.author, Some(stored.version)))?,
+                Err(error) if error.kind() == ErrorKind::NotFound => (name, error),
+                stored => return stored?.checked().map(|stored| (stored.yaml, stored.author, Some(stored.version))),
             },
-        })
+        };
+        Ok((Box::pin(self.workflow_of_function(function)).await?.ok_or(missing)?, Author::Person, None))
     }
 
     /// Compiles each child that is named outright, and theirs in turn. A problem is reported at the node that leads to it.

@@ -163,6 +163,7 @@ impl StepContext {
     }
 
     /// Adds the tokens that a call of a language model took to the execution's [`usage`](crate::Execution::usage).
+    #[doc(hidden)]
     pub fn count_tokens(&self, input: u64, output: u64) {
         *self.0.usage.lock() += Usage::new(input, output);
     }

@@ -1,6 +1,5 @@
 //! What a call gives back.
 
-use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
 use serde::Deserialize;
@@ -14,8 +13,6 @@ use crate::model::{AnswerBy, StepError, check_id};
 #[derive(Debug, Clone)]
 pub struct Output {
     pub(crate) kind: OutputKind,
-    /// For [`Output::as_json`].
-    parsed: OnceLock<Value>,
 }
 
 #[derive(Debug, Clone)]
@@ -66,9 +63,9 @@ impl Output {
     }
 
     /// The node's whole output, such as `{success: true, data}`; `None` if the step pauses or waits. For unit tests.
-    pub fn as_json(&self) -> Option<&Value> {
+    pub fn to_json(&self) -> Option<Value> {
         match &self.kind {
-            OutputKind::Whole(output) => Some(self.parsed.get_or_init(|| output.to_value())),
+            OutputKind::Whole(output) => Some(output.to_value()),
             _ => None,
         }
     }
@@ -128,7 +125,7 @@ impl Output {
 
 impl From<OutputKind> for Output {
     fn from(kind: OutputKind) -> Self {
-        Self { kind, parsed: OnceLock::new() }
+        Self { kind }
     }
 }
 

@@ -83,13 +83,14 @@ impl Documents {
             return Err(Error::new(ErrorKind::LimitExceeded, "a report is past the limit of 8 KiB", "shorten it"));
         }
         metadata["agent_user_agent"] = json!(client);
-        let block = Block {
+        let mut block = Block {
             document_type: FEEDBACK.into(),
             tags: vec![FEEDBACK.into(), format!("issue:{}", metadata["issue_type"].as_str().unwrap_or_default())],
             metadata: metadata.as_object().cloned().unwrap_or_default(),
             ..Block::new(FEEDBACK, uuid::Uuid::new_v4().simple().to_string(), feedback.description)
         };
-        self.store.put_block(Block { words: words_of(&block), ..block.clone() }).await?;
+        block.words = words_of(&block);
+        self.store.put_block(block.clone()).await?;
         Ok(block.into())
     }
 }

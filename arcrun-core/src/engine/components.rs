@@ -46,7 +46,7 @@ impl Engine {
     /// # #[tokio::main] async fn main() -> Result<(), arcrun_core::StepError> {
     /// let double = component_fn(Contract::new("double", "1", Effect::Pure), |n: u32, _| async move { Ok(n * 2) });
     /// let output = double.call(21.into(), Engine::builder().build()?.test_step()).await?;
-    /// assert_eq!(output.as_json().unwrap()["data"], 42);
+    /// assert_eq!(output.to_json().unwrap()["data"], 42);
     /// # Ok(()) }
     /// ```
     pub fn test_step(&self) -> StepContext {

@@ -41,7 +41,11 @@ impl Engine {
                 "ask a person to run `arcrun backup`",
             ));
         }
-        Ok(self.store().checkpoints().back_up(path.as_ref()).await?)
+        if self.store().checkpoints().back_up(path.as_ref()).await? {
+            return Ok(());
+        }
+        let next = "check the store; a server has backups of its own, and `arcrun copy --to FILE` copies it while nothing runs";
+        Err(Error::new(ErrorKind::NotFound, "there is no SQLite store to back up", next))
     }
 
     /// How many executions of the namespace wait for a worker.

@@ -1,19 +1,15 @@
 //! What a journal records. A record holds decisions, so that replay never has to make one again.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 use smallvec::SmallVec;
 
-use super::{Answered, Awaited, Conclusion, InnerKind, Link, PauseHook, Taken, ToolCall, Undoes};
-use crate::base::digest::{self, Fingerprint};
+use super::{
+    Answered, Attempt, Awaited, Began, ChildPauses, Conclusion, Defined, InnerKind, PauseHead, Taken, ToolCall, Undoes,
+    is_default,
+};
 use crate::base::json::Json;
 use crate::base::time::Millis;
-use crate::model::{
-    AnswerBy, Author, ClientInfo, Failure, Format, Labels, PauseKind, Status, StepPath, TraceParent, Usage, Warning,
-};
+use crate::model::{Failure, Format, Status, StepPath, Usage, Warning};
 
 /// A record's position in its journal, from 0.
 pub(crate) type Seq = u64;
@@ -237,161 +233,6 @@ impl Event {
 #[cfg(test)]
 pub(crate) const NOTE_FROM_THE_FUTURE: &str = "from the future";
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Began {
-    pub folder: PathBuf,
-    pub by: Author,
-    /// A digest of what may start it only once: an idempotency key, or its own id.
-    pub run_key: Option<String>,
-    pub unattended: bool,
-    pub parent: Option<Parent>,
-    #[serde(rename = "signature")]
-    pub client_info: ClientInfo,
-    /// The tick that started it.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub scheduled_at: Option<Millis>,
-    /// Those of the webhook that started it.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub headers: BTreeMap<String, String>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub query: Map<String, Value>,
-    /// Whether the input holds a file value.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub has_files: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub labels: Labels,
-    /// The span that its trace goes beneath.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub trace_parent: Option<TraceParent>,
-    /// Whether it is a hook or runs beneath one, and so starts no hook.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub is_hook: bool,
-    /// That of its parent.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub on_pause: Option<Box<PauseHook>>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub link: Option<Box<Link>>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Parent {
-    pub id: String,
-    pub incarnation: String,
-    /// How many executions stand above this one.
-    pub depth: u32,
-    /// Whether the parent continues without waiting.
-    pub detached: bool,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Defined {
-    /// How many retries came before.
-    pub generation: u32,
-    pub step_mode: bool,
-    /// Whether `policy.retry` further up asked for it, so that failed steps keep their idempotency keys.
-    pub is_automatic: bool,
-    /// Whether every step that runs again gets a new idempotency key.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub new_keys: bool,
-    /// In a child: the parent's generation and attempt that asked for this run.
-    pub parent_try: Option<(u32, u32)>,
-    /// When the retry began, if the workflow has a `timeout` to count from then.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub retried_at: Option<Millis>,
-    /// That of the generations before it.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub usage: Usage,
-    /// That of its payload, for the record's frame.
-    #[serde(skip)]
-    pub format: Format,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Attempt {
-    /// From 1. A repeat after a crash keeps its number.
-    pub number: u32,
-    /// The number that its idempotency key is made of.
-    pub key: u64,
-    /// Whether it has that key from before a retry.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub key_kept: bool,
-    /// Whether an earlier call under that key may have had its effect.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub follows_unknown_outcome: bool,
-    /// How many crashes in a row met this attempt in flight.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub crashes: u32,
-    /// Of the component's version and the rendered parameters; `None` if nothing is called.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub fingerprint: Option<Fingerprint>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub deadline: Option<Millis>,
-    /// A mark of its item in each loop around it, by which a retry knows the item when it has moved.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub items: SmallVec<[u64; 2]>,
-    /// The first record of the step, from before a retry, that this one follows.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub follows: Option<Seq>,
-    /// The record, from before a retry, whose output stands in for a call.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub reuses: Option<Seq>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub child: Option<Box<Child>>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub undoes: Option<Box<Undoes>>,
-    /// For a function: a mark by which a retry knows the inner steps that belong to it.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub scope: u64,
-    /// For a model: how many turns came before.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub turn: u32,
-    /// For a model: the record, from before a retry, up to which its conversation is read in place of a call.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub recalls: Option<Seq>,
-    /// For a step with an undo: the key of the one that it follows, whose undo its own replaces.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub replaces: Option<u64>,
-    /// Whether it has timed out, and only waits for its child to be undone.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub has_timed_out: bool,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Child {
-    pub id: String,
-    /// A digest of the pinned workflows that it and its own children run.
-    pub version: String,
-    /// Whether that differs from what the same child was last given.
-    #[serde(rename = "is_mended")]
-    pub definition_changed: bool,
-    pub detached: bool,
-}
-
-/// A hint about the pauses in a child and below it, so that its parent need not read every child to count or find them.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct ChildPauses {
-    pub count: u64,
-    /// The ids of the first few, and their tasks.
-    pub names: Vec<String>,
-    /// What the child has taken since it last started.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub usage: Usage,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct PauseHead {
-    pub id: String,
-    pub kind: PauseKind,
-    pub answer_by: Option<AnswerBy>,
-    pub expires_at: Option<Millis>,
-    pub task: Option<String>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub event: Option<Box<Awaited>>,
-    /// Whether its `on_pause` hook has yet to start.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub is_unannounced: bool,
-}
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum EdgeState {
@@ -433,71 +274,4 @@ impl Ending {
     pub fn has_failed_items(&self) -> bool {
         self.failure_count > 0 || self.warnings.iter().any(|warning| warning.code == Warning::CHILD_FAILED_ITEMS)
     }
-}
-
-impl Began {
-    /// The first release would send a file's value in place of its bytes, and knows neither labels nor links.
-    pub fn format(&self) -> Format {
-        let is_newer = self.has_files || !self.labels.is_empty() || self.on_pause.is_some() || self.link.is_some();
-        if is_newer { Format::SECOND } else { Format::FIRST }
-    }
-
-    /// The id of the block that remembers the execution `id` once that is removed, if it must never start again.
-    pub fn tombstone_id(&self, id: &str) -> Option<String> {
-        self.run_key.clone().or_else(|| self.scheduled_at.map(|_| digest::hex(&("tick", "", id))))
-    }
-}
-
-/// Whether a failed attempt may have had its effect. In a record of the first release, only its error can tell.
-pub(crate) fn is_outcome_unknown(recorded: Option<bool>, error: &str) -> bool {
-    let signs = [
-        "HTTP 5",
-        "timed out after ",
-        "the request to ",
-        " gave no whole reply ",
-        "the reply is not JSON",
-        " is past the limit of ",
-        "the call to the MCP server",
-        " gave no answer in ",
-        "` panicked: ",
-    ];
-    recorded.unwrap_or_else(|| signs.iter().any(|sign| error.contains(sign)))
-}
-
-impl Attempt {
-    /// Whether it calls nothing, and only reads what is stored from before a retry.
-    pub fn reads_journal(&self) -> bool {
-        self.reuses.is_some() || self.recalls.is_some()
-    }
-
-    /// The number of the key that its call gives to services. Each turn of a model is a call of its own.
-    pub fn call_key(&self) -> u64 {
-        self.key ^ u64::from(self.turn)
-    }
-
-    /// A name for the conversation of a model's step, which is the same in every generation.
-    pub fn conversation(&self, node: &str) -> u64 {
-        crate::base::digest::number(&(node, &self.items[..]))
-    }
-
-    /// Whether its counts could be real, and can be counted on from.
-    pub fn is_in_range(&self) -> bool {
-        (1..u32::MAX).contains(&self.number) && self.crashes < u32::MAX
-    }
-}
-
-impl Child {
-    pub fn hook(id: String) -> Self {
-        Self { id, version: String::new(), definition_changed: false, detached: true }
-    }
-}
-
-impl PauseHead {
-    pub fn new(id: String, kind: PauseKind) -> Self {
-        Self { id, kind, answer_by: None, expires_at: None, task: None, event: None, is_unannounced: false }
-    }
-}
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }

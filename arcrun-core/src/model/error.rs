@@ -56,10 +56,10 @@ pub enum ErrorKind {
     Damaged,
     /// Stored data comes from a newer arcrun.
     NewerFormat,
-    /// The engine has shut down, and starts nothing more.
-    ShutDown,
     /// A fault of arcrun itself.
     Internal,
+    /// The engine has shut down, and starts nothing more.
+    ShutDown,
 }
 
 impl ErrorKind {

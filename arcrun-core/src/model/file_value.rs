@@ -34,6 +34,7 @@ impl FileValue {
 
     /// The same file under a name, or under none.
     #[must_use]
+    #[doc(hidden)]
     pub fn named(self, name: Option<String>) -> Self {
         Self { name, ..self }
     }

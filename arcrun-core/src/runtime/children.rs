@@ -2,12 +2,12 @@
 
 use super::{Handle, Initiator, Runtime};
 use crate::base::time;
-use crate::journal::{InboxMessage, Parent, Summary};
+use crate::journal::{InboxMessage, Origin, Parent, Summary};
 use crate::model::{Error, Result, Status};
 use crate::replay;
 use crate::report::PendingWaits;
 use crate::state::State;
-use crate::store::Entry;
+use crate::store::{Entry, StoreError};
 
 impl Runtime {
     /// The execution that started this one, whether or not it waits. `None` too if this one is damaged.
@@ -19,6 +19,22 @@ impl Runtime {
     /// `None` if it has been removed, even if another execution has its id now.
     pub(super) async fn find_parent(&self, parent: &Parent) -> Result<Option<Entry>> {
         Ok(self.store.find(&parent.id).await?.filter(|found| found.incarnation == parent.incarnation))
+    }
+
+    /// Whether the call that started this child is that of an owner who has lost the parent, and no step waits for the child
+    /// any more. The owner may have stalled while its successor gave the step up, and found no child to cancel.
+    pub(super) async fn is_orphan(&self, child: &Origin) -> Result<bool> {
+        let Some((parent, claim)) = child.began.parent.as_ref().zip(self.within.claim.as_ref()) else {
+            return Ok(false);
+        };
+        match self.store.retrying(|| self.store.checkpoints().inbox(claim)).await {
+            Err(StoreError::Fenced) => {}
+            read => return read.map(|_| false).map_err(|fault| Error::in_execution(&parent.id, fault)),
+        }
+        let Some(entry) = self.find_parent(parent).await? else { return Ok(true) };
+        let state = replay::state(&self.store, &entry).await?;
+        let started = state.activity.iter().filter(|(_, active)| !active.is_before_attempt());
+        Ok(!started.filter_map(|(_, active)| active.attempt.child.as_ref()).any(|other| *other.id == *child.id))
     }
 
     /// The executions that wait for this one, from its parent up.

@@ -72,7 +72,7 @@ impl Runtime {
     pub async fn send_event(&self, Event { name, data, id }: Event) -> Result<Sent> {
         check_id("the name of an event", &name)?;
         id.iter().try_for_each(|id| check_id("the id of an event", id))?;
-        let data = data.into_json("the event's data")?.limited(0).map_err(|problem| {
+        let data = data.into_json("the event's data")?.within_limits().map_err(|problem| {
             Error::new(
                 ErrorKind::LimitExceeded,
                 format!("the event's data {problem}"),

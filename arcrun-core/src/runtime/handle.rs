@@ -42,6 +42,16 @@ impl Handle {
         Self::new(&report.execution_id.clone(), None, async { Ok(report) })
     }
 
+    /// Waits for the driver's first commit, or gives the error that kept it from one.
+    pub(crate) async fn once_stored(self) -> Result<Self> {
+        if let Some(mut progress) = self.progress.clone()
+            && progress.changed().await.is_err()
+        {
+            return self.report().await.map(Self::ready);
+        }
+        Ok(self)
+    }
+
     pub(crate) fn for_caller(self, runtime: &Runtime) -> Self {
         Self { runtime: Some(runtime.clone()), ..self }
     }

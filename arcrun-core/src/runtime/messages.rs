@@ -46,15 +46,15 @@ impl Runtime {
     /// They are woken first, while this holds the execution's lease. So they cannot look before the message is there, and
     /// no fault between the writes leaves a message that nobody reads.
     pub(crate) async fn post_and_wake(&self, entry: &Entry, message: InboxMessage) -> Result<String> {
-        if self.ancestors(entry).await?.is_empty() {
-            return self.post(entry, message).await;
+        let mut lease = None;
+        if !self.ancestors(entry).await?.is_empty() {
+            lease = self.claim(&entry.key.id).await?;
+            self.wake_ancestors(entry).await?;
         }
-        let lease = self.claim(&entry.key.id).await?;
-        self.wake_ancestors(entry).await?;
         let stamp = self.post(entry, message).await?;
         match lease {
             Some(mut lease) => lease.abandon().await,
-            // Its owner may have released it just before the message came.
+            // Just before the message came, its owner may have released it, or a retry of its parent may have begun to wait for it.
             None => _ = self.wake_ancestors(entry).await?,
         }
         Ok(stamp)

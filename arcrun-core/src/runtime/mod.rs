@@ -6,6 +6,7 @@ mod callbacks;
 mod cancel;
 mod children;
 mod crashes;
+mod creation;
 mod dispatch;
 pub(crate) mod driver;
 mod events;
@@ -45,6 +46,7 @@ use tracing::Instrument;
 
 pub use callbacks::{Callback, CalledBack};
 pub(crate) use crashes::Suspect;
+pub(crate) use creation::Launch;
 pub(crate) use dispatch::Initiator;
 pub(crate) use events::EVENT_RETENTION;
 pub use events::{Event, Sent};
@@ -57,7 +59,6 @@ pub(crate) use permits::{Lane, Permit};
 pub use presence::WorkerRow;
 pub use requests::{Request, Resume, Retry, Run};
 pub(crate) use resume::schema_violation;
-pub(crate) use sessions::Launch;
 pub use spans::Span;
 pub(crate) use spans::SpanSink;
 pub use statistics::{Statistics, WorkflowCounts};
@@ -77,7 +78,7 @@ use crate::files::{Files, Holder};
 use crate::model::{Caller, Error, ErrorKind, Result, check_id};
 use crate::replay::KeptStates;
 use crate::report::{Outlines, Reports, SinkQueue};
-use crate::store::{Store, StoreRetry};
+use crate::store::{Claim, Store, StoreRetry};
 use crate::telemetry::Telemetry;
 
 /// Runs the executions of one namespace. Cheap to clone.
@@ -96,6 +97,8 @@ pub(crate) struct Within {
     pub workflow: Option<Arc<str>>,
     /// The call that waits for the executions which it drives. Their memory counts as part of that call's.
     pub call: Option<Account>,
+    /// The claim under which that call was made.
+    pub claim: Option<Arc<Claim>>,
     /// Cancelled once one of them stores a result, and is past the calls that a crash cut off. See [`Suspect`].
     pub first_progress: Option<CancellationToken>,
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::sessions::with_defaults;
+use super::creation::with_defaults;
 use super::{Handle, Initiator, Launch, Run, Runtime};
 use crate::base::json::Json;
 use crate::base::{digest, time};
@@ -156,7 +156,7 @@ pub(super) fn compare_definition(stored: &State, given: &str) -> Option<Warning>
 }
 
 pub(super) fn is_input_of(stored: &State, input: Json) -> bool {
-    with_defaults(stored.graph(), input).limited(0).is_ok_and(|input| input == stored.origin.input)
+    with_defaults(stored.graph(), input).within_limits().is_ok_and(|input| input == stored.origin.input)
 }
 
 impl Run {

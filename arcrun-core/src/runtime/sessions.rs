@@ -1,62 +1,24 @@
-//! The three ways to become an execution's owner: create it, acquire its lease, or give it a new generation.
+//! Becoming the owner of a stored execution, as it is or for a new generation, and starting its driver.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use serde_json::Map;
 use tokio::sync::watch;
 use tracing::Instrument;
 
+use super::creation::checked_input;
 use super::dispatch::Dispatch;
 use super::driver::{Driver, Past, Session, commit_of};
-use super::limits::Claimant;
 use super::{Handle, Initiator, Lease, Permit, Runtime};
-use crate::base::budget::Budget;
-use crate::base::json::Json;
-use crate::base::time::{self, Millis};
-use crate::base::{digest, schema};
+use crate::base::time;
 use crate::catalog::Compiled;
-use crate::journal::{Began, Defined, Ending, Event, JournalEntry, LimitKey, Origin, Program, Reader, Writer};
-use crate::model::{Error, ErrorKind, FileValue, NextAction, Progress, Result, Status, check_labels};
-use crate::plan::Graph;
+use crate::journal::{Defined, Ending, Event, JournalEntry, Program, Reader, Writer};
+use crate::model::{Error, ErrorKind, NextAction, Progress, Result, Status};
 use crate::replay::{self, Purpose};
-use crate::report::labels;
 use crate::scheduler::PreviousResults;
 use crate::state::State;
-use crate::store::{Commit, Entry, NewExecution, StoreError};
-
-/// An execution to create.
-pub(crate) struct Launch {
-    pub id: String,
-    pub compiled: Compiled,
-    pub input: Option<Json>,
-    pub began: Began,
-    pub defined: Defined,
-}
-
-/// An execution that is stored, and that nobody drives yet.
-pub(super) struct Created {
-    state: State,
-    /// `None` if a worker may have claimed it already.
-    lease: Option<Lease>,
-    dispatch: Dispatch,
-}
-
-impl Launch {
-    /// The state in which it starts, once its input is checked.
-    pub fn first_state(self, clock: Millis, budget: &Budget) -> Result<State> {
-        let input = checked_input(&self.compiled.plan.0, self.input.unwrap_or_else(|| Json::of(&Map::new())), budget)?;
-        let began = Began { has_files: FileValue::is_in(&input), ..self.began };
-        let origin = Origin::new(&self.id, &digest::random_id(), clock, began, input);
-        let mut state = State::new(origin.into(), self.compiled.into_program(self.defined).into(), vec![1]);
-        let labels = state.labels().into_iter().chain(state.origin.began.labels.clone()).collect();
-        check_labels(&labels)?;
-        Arc::make_mut(&mut state.origin).began.labels = labels;
-        state.execution_limit_key().map(|_| state)
-    }
-}
+use crate::store::{Commit, Entry, StoreError};
 
 impl Runtime {
     /// `None` if a live owner has it.
@@ -84,73 +46,6 @@ impl Runtime {
             let (at, seconds) = (time::rfc3339(until), time::between(time::now(), until).as_secs() + 1);
             error.or(format!("if that process has died, try again when its lease ends, at {at} (in {seconds}s)"))
         })
-    }
-
-    pub(crate) async fn launch(&self, launch: Launch, initiator: Initiator) -> Result<Handle> {
-        self.create(launch.first_state(time::now(), &self.process.budget)?, initiator).await
-    }
-
-    pub(crate) async fn create(&self, state: State, initiator: Initiator) -> Result<Handle> {
-        let is_held = state.graph().limit.is_some();
-        self.start_created(self.store_new(state, initiator, is_held).await?, initiator).await
-    }
-
-    /// With `is_held`, no worker can claim it before it is started.
-    pub(super) async fn store_new(&self, state: State, initiator: Initiator, is_held: bool) -> Result<Created> {
-        self.catalog().check_components(&state.origin.id, &state.program).await?;
-        let mut dispatch = self.dispatch(&state, None, initiator).await?;
-        let (needs, is_leased) = (dispatch.needs.take(), is_held || !dispatch.is_queued);
-        if dispatch.is_queued {
-            self.check_room_in_queue(initiator).await?;
-        }
-        let (origin, mut writer) = (&state.origin, Writer::default());
-        if origin.began.has_files {
-            self.hold_files(&origin.id, &origin.incarnation, &[&origin.input]).await?;
-        }
-        labels::index(&self.store, origin).await?;
-        let records = [origin.to_entry(), state.program.to_entry(1, origin.clock)]
-            .iter()
-            .map(|entry| writer.encode(entry))
-            .collect();
-        let new = NewExecution {
-            key: self.store.key(&origin.id),
-            incarnation: origin.incarnation.to_string(),
-            workflow: state.graph().name.clone(),
-            lease: if is_leased { self.lease() } else { Duration::ZERO },
-            first: Commit { needs, ..commit_of(&state, 0, records) },
-        };
-        let claim = self
-            .store
-            .retrying(|| self.store.checkpoints().create(new.clone()))
-            .await
-            .map_err(|fault| Error::in_execution(&origin.id, fault))?;
-        Ok(Created { state, lease: is_leased.then(|| Lease::new(self, claim)), dispatch })
-    }
-
-    pub(super) async fn start_created(
-        &self,
-        Created { state, lease, dispatch }: Created,
-        initiator: Initiator,
-    ) -> Result<Handle> {
-        match lease {
-            Some(lease) if !dispatch.is_queued => {
-                return Ok(self.drive(self.new_session(lease, state, None, Past::None), dispatch.permit));
-            }
-            Some(mut lease) => {
-                // Workers claim in no fixed order, so it takes its turn at the limit now. Without that it takes it then.
-                if let Some((limit, key)) =
-                    state.graph().limit.as_ref().filter(|limit| !limit.skips).zip(state.execution_limit_key()?)
-                {
-                    let _ = Claimant::of(&state, lease.token())
-                        .at(self, &LimitKey::Executions(key))
-                        .join(limit.capacity, 1)
-                        .await;
-                }
-                lease.abandon().await;
-            }
-            None => {}
-        }
-        self.queued(&state, dispatch.is_remote, initiator).await
     }
 
     /// Acquires a stored execution and drives it, or leaves that to a worker. `None` if a live owner has it.
@@ -192,7 +87,7 @@ impl Runtime {
         Ok(self.new_session(lease, state, previous, if is_own { Past::Own } else { Past::Unknown }))
     }
 
-    fn new_session(
+    pub(super) fn new_session(
         &self,
         lease: Lease,
         state: State,
@@ -361,28 +256,4 @@ fn log_ending(ending: &Ending) {
         }
         None => tracing::info!(%status, "the execution has ended"),
     }
-}
-
-pub(super) fn with_defaults(graph: &Graph, input: Json) -> Json {
-    graph.input_schema.iter().fold(input, |input, (schema, _)| schema::with_defaults(schema, &input))
-}
-
-/// The input with its defaults filled in, if it fits the workflow's schema and the limits.
-fn checked_input(graph: &Graph, input: Json, budget: &Budget) -> Result<Json> {
-    let too_large = |problem| {
-        Error::new(
-            ErrorKind::LimitExceeded,
-            format!("the input {problem}"),
-            "pass a path or a URL, and read the data in a step",
-        )
-    };
-    let input = with_defaults(graph, input).limited(0).map_err(too_large)?;
-    let Some((_, schema)) = &graph.input_schema else { return Ok(input) };
-    let checked = budget.with_tree(&input, |input| schema.check(&input));
-    let checked =
-        checked.map_err(|problem| too_large(problem).or("or remove the `input_schema`, or raise `memory_budget`"))?;
-    checked.map(|()| input).map_err(|problem| {
-        let message = format!("the input does not fit the `input_schema` of `{}`: {problem}", graph.name);
-        Error::new(ErrorKind::Invalid, message, "correct the input; nothing has run")
-    })
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::time::SystemTime;
 
 use serde::Serialize;
+use serde_json::{Map, Value};
 
 use super::Runtime;
 use crate::base::digest;
@@ -31,7 +32,13 @@ pub struct Span {
     /// Why it failed.
     pub error: Option<String>,
     /// Such as `arcrun.execution.id`. They never hold an input or an output.
-    pub attributes: Vec<(&'static str, String)>,
+    pub attributes: Map<String, Value>,
+}
+
+impl Span {
+    fn set(&mut self, key: &str, value: Option<impl Into<Value>>) {
+        self.attributes.extend(value.map(|value| (key.into(), value.into())));
+    }
 }
 
 pub(crate) type SpanSink = Box<dyn Fn(Span) + Send + Sync>;
@@ -96,9 +103,8 @@ impl OpenSpans {
                     let start = Start::Of(state.definitions.last().copied().unwrap_or_default());
                     let mut span = span(runtime, state, None, start, *at, ending.error.as_deref()).await?;
                     let labels = state.origin.began.labels.iter().map(|(key, value)| format!("{key}={value}"));
-                    span.attributes.push(("arcrun.status", ending.status.to_string()));
-                    span.attributes
-                        .extend(labels.reduce(|all, label| all + " " + &label).map(|all| ("arcrun.labels", all)));
+                    span.set("arcrun.status", Some(ending.status.as_str()));
+                    span.set("arcrun.labels", labels.reduce(|all, label| all + " " + &label));
                     runtime.process.spans.iter().for_each(|sink| sink(span.clone()));
                     continue;
                 }
@@ -107,10 +113,9 @@ impl OpenSpans {
             let Some((attempt, start)) = open else { continue };
             let mut span = span(runtime, state, Some((path, &attempt)), start, *at, error).await?;
             span.name = path.name_in_any_item().to_string();
-            span.attributes
-                .extend([("arcrun.step.path", path.to_string()), ("arcrun.step.attempt", attempt.number.to_string())]);
-            span.attributes
-                .extend(state.step(path).map(|step| ("arcrun.step.component", component_id(state.node(&step)))));
+            span.set("arcrun.step.path", Some(path.to_string()));
+            span.set("arcrun.step.attempt", Some(attempt.number));
+            span.set("arcrun.step.component", state.step(path).map(|step| component_id(state.node(&step))));
             runtime.process.spans.iter().for_each(|sink| sink(span.clone()));
         }
         Ok(())
@@ -149,11 +154,11 @@ async fn span(
         started_at: time::system_time(start),
         ended_at: time::system_time(end),
         error: error.map(Into::into),
-        attributes: vec![
-            ("arcrun.namespace", runtime.store.namespace().to_string()),
-            ("arcrun.workflow", state.graph().name.clone()),
-            ("arcrun.execution.id", origin.id.to_string()),
-            ("arcrun.execution.retry", program.defined.generation.to_string()),
-        ],
+        attributes: Map::from_iter([
+            ("arcrun.namespace".into(), runtime.store.namespace().to_string().into()),
+            ("arcrun.workflow".into(), state.graph().name.clone().into()),
+            ("arcrun.execution.id".into(), origin.id.to_string().into()),
+            ("arcrun.execution.retry".into(), program.defined.generation.into()),
+        ]),
     })
 }

@@ -89,6 +89,7 @@ pub struct BatchReport {
     /// How many of them it has dealt with, refused ones included.
     pub done: u64,
     /// By status: how many stood so afterwards. A worker's engine does not wait for a retry, which is then `running`.
+    /// A prune counts under `removed`.
     pub statuses: BTreeMap<String, u64>,
     /// How many were refused.
     pub error_count: u64,
@@ -96,6 +97,16 @@ pub struct BatchReport {
     pub errors: Vec<BatchError>,
     /// The executions that it chose, oldest first.
     pub execution_ids: Vec<String>,
+}
+
+/// The part of a [`BatchReport`] that is cheap to follow.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BatchProgress {
+    /// How many executions it has dealt with.
+    pub done: u64,
+    /// How many it chose.
+    pub count: u64,
 }
 
 /// Why a [`Batch`] left an execution as it was.
@@ -115,11 +126,11 @@ pub struct BatchError {
 pub struct BatchHandle(watch::Receiver<BatchReport>);
 
 impl BatchHandle {
-    /// Waits for the next execution to be dealt with, and gives how many are, of how many. `None` once the batch has ended.
-    pub async fn progress(&mut self) -> Option<(u64, u64)> {
+    /// Waits for the next execution to be dealt with, and says how far the batch has come. `None` once the batch has ended.
+    pub async fn progress(&mut self) -> Option<BatchProgress> {
         self.0.changed().await.ok()?;
         let report = self.0.borrow_and_update();
-        Some((report.done, report.count))
+        Some(BatchProgress { done: report.done, count: report.count })
     }
 
     /// The batch as it stands.

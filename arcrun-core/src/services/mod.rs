@@ -9,7 +9,7 @@ mod signatures;
 pub(crate) mod webhooks;
 pub(crate) mod worker;
 
-pub use batches::{Batch, BatchError, BatchHandle, BatchReport};
+pub use batches::{Batch, BatchError, BatchHandle, BatchProgress, BatchReport};
 pub(crate) use health::Health;
 pub use keys::{ApiKey, Scope};
 pub use retention::Pruned;

@@ -79,6 +79,12 @@ fn a_deposed_parent_retries_no_child_after_a_cancel() {
 }
 
 #[test]
+fn a_child_that_a_deposed_parent_starts_too_late_is_cancelled() {
+    const SEED_THAT_DOES_SO: u64 = 4_350;
+    sagas::judge(SEED_THAT_DOES_SO).unwrap_or_else(|report| panic!("{report}"));
+}
+
+#[test]
 fn a_removal_whose_reply_is_lost_frees_its_place() {
     const SEED_THAT_DOES_SO: u64 = 1_655;
     sagas::judge(SEED_THAT_DOES_SO).unwrap_or_else(|report| panic!("{report}"));

@@ -20,7 +20,7 @@ use super::world::{self, Outcome, World};
 use super::{Checked, trial};
 use crate::catalog::Workflow;
 use crate::engine::Engine;
-use crate::journal::{Event, Reader, Seq, Summary};
+use crate::journal::{Event, PauseHead, Reader, Seq, Summary};
 use crate::model::{ErrorKind, Result, Status};
 use crate::replay;
 use crate::runtime::{self, Resume, Retry, Run};
@@ -38,6 +38,8 @@ pub(super) struct Operations {
     pub sagas: Option<Sagas>,
     /// By incarnation: how much of its journal has been seen.
     seen: Mutex<BTreeMap<String, Seq>>,
+    /// By incarnation and step: the questions whose hook has yet to start.
+    unannounced: Mutex<BTreeMap<(String, String), PauseHead>>,
     /// The operator, and the requests that are being repeated.
     pub busy: AtomicUsize,
     /// The requests that a process is working on.
@@ -189,11 +191,25 @@ impl Operations {
             world.note(|| format!("{id} {}: {}", entry.seq, serde_json::to_string(&entry.event).unwrap()));
             if let Some(sagas) = &self.sagas {
                 sagas.see(world, &execution, &entry).unwrap_or_else(|broken| world.fail(format!("{id}: {broken}")));
-            } else if let Event::Paused { pause, .. } = entry.event
+            } else if let Some(pause) = self.heard_of(&execution, entry.event)
                 && (pause.expires_at.is_none() || world.roll(2) == 0)
             {
                 request(world, Action::Answer { id: id.clone(), pause: pause.id }, true);
             }
+        }
+    }
+
+    /// Nobody hears of a question that has a hook until that has started, so a lost hook leaves the run unfinished.
+    fn heard_of(&self, execution: &Entry, event: Event) -> Option<PauseHead> {
+        let (mut unannounced, incarnation) = (self.unannounced.lock(), execution.incarnation.clone());
+        match event {
+            Event::Paused { step, pause, .. } if pause.is_unannounced => {
+                unannounced.insert((incarnation, step.to_string()), pause);
+                None
+            }
+            Event::Paused { pause, .. } => Some(pause),
+            Event::Announced { step, hook_id: Some(_), .. } => unannounced.remove(&(incarnation, step.to_string())),
+            _ => None,
         }
     }
 
@@ -207,8 +223,10 @@ impl Operations {
         if !parent.status.is_finished() {
             return Err(format!("{} is removed while its parent is unfinished", execution.key.id));
         }
-        let input = at_once(replay::origin(&world.witness, &parent)).unwrap().input;
-        self.service.lock().forgotten.insert(input.to_value()["id"].as_str().unwrap().into());
+        let input = at_once(replay::origin(&world.witness, &parent)).unwrap().input.to_value();
+        let forgotten =
+            if execution.workflow == shop::NOTIFY { &execution.key.id } else { input["id"].as_str().unwrap() };
+        self.service.lock().forgotten.insert(forgotten.into());
         Ok(())
     }
 }

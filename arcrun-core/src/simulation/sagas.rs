@@ -43,7 +43,8 @@ pub(super) struct Sagas {
     journals: Mutex<BTreeMap<String, Unwinding>>,
     /// By customer: the id and the incarnation of the order that was last admitted, until it ends.
     admitted: Mutex<BTreeMap<char, (String, String)>>,
-    hooks: Mutex<BTreeSet<String>>,
+    /// Those that have run, and those that the end of an order names.
+    hooks: Mutex<[BTreeSet<String>; 2]>,
     calls: Mutex<Vec<Call>>,
     has_removed: AtomicBool,
 }
@@ -232,12 +233,13 @@ impl Sagas {
             // A deposed owner may create it again after a prune, which starts no step.
             Event::Finished { step, .. } if execution.workflow == "alert" && &*step.node == "input" => {
                 let is_first_run = Summary::of(execution).unwrap().generation() == 0;
-                if is_first_run && !self.hooks.lock().insert(id.clone()) {
+                if is_first_run && !self.hooks.lock()[0].insert(id.clone()) {
                     return Err("the hook runs twice".into());
                 }
             }
             Event::Ended(ending) => {
                 self.admitted.lock().retain(|_, (_, incarnation)| *incarnation != execution.incarnation);
+                self.hooks.lock()[1].extend(ending.hook_id.clone());
                 let has_failed = ending.status == Status::Failed
                     || (ending.status == Status::Succeeded && ending.has_failed_items());
                 if ending.hook_id.as_ref().is_some_and(|hook| world.entry(hook).is_some()) != (is_order && has_failed) {
@@ -250,6 +252,10 @@ impl Sagas {
     }
 
     pub fn check_end(&self, world: &World, elapsed: Duration) -> Checked {
+        let [ran, named] = std::mem::take(&mut *self.hooks.lock());
+        if let Some(extra) = ran.difference(&named).next() {
+            return Err(format!("the hook {extra} has run, and no order names it"));
+        }
         let calls = std::mem::take(&mut *self.calls.lock());
         let starts: Vec<_> = calls
             .iter()

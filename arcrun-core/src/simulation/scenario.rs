@@ -9,8 +9,8 @@ pub(super) struct Scenario {
     pub driving: Driving,
     pub processes: usize,
     pub longest_store_delay_ms: u64,
-    /// Whether the store sees at once that an owner has died, as SQLite does. Otherwise its lease must run out.
-    pub sees_deaths: bool,
+    /// Whether the store sees at once that an owner has died, and joins an execution's first writes and its last.
+    pub is_like_sqlite: bool,
     /// How many of a hundred operations of the store are refused, or land and lose their reply.
     pub passing_fault_percent: u8,
     pub interruptions: Vec<Interruption>,
@@ -59,7 +59,7 @@ impl Scenario {
             driving: if rng.bool() { Driving::Caller } else { Driving::Workers { permits } },
             processes: rng.usize(1..=2),
             longest_store_delay_ms: rng.choice([0, 2, 20]).unwrap(),
-            sees_deaths: rng.bool(),
+            is_like_sqlite: rng.bool(),
             passing_fault_percent: 0,
             interruptions: Vec::new(),
         }

@@ -21,6 +21,8 @@ use crate::store::block_kinds::WORKFLOW_VERSION;
 use crate::store::{BlockQuery, BlockStore, MemoryStore};
 
 pub(super) const ORDER: &str = "order";
+/// The hook of its questions.
+pub(super) const NOTIFY: &str = "notify";
 
 /// The children come first. What a `service` node does is named by `what`, and must happen at most once.
 pub(super) fn workflows(rng: &mut Rng) -> Vec<String> {
@@ -31,8 +33,14 @@ pub(super) fn workflows(rng: &mut Rng) -> Vec<String> {
         }
         json!({"component": "service", "what": what, "policy": policy})
     };
-    let [reserve, charge, ship, bill] =
-        ["{{input.id}}/reserve", "{{input.line}}/charge", "{{input.line}}/ship", "{{tick.at}}/bill"].map(&mut service);
+    let [reserve, charge, ship, bill, tell] = [
+        "{{input.id}}/reserve",
+        "{{input.line}}/charge",
+        "{{input.line}}/ship",
+        "{{tick.at}}/bill",
+        "{{execution.id}}/tell",
+    ]
+    .map(&mut service);
     let ask = json!({"component": "ask", "expires": rng.bool()});
     let call = json!({"component": "trigger_workflow", "workflow_name": "line", "input": {"line": "{{input.id}}/{{line}}"},
         "wait": rng.u8(..5) > 0, "policy": {"concurrency": 2, "retry": {"attempts": rng.u8(1..=2), "delay": "50ms"}}});
@@ -47,6 +55,10 @@ pub(super) fn workflows(rng: &mut Rng) -> Vec<String> {
         workflows.push(
             json!({"name": "billing", "flow": ["tick >> ON_SUCCESS >> bill"], "config": {"tick": tick, "bill": bill}}),
         );
+    }
+    if rng.bool() {
+        (workflows[1]["on_pause"], workflows[1]["labels"]) = (NOTIFY.into(), json!({"order": "{{input.id}}"}));
+        workflows.insert(0, json!({"name": NOTIFY, "flow": ["input >> ON_SUCCESS >> tell"], "config": {"tell": tell}}));
     }
     workflows.iter().map(Value::to_string).collect()
 }

@@ -27,6 +27,8 @@ pub(super) struct FaultyStore {
 enum Kind {
     /// It is counted, and a blow may strike at it.
     Write,
+    /// The same, but if it lands its reply is not lost.
+    SureWrite,
     Other,
     NeverFailing,
 }
@@ -69,9 +71,13 @@ impl FaultyStore {
         let world = self.world();
         self.travel().await;
         world.count_operation().await;
-        let write = (kind == Kind::Write).then(|| world.next_write());
+        let write = matches!(kind, Kind::Write | Kind::SureWrite).then(|| world.next_write());
         self.strike(write, Moment::BeforeItLands).await;
-        let fault = if kind == Kind::NeverFailing { None } else { world.passing_fault() };
+        let fault = match kind {
+            Kind::NeverFailing => None,
+            Kind::SureWrite => world.passing_fault().map(|_| Moment::BeforeItLands),
+            Kind::Write | Kind::Other => world.passing_fault(),
+        };
         let dropped = || Err(StoreError::Unavailable("the line dropped".into()));
         let result = if fault == Some(Moment::BeforeItLands) { dropped() } else { operation() };
         if write.is_some() || fault.is_some() {
@@ -85,6 +91,11 @@ impl FaultyStore {
 
     async fn relay<T>(&self, name: &str, id: &str, operation: BoxFuture<'_, StoreResult<T>>) -> StoreResult<T> {
         self.send((name, id, Kind::Other), || at_once(operation)).await
+    }
+
+    fn land(&self, claim: &Claim, commit: Commit) -> StoreResult<()> {
+        self.world().check_sinks();
+        at_once(self.inner().commit(claim, commit)).map(|()| self.world().see_commit(self.process.number, claim))
     }
 
     fn claimed(&self, claim: &Claim) {
@@ -103,6 +114,10 @@ impl CheckpointStore for FaultyStore {
         true
     }
 
+    fn loses_replies(&self) -> bool {
+        !self.world().scenario.is_like_sqlite
+    }
+
     async fn create(&self, new: NewExecution) -> StoreResult<Claim> {
         let create = || {
             let is_new = at_once(self.inner().entry(&new.key)).is_err();
@@ -113,15 +128,21 @@ impl CheckpointStore for FaultyStore {
             }
             Ok(claim)
         };
-        self.send(write_to("create", &new.key), create).await
+        let (name, id, kind) = write_to("create", &new.key);
+        self.send((name, id, if kind == Kind::Write && !self.loses_replies() { Kind::SureWrite } else { kind }), create)
+            .await
     }
 
     async fn commit(&self, claim: &Claim, commit: Commit) -> StoreResult<()> {
-        let commit = || {
-            self.world().check_sinks();
-            at_once(self.inner().commit(claim, commit)).map(|()| self.world().see_commit(self.process.number, claim))
-        };
-        self.send(write_to("commit", &claim.key), commit).await
+        self.send(write_to("commit", &claim.key), || self.land(claim, commit)).await
+    }
+
+    async fn commit_last(&self, claim: &Claim, commit: Commit) -> StoreResult<bool> {
+        if self.loses_replies() {
+            return self.commit(claim, commit).await.map(|()| false);
+        }
+        let both = || self.land(claim, commit).map(|()| at_once(self.inner().release(claim)).is_ok());
+        self.send(("commit_last", &claim.key.id, Kind::SureWrite), both).await
     }
 
     async fn claim(&self, key: &Key, lease: Duration) -> StoreResult<Claim> {

@@ -323,7 +323,7 @@ impl World {
     pub fn see_blow(&self, process: usize, blow: Blow) {
         self.note(|| format!("process {process}: {blow:?}"));
         self.ledger.lock().interrupted.insert(process);
-        if blow == Blow::Crash && self.scenario.sees_deaths {
+        if blow == Blow::Crash && self.scenario.is_like_sqlite {
             for (_, claim) in self.owners.lock().values().filter(|(owner, _)| *owner == process) {
                 // The lease runs out at once. One that was released is fenced, and needs nothing.
                 let _ = at_once(self.store.renew(claim, Duration::from_nanos(1)));

@@ -183,7 +183,6 @@ impl State {
             self.activity.remove(&step);
         }
         self.root.undos = self.root.take_undos();
-        self.root.undos.extend(self.undos.standing.drain().map(|(_, owed)| (owed.undoes.seq, owed)));
         for (step, (owed, _)) in std::mem::take(&mut self.undos.current) {
             match self.activity.get(&step) {
                 Some(_) => _ = self.undos.current.insert(step, (owed, None)),
@@ -196,6 +195,10 @@ impl State {
 
     /// Makes the execution's next undo due, once nothing else is active.
     pub(super) fn undo_next(&mut self) {
+        // Not before, since a step that outlasts the stop may yet replace one of these with its own.
+        if self.conclusion.is_some() && self.activity.is_empty() {
+            self.root.undos.extend(self.undos.standing.drain().map(|(_, owed)| (owed.undoes.seq, owed)));
+        }
         let unwinds = self.undos.are_repeated || self.conclusion.as_ref().is_some_and(|conclusion| conclusion.undoes);
         while unwinds
             && self.undos.current.is_empty()

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{StoreError, StoreResult};
+use super::StoreResult;
 use crate::model::Status;
 
 /// Keeps an append-only journal, an inbox and an owner for each execution.
@@ -97,15 +97,29 @@ pub trait CheckpointStore: Send + Sync + 'static {
     /// Applies all of `commit` or nothing. Repeating the last commit succeeds and adds no records.
     async fn commit(&self, claim: &Claim, commit: Commit) -> StoreResult<()>;
 
+    /// Whether a write may have been applied although it failed with `Unavailable`, as over a network.
+    #[doc(hidden)]
+    fn loses_replies(&self) -> bool {
+        true
+    }
+
+    /// A commit that may also [release](Self::release) the claim, and says whether it did. A repeat would be fenced, so a store
+    /// that loses replies keeps this default.
+    #[doc(hidden)]
+    async fn commit_last(&self, claim: &Claim, commit: Commit) -> StoreResult<bool> {
+        self.commit(claim, commit).await.map(|()| false)
+    }
+
     /// Gives the space of what was deleted back to the system. By default it does nothing.
     async fn compact(&self) -> StoreResult<()> {
         Ok(())
     }
 
-    /// Writes the whole store, as it is at one moment, to a new file that opens as a store. By default it cannot.
-    async fn back_up(&self, path: &Path) -> StoreResult<()> {
+    /// Writes the whole store, as it is at one moment, to a new file that opens as a store. Says whether it can, which by default
+    /// it cannot.
+    async fn back_up(&self, path: &Path) -> StoreResult<bool> {
         let _ = path;
-        Err(StoreError::Unusable("this kind of store cannot write itself to a file".into()))
+        Ok(false)
     }
 
     /// Returns once the inbox may hold a message. By default it looks ten times a second.
@@ -140,7 +154,7 @@ pub struct Offer {
 }
 
 impl Offer {
-    /// Whether it covers an execution of this namespace that has these needs.
+    /// Whether it covers an execution of this namespace that has these needs. It does not look at the workflow.
     pub fn covers(&self, namespace: &str, needs: &[String]) -> bool {
         self.namespace.as_ref().is_none_or(|own| own == namespace)
             && needs.iter().all(|need| self.abilities.contains(need))

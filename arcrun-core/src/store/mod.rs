@@ -1,11 +1,11 @@
 //! What the engine asks of a store. Read this only to write a store of your own.
 //!
-//! A store knows no workflow: it keeps opaque records, messages and blocks. The crate `arcrun-store` has the SQLite
-//! and Redis stores, and the suites that check any store against these contracts.
+//! A store knows no workflow: it keeps opaque records, messages and blocks. The crate `arcrun-store` has the SQLite,
+//! PostgreSQL and Redis stores, and the suites that check any store against these contracts.
 //!
-//! A store that passes them keeps working. A later release adds to the traits only methods with a default, and uses them
-//! only on a store that [supports](CheckpointStore::supports) them. It gives the structs no field that an earlier store
-//! would have to heed. Keep a [`Status`](crate::Status) by its text, since there may be more of them.
+//! A store that passes them keeps working. A later release adds to the traits only methods with a default. If a default
+//! cannot do the job, the feature that needs it is refused. The structs get no field that an earlier store would have to
+//! heed. Keep a [`Status`](crate::Status) by its text, since there may be more of them.
 
 mod block;
 pub(crate) mod block_kinds;

@@ -45,7 +45,7 @@ pub(super) fn sentence(text: &str) -> Markup {
 /// `None` for a step that a page has a link or a button for.
 pub(super) fn advice(action: &NextAction) -> Option<Markup> {
     match action {
-        NextAction::Advice(advice) if !advice.contains("/openapi.json") => Some(sentence(advice)),
+        NextAction::Advice(advice) if advice != crate::call::SEE_ROUTES => Some(sentence(advice)),
         NextAction::StartWorker => Some(sentence("start one with `arcrun worker` or `arcrun serve`")),
         NextAction::AllowProgram(name) => Some(sentence(&format!("start the server with `--allow-exec {name}`"))),
         NextAction::AskPerson { .. } => Some(sentence("ask somebody whose key has the scope `full`")),

@@ -1,6 +1,6 @@
 //! Components, recipes and the names of credentials.
 
-use arcrun_components::RECIPE_TAG;
+use arcrun_components::is_recipe;
 use arcrun_core::internal::{NOTHING_FITS, Reply};
 use arcrun_core::{Contract, Error, ErrorKind};
 use serde_json::json;
@@ -39,10 +39,6 @@ pub(crate) async fn credential(call: Call) -> Outcome {
         Error::new(ErrorKind::NotFound, format!("no credential `{name}` is set"), "see the names with GET /credentials")
     };
     reply(Reply::new(call.engine.credentials().await?.into_iter().find(|row| row.name == name).ok_or_else(missing)?))
-}
-
-fn is_recipe(contract: &Contract) -> bool {
-    contract.tags().iter().any(|tag| tag == RECIPE_TAG)
 }
 
 async fn list_where(call: Call, key: &'static str, is_listed: fn(&Contract) -> bool) -> Outcome {

@@ -7,6 +7,7 @@ pub(crate) mod events;
 pub(crate) mod executions;
 pub(crate) mod files;
 pub(crate) mod mcp;
+pub(crate) mod metrics;
 pub(crate) mod schedules;
 pub(crate) mod service;
 pub(crate) mod triggers;

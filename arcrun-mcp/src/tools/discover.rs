@@ -1,6 +1,6 @@
 //! Finding out what there is.
 
-use arcrun_components::RECIPE_TAG;
+use arcrun_components::is_recipe;
 use arcrun_core::internal::{NOTHING_FITS, Reply};
 use arcrun_core::{Contract, Result};
 use serde_json::{Value, json};
@@ -20,7 +20,7 @@ impl Call<'_> {
 
     pub(super) async fn list_components(&self, only_recipes: bool) -> Result<Reply> {
         let mut contracts = self.engine.components().await?;
-        contracts.retain(|contract| !only_recipes || contract.tags().iter().any(|tag| tag == RECIPE_TAG));
+        contracts.retain(|contract| !only_recipes || is_recipe(contract));
         let page = page_of(contracts.iter().map(row).collect(), self.cursor())?;
         Ok(Reply::list(if only_recipes { "recipes" } else { "components" }, &page)
             .hinting(["see a component's parameters with arcrun_get_component_contract"]))

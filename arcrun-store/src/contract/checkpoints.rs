@@ -15,11 +15,13 @@ const LEASE: Duration = Duration::from_secs(600);
 pub async fn check_checkpoint_store(store: &dyn CheckpointStore) {
     super::run_checks!(store:
         an_id_is_created_once,
+        the_first_commit_may_be_the_last,
         records_come_back_as_they_went_in,
         a_commit_is_whole_or_nothing_and_may_be_repeated,
         one_owner_writes_at_a_time,
         of_racing_claims_one_wins,
         an_inbox_takes_each_id_once,
+        a_last_commit_strands_no_message,
         entries_are_listed_newest_first,
         a_deleted_execution_leaves_nothing,
         only_what_is_due_and_offered_is_adopted,
@@ -85,6 +87,15 @@ async fn an_id_is_created_once(store: &dyn CheckpointStore) {
     assert_eq!((&entry.key, &*entry.incarnation, &*entry.workflow), (&claim.key, "a", "w"));
     assert_eq!((entry.length, entry.status, entry.owned, entry.has_messages), (1, Status::Running, true, false));
     assert!(0 < entry.created_at && entry.created_at <= entry.updated_at);
+}
+
+async fn the_first_commit_may_be_the_last(store: &dyn CheckpointStore) {
+    let mut new = new("first", "x", "a");
+    new.first.status = Status::Succeeded;
+    let key = store.create(new).await.unwrap().key;
+    let mut query = EntryQuery::default();
+    (query.namespace, query.status, query.limit) = (key.namespace.clone(), Some(Status::Succeeded), 10);
+    assert_eq!(Vec::from_iter(store.list(&query).await.unwrap().into_iter().map(|entry| entry.key)), [key]);
 }
 
 async fn records_come_back_as_they_went_in(store: &dyn CheckpointStore) {
@@ -186,6 +197,17 @@ async fn an_inbox_takes_each_id_once(store: &dyn CheckpointStore) {
     assert_eq!(post("z", "late").await.unwrap(), "stamp one", "a message that was read still holds its id");
     assert_eq!(store.inbox(&claim).await.unwrap(), []);
     store.release(&claim).await.unwrap();
+}
+
+async fn a_last_commit_strands_no_message(store: &dyn CheckpointStore) {
+    let claim = store.create(new("last", "x", "a")).await.unwrap();
+    store.post(&claim.key, "a", message("m", "")).await.unwrap();
+    assert_eq!(store.commit_last(&claim, commit(1, &["second"])).await, Ok(false));
+    let mut reading = commit(2, &["third"]);
+    reading.consumed.push("m".into());
+    let is_released = store.commit_last(&claim, reading).await.unwrap();
+    let entry = store.entry(&claim.key).await.unwrap();
+    assert_eq!((entry.length, entry.owned), (3, !is_released));
 }
 
 async fn entries_are_listed_newest_first(store: &dyn CheckpointStore) {

@@ -34,6 +34,10 @@ impl CheckpointStore for SqliteStore {
         true
     }
 
+    fn loses_replies(&self) -> bool {
+        false
+    }
+
     async fn create(&self, new: NewExecution) -> StoreResult<Claim> {
         let lease = new.lease;
         self.write(move |db| {
@@ -167,7 +171,7 @@ impl CheckpointStore for SqliteStore {
                 "SELECT (SELECT count(*) FROM executions INDEXED BY executions_to_adopt WHERE wake_at <= ?2 AND {is_free}) \
                  + (SELECT count(*) FROM executions WHERE {HAS_MESSAGES} AND {is_free} AND (wake_at <= ?2) IS NOT TRUE)"
             );
-let count = db.one(&select, params![namespace, now()], |row| row.get::<_, i64>(0))?;
+            let count = db.one(&select, params![namespace, now()], |row| row.get::<_, i64>(0))?;
             Ok(count.unwrap_or_default().unsigned_abs())
         })
         .await
@@ -183,12 +187,8 @@ let count = db.one(&select, params![namespace, now()], |row| row.get::<_, i64>(0
     }
 
     async fn release(&self, claim: &Claim) -> StoreResult<()> {
-        self.for_leases()
-            .write_fenced(claim, |db, row, _| match db.unread(row)?.is_empty() {
-                true => db.execute("UPDATE executions SET owner = NULL WHERE key = ?", [row]),
-                false => Err(StoreError::MessagesWaiting.into()),
-            })
-            .await
+        let is_released = self.for_leases().write_fenced(claim, |db, row, _| db.release(row)).await?;
+        if is_released { Ok(()) } else { Err(StoreError::MessagesWaiting) }
     }
 
     async fn post(&self, key: &Key, incarnation: &str, message: Message) -> StoreResult<String> {
@@ -216,13 +216,17 @@ let count = db.one(&select, params![namespace, now()], |row| row.get::<_, i64>(0
         self.write_fenced(claim, |db, row, length| db.commit(row, length, commit)).await
     }
 
+    async fn commit_last(&self, claim: &Claim, commit: Commit) -> StoreResult<bool> {
+        self.write_fenced(claim, |db, row, length| db.commit(row, length, commit).and_then(|()| db.release(row))).await
+    }
+
     async fn compact(&self) -> StoreResult<()> {
         self.on_own_connection(compaction::compact).await
     }
 
-    async fn back_up(&self, path: &Path) -> StoreResult<()> {
+    async fn back_up(&self, path: &Path) -> StoreResult<bool> {
         let copy = path.to_owned();
-        self.on_own_connection(move |store| backup::write(store, &copy)).await
+        self.on_own_connection(move |store| backup::write(store, &copy)).await.map(|()| true)
     }
 
     async fn wait_for_messages(&self, claim: &Claim) -> StoreResult<()> {
@@ -254,11 +258,11 @@ impl SqliteStore {
     }
 
     /// Writes only while the claim is the current one. `write` gets the execution's row and its journal's length.
-    async fn write_fenced(
+    async fn write_fenced<T: Send + 'static>(
         &self,
         claim: &Claim,
-        write: impl FnOnce(&Db, i64, i64) -> Result<(), Fault> + Send + 'static,
-    ) -> StoreResult<()> {
+        write: impl FnOnce(&Db, i64, i64) -> Result<T, Fault> + Send + 'static,
+    ) -> StoreResult<T> {
         let claim = claim.clone();
         self.write(move |db| db.check_claim(&claim).and_then(|(row, length)| write(db, row, length))).await
     }
@@ -308,6 +312,13 @@ impl Db {
         let mut claim = Claim::new(entry.key, entry.incarnation, token.unsigned_abs());
         claim.follows_crash = follows_crash;
         Ok(claim)
+    }
+
+    /// Says whether it did, which it does not while a message is unread.
+    fn release(&self, row: i64) -> Result<bool, Fault> {
+        let update = "UPDATE executions SET owner = NULL \
+                      WHERE key = ?1 AND NOT EXISTS (SELECT 1 FROM inbox WHERE execution = ?1 AND body IS NOT NULL)";
+        Ok(self.sql.prepare_cached(update)?.execute([row])? == 1)
     }
 
     fn unread(&self, row: i64) -> Result<Vec<Message>, Fault> {

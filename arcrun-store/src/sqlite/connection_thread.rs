@@ -17,7 +17,9 @@ use super::migrations::SCHEMA;
 const LARGEST_GROUP: usize = 512;
 /// Waking a thread takes as long as a commit that waits for no disk. So the thread spins this long for its next job,
 /// and a lone caller for its reply.
-const SPIN_TIME: Duration = Duration::from_micros(80);
+const SPIN_TIME: Duration = Duration::from_micros(200);
+/// After a larger group it does not spin, since those callers need the core.
+const LARGEST_QUIET_GROUP: usize = 4;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Access {
@@ -42,10 +44,13 @@ impl ConnectionThread {
         let session = Arc::new(Mutex::new(Session { access, path: path.into(), db }));
         let own = session.clone();
         let thread = thread::Builder::new().name("arcrun-sqlite".into()).spawn(move || {
-            while let Some(first) = if access == Access::Read { jobs.recv().ok() } else { next_job(&jobs) } {
+            let mut spins = false;
+            while let Some(first) = if spins { spin_for_job(&jobs) } else { jobs.recv().ok() } {
                 let others = if access == Access::Read { 0 } else { LARGEST_GROUP - 1 };
                 let Ok(mut session) = own.lock() else { break };
-                session.serve([first].into_iter().chain(jobs.try_iter().take(others)).collect());
+                let group: Vec<_> = [first].into_iter().chain(jobs.try_iter().take(others)).collect();
+                spins = access != Access::Read && group.len() <= LARGEST_QUIET_GROUP;
+                session.serve(group);
             }
         })?;
         Ok(Self { running: Some((sender, thread)), access, session, callers: Arc::default() })
@@ -97,7 +102,7 @@ impl Drop for ConnectionThread {
     }
 }
 
-fn next_job(jobs: &mpsc::Receiver<Box<dyn Job>>) -> Option<Box<dyn Job>> {
+fn spin_for_job(jobs: &mpsc::Receiver<Box<dyn Job>>) -> Option<Box<dyn Job>> {
     let began = Instant::now();
     while began.elapsed() < SPIN_TIME {
         if let Ok(job) = jobs.try_recv() {

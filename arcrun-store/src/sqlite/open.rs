@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use arcrun_core::store::StoreError;
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::durability::Durability;
@@ -19,6 +20,8 @@ pub(super) fn connect(path: &Path) -> Result<Connection, Fault> {
     let sql = Connection::open_with_flags(path, flags)?;
     sql.busy_timeout(LOCK_TIMEOUT)?;
     sql.set_prepared_statement_cache_capacity(64);
+    // Or SQLite would compile a statement again for each value that is bound to its `LIMIT`.
+    sql.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     Ok(sql)
 }
 
@@ -70,9 +73,9 @@ fn refuse_if_emptied(path: &Path) -> Result<(), StoreError> {
 
 /// The switch to WAL can find the file busy without waiting for it, when several processes make the store at once.
 fn use_write_ahead_log(sql: &Connection, is_new: bool) -> Result<(), Fault> {
-    // A prune can shrink a file only if that was chosen before its first page was written.
+    // A prune can shrink a file only if that was chosen before its first page was written. The switch syncs that page.
     let switch = if is_new {
-        "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL"
+        "PRAGMA synchronous = OFF; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL"
     } else {
         "PRAGMA journal_mode = WAL"
     };

@@ -9,10 +9,10 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::child_ends::{child_launch, child_outcome, compile};
-use super::in_flight::CallResult;
+use super::in_flight::{CallResult, Links};
 use super::pause_hook;
-use crate::base::budget::Account;
 use crate::base::json::Json;
+use crate::catalog::Compiled;
 use crate::journal::{Child, ChildPauses, Defined, Event, Origin, PauseHook, Program, Reader, Summary};
 use crate::model::{Error, ErrorKind, Result, Status, TraceParent, step_key};
 use crate::report::Report;
@@ -43,8 +43,7 @@ pub(super) async fn run(
     program: &Program,
     call: Call,
     child: Child,
-    memory: &Account,
-    cancellation: CancellationToken,
+    Links { memory, claim, cancellation, .. }: &Links,
 ) -> CallResult {
     let defined = Defined {
         parent_try: Some((program.defined.generation, call.attempt.number)),
@@ -61,7 +60,7 @@ pub(super) async fn run(
     let within = if child.detached {
         Within::default()
     } else {
-        Within { call: Some(memory.clone()), ..runtime.within.clone() }
+        Within { call: Some(memory.clone()), claim: claim.clone(), ..runtime.within.clone() }
     };
     let runtime = &Runtime { within, ..runtime.clone() };
     let trace_parent = runtime.trace_parent(parent, program, Some((&call.path, &call.attempt)));
@@ -80,7 +79,7 @@ pub(super) async fn run(
         is_cancelled: call.cancels_child,
     };
     while !cancellation.is_cancelled() && !runtime.process.shutdown.has_begun() {
-        match call.attend(&cancellation).await {
+        match call.attend(cancellation).await {
             Ok(Some(outcome)) => return Ok(Some((outcome, Vec::new()))),
             Ok(None) => {}
             Err(error) => match error.kind() {
@@ -125,19 +124,12 @@ impl ChildCall<'_> {
             }
             Some(_) if self.is_cancelled => return never_ran(),
             Some(_) if self.child.definition_changed => {
-                runtime
-                    .redefine(
-                        id,
-                        Some(compile(runtime, self.parent, self.program, &self.name).await?),
-                        self.defined.clone(),
-                        Initiator::Engine,
-                    )
-                    .await?
+                self.redefine(Some(compile(runtime, self.parent, self.program, &self.name).await?)).await?
             }
             // It may have been retried or redefined by its own id, and continues from there.
             Some(_) => match runtime.reports().status(id).await? {
                 whole if whole.status == Status::Succeeded && !whole.has_failed_items() => Handle::ready(whole),
-                _ => runtime.redefine(id, None, self.defined.clone(), Initiator::Engine).await?,
+                _ => self.redefine(None).await?,
             },
         };
         if self.child.detached {
@@ -169,10 +161,15 @@ impl ChildCall<'_> {
         let mut launch = child_launch(self.runtime, self.parent, self.program, &self.child, &self.parameters).await?;
         (launch.began.trace_parent, launch.began.on_pause) = (self.trace_parent, self.on_pause.clone().map(Box::new));
         let (runtime, launch) = (self.runtime.clone(), Launch { defined: self.defined.clone(), ..launch });
-        let created = self.runtime.process.tasks.spawn(async move { runtime.launch(launch, Initiator::Engine).await });
-        created.await.map_err(|stopped| {
-            Error::new(ErrorKind::Internal, format!("the start of a child has stopped: {stopped}"), "resume its parent")
-        })?
+        self.runtime.in_own_task(Box::pin(async move { runtime.launch(launch, Initiator::Engine).await })).await
+    }
+
+    /// In a task of its own, for the same reason.
+    async fn redefine(&self, compiled: Option<Compiled>) -> Result<Handle> {
+        let (runtime, id, defined) = (self.runtime.clone(), self.child.id.clone(), self.defined.clone());
+        self.runtime
+            .in_own_task(Box::pin(async move { runtime.redefine(&id, compiled, defined, Initiator::Engine).await }))
+            .await
     }
 
     fn is_own(&self, entry: &Entry) -> Result<bool> {

@@ -92,6 +92,11 @@ impl Functions {
         self.runs.values().any(|running| running.is_busy)
     }
 
+    /// Whether a call has been launched that cannot begin until its function has run.
+    pub fn hold_up_a_call(&self) -> bool {
+        !self.early.is_empty()
+    }
+
     /// Runs each function that is awake until it waits. `is_run` says which are not stood in for.
     pub async fn run(
         &mut self,

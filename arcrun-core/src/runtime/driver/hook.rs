@@ -9,7 +9,7 @@ use crate::base::{digest, time};
 use crate::catalog::{Compiled, Workflow};
 use crate::journal::{Began, Defined, Ending, Hook};
 use crate::model::{Author, Error, ErrorKind, Result, Warning};
-use crate::runtime::sessions::Created;
+use crate::runtime::creation::Created;
 use crate::runtime::{Initiator, Launch, Runtime, Within};
 use crate::scheduler::Scheduler;
 use crate::state::State;
@@ -44,7 +44,7 @@ impl StoredHook {
             let compiled = compile(&runtime, &hook.workflow, author).await?;
             let first =
                 launch(&runtime, state, &id, compiled, &input).first_state(time::now(), &runtime.process.budget)?;
-            runtime.store_new(first, Initiator::Engine, true).await.map(Some)
+            runtime.store_held(first, Initiator::Engine).await.map(Some)
         };
         let (stored, warning) = match created.await {
             Ok(created) => (Some(Self { runtime, id, created }), None),

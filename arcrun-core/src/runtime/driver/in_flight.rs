@@ -20,6 +20,7 @@ use crate::replay;
 use crate::runtime::Runtime;
 use crate::scheduler::{Call, Outcome, StepResult};
 use crate::state::{State, StepId};
+use crate::store::Claim;
 
 /// A call's outcome and notes; `None` if it was stopped. An error is the engine's, not the step's.
 pub(crate) type CallResult = Result<Option<(Outcome, Vec<String>)>>;
@@ -44,9 +45,11 @@ struct RunningCall {
 }
 
 /// What ties a call's task to its driver.
-struct Links {
-    memory: Account,
-    cancellation: CancellationToken,
+pub(super) struct Links {
+    pub memory: Account,
+    /// The execution's, if the call runs a child.
+    pub claim: Option<Arc<Claim>>,
+    pub cancellation: CancellationToken,
     live_notes: LiveNotes,
     closure: Option<Closure>,
 }
@@ -97,7 +100,14 @@ impl InFlightCalls {
         self.pure > 0
     }
 
-    pub fn launch(&mut self, state: &State, call: Box<Call>, memory: Share, closure: Option<Closure>) {
+    pub fn launch(
+        &mut self,
+        state: &State,
+        claim: &Arc<Claim>,
+        call: Box<Call>,
+        memory: Share,
+        closure: Option<Closure>,
+    ) {
         let (step, is_pure, cancellation) = (call.step.clone(), is_pure(&call), CancellationToken::new());
         let child = call.attempt.child.as_ref();
         let child = child.map(|child| ChildCallState {
@@ -110,6 +120,7 @@ impl InFlightCalls {
         let (runtime, origin, program) = (self.runtime.clone(), state.origin.clone(), state.program.clone());
         let links = Links {
             memory: memory.clone(),
+            claim: child.is_some().then(|| claim.clone()),
             cancellation: cancellation.clone(),
             live_notes: self.live_notes.clone(),
             closure,
@@ -188,7 +199,7 @@ async fn run_call(
     program: Arc<Program>,
     previous: Option<Reader>,
     call: Box<Call>,
-    Links { memory, cancellation, live_notes, closure }: &Links,
+    links @ Links { memory, cancellation, live_notes, closure, .. }: &Links,
 ) -> CallResult {
     // What few calls need is boxed, since each task is as large as its future, and is moved several times as it starts.
     if let Some(reader) = previous {
@@ -202,9 +213,7 @@ async fn run_call(
         return Ok(Some((StepResult::succeeded(output).into(), vec!["taken from the cache".into()])));
     }
     let returned = match call.attempt.child.clone() {
-        Some(child) => {
-            Box::pin(child::run(&runtime, &origin, &program, *call, *child, memory, cancellation.clone())).await?
-        }
+        Some(child) => Box::pin(child::run(&runtime, &origin, &program, *call, *child, links)).await?,
         None => {
             let wiring = Wiring {
                 memory,

@@ -15,6 +15,7 @@ mod in_flight;
 mod invoke;
 mod pause_hook;
 mod pending_commit;
+mod takeover;
 mod watches;
 
 use std::sync::Arc;
@@ -34,10 +35,10 @@ use crate::base::budget::Share;
 use crate::base::cores::{self, HEAVY_BYTES};
 use crate::base::time::{self, Millis};
 use crate::journal::{Event, InboxMessage, Reader, Seq};
-use crate::model::{Error, ErrorKind, FileValue, Format, Progress, Result, Status, StepPath};
+use crate::model::{Error, FileValue, Format, Progress, Result, Status, StepPath};
 use crate::replay::snapshots;
 use crate::runtime::spans::OpenSpans;
-use crate::runtime::{Initiator, Lease, Runtime, Within};
+use crate::runtime::{Lease, Runtime, Within};
 use crate::scheduler::{Call, Command, Outcome, PreviousResults, Scheduler, call_bytes};
 use crate::state::State;
 use crate::store::StoreError;
@@ -113,8 +114,8 @@ impl Driver {
     /// Drives until the execution ends or pauses, a worker lets it sleep, or the engine shuts down.
     pub async fn run(runtime: &Runtime, session: Session, progress: watch::Sender<Progress>) -> Result<Arc<State>> {
         let Session { lease, state, previous, past, memory } = session;
-        let within =
-            Within { workflow: Some(state.graph().name.as_str().into()), call: None, ..runtime.within.clone() };
+        let (starter, workflow) = (runtime, Some(state.graph().name.as_str().into()));
+        let within = Within { workflow, call: None, claim: None, ..runtime.within.clone() };
         let (runtime, (previous, reader)) = (Arc::new(Runtime { within, ..runtime.with_retries() }), previous.unzip());
         let (notes_sender, live_notes) = mpsc::unbounded_channel();
         let announces = pause_hook::of(&runtime, &state.origin, &state.program).is_some();
@@ -145,7 +146,7 @@ impl Driver {
             progress,
             memory,
         };
-        let driven = driver.drive(past).await;
+        let driven = driver.drive(past, starter).await;
         drop(driver.in_flight);
         let (state, previous) = driver.scheduler.into_parts();
         let driven =
@@ -154,20 +155,11 @@ impl Driver {
         driven
     }
 
-    async fn drive(&mut self, past: Past) -> Result<()> {
-        let state = self.scheduler.state();
-        if state.is_unstarted() && Box::pin(self.runtime.is_obsolete(&state.origin)).await? {
-            self.lease.delete().await.map_err(|fault| self.fault(fault))?;
-            let message =
-                format!("execution `{}` was created too late, and was removed before any step ran", state.origin.id);
-            return Err(Error::new(
-                ErrorKind::Conflict,
-                message,
-                "repeat the request to learn what became of the first",
-            ));
-        }
-        if past != Past::None {
-            Box::pin(self.recover(past)).await?;
+    async fn drive(&mut self, past: Past, starter: &Runtime) -> Result<()> {
+        if self.lease.is_unstored() {
+            self.pending.force();
+        } else {
+            Box::pin(self.take_over(past, starter)).await?;
         }
         while !self.runtime.process.shutdown.has_begun() {
             self.advance().await?;
@@ -226,24 +218,6 @@ impl Driver {
         idle > LONGEST_IDLE || (idle > LONGEST_IDLE_IF_BUSY && worker.permits.are_scarce())
     }
 
-    /// Looks at what an earlier owner left pending. A cancel comes first, so that it repeats no step.
-    async fn recover(&mut self, past: Past) -> Result<()> {
-        if let Some(admission) = &mut self.admission {
-            admission.recover(self.scheduler.state()).await?;
-        }
-        let messages = self.messages().await?;
-        let (cancels, others): (Vec<_>, _) =
-            messages.into_iter().partition(|message| matches!(message, InboxMessage::Cancel { .. }));
-        let scheduler = self.scheduler.at(time::now());
-        cancels.into_iter().for_each(|message| scheduler.receive(message));
-        scheduler.recover();
-        others.into_iter().for_each(|message| scheduler.receive(message));
-        if past == Past::Unknown {
-            self.runtime.acquire_detached(self.scheduler.state(), Initiator::Engine).await?;
-        }
-        Ok(())
-    }
-
     /// Carries out the scheduler's decisions. Only pure calls start before their record is stored.
     async fn act(&mut self) -> Result<()> {
         let decisions = self.scheduler.take_decisions()?;
@@ -281,19 +255,20 @@ impl Driver {
         try_join_all(children.iter().map(|(id, undoes)| self.runtime.cancel_child(id, *undoes))).await?;
         let is_about_to_idle = !self.in_flight.has_pure() && !self.scheduler.has_work();
         let is_admitted = self.admission.as_ref().is_some_and(|admission| admission.needs_commit());
-        let must_commit = !held.is_empty() || is_admitted || is_about_to_idle || self.pending.is_due();
+        let must_commit =
+            !held.is_empty() || !children.is_empty() || is_admitted || is_about_to_idle || self.pending.is_due();
         let released = OptionFuture::from(self.admission.as_mut().and_then(|admission| admission.release_spare()));
         let (released, committed) =
             tokio::join!(biased; released, OptionFuture::from(must_commit.then(|| self.commit())));
         committed.into_iter().chain(released).try_for_each(|done| done)?;
-        // An owner that lost its lease may have created a child in between. One that it creates from now on sees this end.
-        for (id, undoes) in children.iter().filter(|_| self.scheduler.state().ended.is_some()) {
+        // An owner that lost its lease may have started a child in between. One that it starts from now on is seen as an orphan.
+        for (id, undoes) in &children {
             let _ = self.runtime.cancel_child(id, *undoes).await;
         }
         if !self.runtime.process.shutdown.has_begun() {
             held.into_iter().for_each(|(call, memory)| self.launch(call, memory));
         }
-        match &mut self.admission {
+        match self.admission.as_mut().filter(|_| !self.functions.get_mut().hold_up_a_call()) {
             Some(admission) => Box::pin(admission.after_start()).await,
             None => Ok(()),
         }
@@ -301,7 +276,7 @@ impl Driver {
 
     fn launch(&mut self, call: Box<Call>, memory: Share) {
         let closure = self.functions.get_mut().closure_of(self.scheduler.state(), &call);
-        self.in_flight.launch(self.scheduler.state(), call, memory, closure);
+        self.in_flight.launch(self.scheduler.state(), self.lease.claim(), call, memory, closure);
     }
 
     async fn commit(&mut self) -> Result<()> {
@@ -311,7 +286,7 @@ impl Driver {
         commit.wake_at = *self.stored_wake_at.insert(self.wake_at());
         // In the same commit, so that no older worker claims the execution in between.
         if std::mem::replace(&mut self.stored_format, state.format) < state.format {
-            let needs = Box::pin(self.runtime.store.entry(&state.origin.id)).await?.needs;
+            let needs = Box::pin(self.lease.needs()).await?;
             commit.needs = needs.map(|needs| state.format.replace_in(needs));
         }
         let with_files = entries.iter().filter(|entry| match &entry.event {
@@ -323,7 +298,7 @@ impl Driver {
             self.runtime.hold_files(&state.origin.id, &state.origin.incarnation, &outputs).await?;
         }
         let began = Instant::now();
-        self.lease.commit(commit).await.map_err(|fault| self.fault(fault))?;
+        self.lease.commit_turn(commit, self.is_done()).await.map_err(|fault| self.fault(fault))?;
         self.runtime.count_commit(&state.graph().name, began.elapsed(), &entries);
         self.progress.send_replace(state.progress());
         self.watches.remove_closed(&self.runtime, state);
@@ -351,6 +326,12 @@ impl Driver {
             let _ = Box::pin(snapshots::write(&self.runtime.store.with_retry(None), state)).await;
         }
         Ok(())
+    }
+
+    /// Whether it has no more use for its lease, once what is decided is stored.
+    fn is_done(&self) -> bool {
+        let state = self.scheduler.state();
+        state.ended.is_some() && !self.scheduler.has_work() && self.admission.is_none() && !state.graph().has_functions
     }
 
     /// Waits for anything that gives the scheduler more to decide.

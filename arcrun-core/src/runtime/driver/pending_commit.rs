@@ -77,7 +77,7 @@ impl PendingCommit {
     }
 
     pub fn is_due(&self) -> bool {
-        self.is_urgent || self.commit_by.is_some_and(|deadline| deadline <= Instant::now())
+        self.is_urgent || self.is_forced || self.commit_by.is_some_and(|deadline| deadline <= Instant::now())
     }
 
     /// The next commit and the journal entries in it, unless there is nothing to store. `state` must have applied them all.

@@ -1,15 +1,21 @@
 //! A compiled workflow.
 
+mod node;
+mod policy;
+
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
+
+pub(crate) use node::{Action, Node, SharedNode};
+pub(crate) use policy::{Backoff, Capacity, Limit, Policy, Rate};
 
 use crate::base::cron::Schedule;
 use crate::base::schema::Schema;
-use crate::component::{Binding, CHILD, ENDPOINT, Effect};
+use crate::component::Binding;
 use crate::expr::{Condition, Path, Shape};
 use crate::model::{Diagnostic, Format, Result, Webhook};
 
@@ -103,40 +109,6 @@ pub(crate) struct Graph {
     /// The names that may fall back to the operator's `vars`.
     pub open_names: BTreeSet<String>,
     pub warnings: Vec<Diagnostic>,
-}
-
-#[derive(Debug)]
-pub(crate) struct Node {
-    pub name: Arc<str>,
-    pub action: Action,
-    pub parameters: Templated,
-    pub policy: Policy,
-    pub limit: Option<Limit>,
-    /// The node that takes it back.
-    pub undo: Option<NodeId>,
-    /// The node that it takes back.
-    pub undoes: Option<NodeId>,
-    /// The keys of its output that a condition reads, or a template with no default.
-    pub needed_keys: Arc<BTreeSet<String>>,
-    pub incoming: Vec<EdgeId>,
-    pub outgoing: Vec<EdgeId>,
-    pub scope: ScopeId,
-    /// Its place among the nodes of its scope.
-    pub slot: usize,
-}
-
-#[derive(Debug)]
-pub(crate) enum Action {
-    /// Stands for the execution's input.
-    Input,
-    /// Passes on its predecessor's output.
-    PassOn,
-    /// Runs a component, named as the workflow writes it.
-    Call { written: Arc<str>, binding: Arc<Binding> },
-    /// Runs the workflow of the node's name, with its predecessor's `data`.
-    Subflow,
-    /// Only in a workflow that is refused.
-    Unknown,
 }
 
 /// Templates, and what their roots stand for.
@@ -235,202 +207,6 @@ pub(crate) struct LoopScope {
 pub(crate) struct ResultsRead {
     pub all: bool,
     pub items: BTreeSet<usize>,
-}
-
-#[derive(Debug, Clone)]
-pub(crate) struct Policy {
-    pub retry: Backoff,
-    pub timeout: Option<Duration>,
-    pub cache: Option<Duration>,
-    pub ask_on_crash: bool,
-    pub concurrency: usize,
-    pub max_failures: Option<usize>,
-    pub collect: bool,
-    pub max_iterations: usize,
-    pub interval: Option<Duration>,
-}
-
-#[derive(Debug, Clone)]
-pub(crate) struct Backoff {
-    pub attempts: u32,
-    pub delay: Duration,
-    pub factor: f64,
-    pub max_delay: Duration,
-}
-
-/// A limit across executions, on those of a workflow or on the attempts of a node.
-#[derive(Debug)]
-pub(crate) struct Limit {
-    pub key: Templated,
-    pub capacity: Capacity,
-    /// Whether an execution ends when it is full, and does not wait.
-    pub skips: bool,
-}
-
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-pub(crate) struct Capacity {
-    pub concurrency: Option<usize>,
-    pub rate: Option<Rate>,
-}
-
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Rate {
-    pub starts: usize,
-    pub period_ms: i64,
-}
-
-impl Default for Policy {
-    fn default() -> Self {
-        Self {
-            retry: Backoff {
-                attempts: 1,
-                delay: Duration::from_secs(1),
-                factor: 2.0,
-                max_delay: Duration::from_secs(300),
-            },
-            timeout: None,
-            cache: None,
-            ask_on_crash: false,
-            concurrency: 1,
-            max_failures: None,
-            collect: true,
-            max_iterations: 1_000,
-            interval: None,
-        }
-    }
-}
-
-/// A node that can be held apart from its state.
-#[derive(Clone)]
-pub(crate) enum SharedNode {
-    Written(Plan, NodeId),
-    /// That of an inner step.
-    Inner(Arc<Node>),
-}
-
-impl std::ops::Deref for SharedNode {
-    type Target = Node;
-
-    fn deref(&self) -> &Node {
-        match self {
-            Self::Written(plan, node) => &plan.0.nodes[*node],
-            Self::Inner(node) => node,
-        }
-    }
-}
-
-impl Node {
-    /// One with no edges yet.
-    pub fn new(name: Arc<str>, action: Action) -> Self {
-        let (parameters, policy) = (Templated::new(Shape::Map(Vec::new())), Policy::default());
-        let (limit, undo, undoes, needed_keys, incoming, outgoing) = Default::default();
-        Self {
-            name,
-            action,
-            parameters,
-            policy,
-            limit,
-            undo,
-            undoes,
-            needed_keys,
-            incoming,
-            outgoing,
-            scope: TOP,
-            slot: 0,
-        }
-    }
-
-    pub fn binding(&self) -> Option<&Binding> {
-        match &self.action {
-            Action::Call { binding, .. } => Some(binding),
-            _ => None,
-        }
-    }
-
-    /// What the trace calls the node's component.
-    pub fn component(&self) -> &str {
-        match &self.action {
-            Action::Call { written, .. } => written,
-            Action::Input => "input",
-            Action::PassOn => "output",
-            Action::Subflow => CHILD,
-            Action::Unknown => "",
-        }
-    }
-
-    /// The same for every alias of a component, and different for every URL.
-    pub fn component_identity(&self) -> &str {
-        self.binding().filter(|binding| &*binding.id != ENDPOINT).map_or(self.component(), |binding| &binding.id)
-    }
-
-    /// Whether asking is all that its component does.
-    pub fn is_question(&self) -> bool {
-        self.binding().is_some_and(Binding::always_asks)
-    }
-
-    /// Whether it is a question, or has parameters with which its component asks one.
-    pub fn asks(&self) -> bool {
-        let is_given = |(key, value): (&String, &String)| self.parameters.shape.literal_text(key) == Some(value);
-        let asks_when = self.binding().and_then(|binding| binding.asks_when.as_ref());
-        self.is_question() || asks_when.is_some_and(|parameters| parameters.iter().all(is_given))
-    }
-
-    /// Whether it may pause for an answer that only a person can give, or run a child that is not known yet.
-    pub fn may_need_a_person(&self) -> bool {
-        let parameters = &self.parameters.shape;
-        let is_open_to_all =
-            parameters.at(&["answer_by"]).is_none() || parameters.literal_text("answer_by") == Some("anyone");
-        self.binding().is_some_and(|binding| binding.asks_a_person || binding.is_function)
-            || (self.is_question() && !is_open_to_all)
-            || (self.runs_child() && self.child_name().is_none())
-    }
-
-    pub fn is_function(&self) -> bool {
-        self.binding().is_some_and(|binding| binding.is_function)
-    }
-
-    pub fn takes_turns(&self) -> bool {
-        self.binding().is_some_and(|binding| binding.takes_turns)
-    }
-
-    /// Whether its call only waits for other steps.
-    pub fn runs_others(&self) -> bool {
-        self.runs_child() || self.is_function()
-    }
-
-    pub fn runs_child(&self) -> bool {
-        self.component() == CHILD
-    }
-
-    /// The workflow that the node runs as a child, unless a template chooses it.
-    pub fn child_name(&self) -> Option<&str> {
-        match self.action {
-            Action::Subflow => Some(&self.name),
-            _ => self.parameters.shape.literal_text("workflow_name").filter(|_| self.runs_child()),
-        }
-    }
-
-    pub fn is_pure(&self) -> bool {
-        !self.runs_others() && self.binding().is_none_or(|binding| binding.effect == Effect::Pure)
-    }
-
-    pub fn writes(&self) -> bool {
-        self.binding().is_some_and(|binding| binding.effect == Effect::Write)
-    }
-
-    pub fn interrupts(&self) -> bool {
-        self.outgoing.len() > usize::from(self.undo.is_some()) && !self.is_question()
-    }
-
-    /// Its parameters, and the key of its limit.
-    pub fn templates(&self) -> impl Iterator<Item = &Templated> {
-        [&self.parameters].into_iter().chain(self.limit.as_ref().map(|limit| &limit.key))
-    }
-
-    pub fn reads(&self, other: NodeId) -> bool {
-        let mut roots = self.templates().flat_map(|templated| templated.roots.values());
-        roots.any(|root| matches!(root, Root::Node(stage) if stage.node == other))
-    }
 }
 
 impl Relation {
