@@ -60,13 +60,13 @@ impl Runtime {
         }
         if exists {
             let parent_lease = self.hold_finished_parent(entry.as_ref()).await?;
-            self.delete(id).await?;
+            self.delete(id, parent_lease.as_ref()).await?;
             if let Some(mut lease) = parent_lease {
                 lease.abandon().await;
             }
         }
         for descendant in &descendants {
-            self.delete(&descendant.key.id).await?;
+            self.delete(&descendant.key.id, None).await?;
         }
         for key in keys {
             self.store.delete_block(RUN_KEY, &key).await?;
@@ -74,8 +74,13 @@ impl Runtime {
         Ok(u64::from(exists) + descendants.len() as u64)
     }
 
-    async fn delete(&self, id: &str) -> Result<()> {
+    async fn delete(&self, id: &str, parent_lease: Option<&Lease>) -> Result<()> {
         let mut lease = self.claim_or_refuse(id).await?;
+        if let Some(parent) = parent_lease {
+            // A read is fenced too. After a stall, a retry of the parent may be using this child.
+            let held = parent.inbox().await.map_err(|fault| Error::in_execution(&parent.claim().key.id, fault));
+            lease.or_abandon(held).await?;
+        }
         let entry = unless_damaged(self.store.entry(id).await)?;
         if let Some(entry) = &entry {
             lease.or_abandon(snapshots::remove(&self.store, entry).await).await?;

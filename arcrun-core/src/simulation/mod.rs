@@ -60,34 +60,20 @@ fn random_workflows_keep_the_promises_under_faults() {
     println!("the seeds {:?} passed, with {faulty_runs} faulty runs", seeds());
 }
 
+/// A change to what the engine asks of its store can make a seed take another course. So a fault that can be staged has a test in
+/// `tests/engine/stalls.rs` instead.
 #[test]
-fn a_deposed_parent_does_not_retry_a_child_that_its_successor_has_finished() {
-    const SEED_THAT_DOES_SO: u64 = 12_200;
-    Trial::of_seed(SEED_THAT_DOES_SO).judge().unwrap_or_else(|report| panic!("{report}"));
-}
-
-#[test]
-fn a_deposed_parent_leaves_no_child_behind_after_a_cancel() {
-    const SEED_THAT_DOES_SO: u64 = 1_084;
-    operations::judge(SEED_THAT_DOES_SO).unwrap_or_else(|report| panic!("{report}"));
-}
-
-#[test]
-fn a_deposed_parent_retries_no_child_after_a_cancel() {
-    const SEED_THAT_DOES_SO: u64 = 1_671;
-    operations::judge(SEED_THAT_DOES_SO).unwrap_or_else(|report| panic!("{report}"));
-}
-
-#[test]
-fn a_child_that_a_deposed_parent_starts_too_late_is_cancelled() {
-    const SEED_THAT_DOES_SO: u64 = 4_350;
-    sagas::judge(SEED_THAT_DOES_SO).unwrap_or_else(|report| panic!("{report}"));
-}
-
-#[test]
-fn a_removal_whose_reply_is_lost_frees_its_place() {
-    const SEED_THAT_DOES_SO: u64 = 1_655;
-    sagas::judge(SEED_THAT_DOES_SO).unwrap_or_else(|report| panic!("{report}"));
+fn the_seeds_that_have_found_faults_pass() {
+    const ORPHAN_OF_AN_UNWINDING_PARENT: u64 = 4_350;
+    const REUSE_DURING_A_CANCEL: u64 = 197;
+    const REFUSED_REMOVAL_OF_A_LATE_CHILD: u64 = 14_154;
+    const LATE_RETRY_OF_A_CHILD: u64 = 5_982;
+    let sagas = [ORPHAN_OF_AN_UNWINDING_PARENT, REUSE_DURING_A_CANCEL].map(sagas::judge);
+    for outcome in
+        sagas.into_iter().chain([REFUSED_REMOVAL_OF_A_LATE_CHILD, LATE_RETRY_OF_A_CHILD].map(operations::judge))
+    {
+        outcome.unwrap_or_else(|report| panic!("{report}"));
+    }
 }
 
 #[test]

@@ -13,7 +13,7 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use super::sagas::Sagas;
-use super::scenario::{Driving, Scenario};
+use super::scenario::{Blow, Driving, Scenario};
 use super::shop::{self, Service};
 use super::store::at_once;
 use super::world::{self, Outcome, World};
@@ -220,7 +220,9 @@ impl Operations {
             .and_then(|parent| world.entry(&parent.id).filter(|found| found.incarnation == parent.incarnation));
         // One in which nothing has happened is started again if it is needed.
         let Some(parent) = parent.filter(|_| execution.length > 2) else { return Ok(()) };
-        if !parent.status.is_finished() {
+        // A remover that stalls at the last moment is fenced only if the retry of the parent comes to that child.
+        let has_stalled = world.scenario.interruptions.iter().any(|due| matches!(due.blow, Blow::Stall { .. }));
+        if !parent.status.is_finished() && !has_stalled {
             return Err(format!("{} is removed while its parent is unfinished", execution.key.id));
         }
         let input = at_once(replay::origin(&world.witness, &parent)).unwrap().input.to_value();

@@ -1,11 +1,12 @@
-//! A real store with faults put in at chosen commits.
+//! A real store with faults put in at chosen operations.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use arcrun_core::store::*;
-use arcrun_core::{EngineBuilder, async_trait};
+use arcrun_core::{Engine, EngineBuilder, async_trait};
+use tokio_util::sync::CancellationToken;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Fault {
@@ -19,6 +20,10 @@ pub enum Fault {
     Unreadable(u64),
     /// The second and third commits find the disk full.
     FullForAWhile,
+    /// Each deletion lands, and has its reply lost.
+    LosesDeletions,
+    /// The process freezes before the operation of this name, once so many of those have passed.
+    StallsAt(&'static str, usize),
     /// No fault: the store only says that it has this optional ability.
     Supports(&'static str),
 }
@@ -28,16 +33,56 @@ pub struct FaultyStore {
     fault: Fault,
     commits: AtomicUsize,
     loads: AtomicUsize,
+    stall: Arc<Stall>,
+}
+
+#[derive(Default)]
+pub struct Stall {
+    passed: AtomicUsize,
+    pub begun: CancellationToken,
+    pub ended: CancellationToken,
 }
 
 pub fn with_fault(builder: EngineBuilder, store: impl CheckpointStore + BlockStore, fault: Fault) -> EngineBuilder {
+    with_stall(builder, store, fault, Arc::default())
+}
+
+pub fn stalling(
+    builder: EngineBuilder,
+    store: impl CheckpointStore + BlockStore,
+    fault: Fault,
+) -> (Engine, Arc<Stall>) {
+    let stall = Arc::<Stall>::default();
+    (with_stall(builder, store, fault, stall.clone()).build().unwrap(), stall)
+}
+
+fn with_stall(
+    builder: EngineBuilder,
+    store: impl CheckpointStore + BlockStore,
+    fault: Fault,
+    stall: Arc<Stall>,
+) -> EngineBuilder {
     let store = Arc::new(store);
-    builder.stores(Arc::new(FaultyStore { inner: store.clone(), fault, commits: 0.into(), loads: 0.into() }), store)
+    builder
+        .stores(Arc::new(FaultyStore { inner: store.clone(), fault, commits: 0.into(), loads: 0.into(), stall }), store)
+}
+
+impl FaultyStore {
+    async fn pass(&self, operation: &str) {
+        if matches!(self.fault, Fault::StallsAt(name, count) if name == operation && self.stall.passed.fetch_add(1, SeqCst) == count)
+        {
+            self.stall.begun.cancel();
+        }
+        if self.stall.begun.is_cancelled() {
+            self.stall.ended.cancelled().await;
+        }
+    }
 }
 
 #[async_trait]
 impl CheckpointStore for FaultyStore {
     async fn commit(&self, claim: &Claim, commit: Commit) -> StoreResult<()> {
+        self.pass("commit").await;
         let passing = Err(StoreError::Unavailable("the line dropped".into()));
         match (self.fault, self.commits.fetch_add(1, SeqCst)) {
             (Fault::DiesAt(last), count) if count >= last => Err(StoreError::Unusable("the power is cut".into())),
@@ -57,6 +102,7 @@ impl CheckpointStore for FaultyStore {
     }
 
     async fn create(&self, new: NewExecution) -> StoreResult<Claim> {
+        self.pass("create").await;
         self.inner.create(new).await
     }
 
@@ -82,10 +128,16 @@ impl CheckpointStore for FaultyStore {
     }
 
     async fn delete(&self, claim: &Claim) -> StoreResult<()> {
-        self.inner.delete(claim).await
+        self.inner.delete(claim).await?;
+        if self.fault == Fault::LosesDeletions {
+            Err(StoreError::Unavailable("the line dropped".into()))
+        } else {
+            Ok(())
+        }
     }
 
     async fn claim(&self, key: &Key, lease: Duration) -> StoreResult<Claim> {
+        self.pass("claim").await;
         self.inner.claim(key, lease).await
     }
 
@@ -98,6 +150,7 @@ impl CheckpointStore for FaultyStore {
     }
 
     async fn renew(&self, claim: &Claim, lease: Duration) -> StoreResult<()> {
+        self.pass("renew").await;
         self.inner.renew(claim, lease).await
     }
 
@@ -106,10 +159,12 @@ impl CheckpointStore for FaultyStore {
     }
 
     async fn post(&self, key: &Key, incarnation: &str, message: Message) -> StoreResult<String> {
+        self.pass("post").await;
         self.inner.post(key, incarnation, message).await
     }
 
     async fn inbox(&self, claim: &Claim) -> StoreResult<Vec<Message>> {
+        self.pass("inbox").await;
         self.inner.inbox(claim).await
     }
 }

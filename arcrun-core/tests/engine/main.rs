@@ -36,6 +36,7 @@ mod rules;
 mod shared_limits;
 mod sinks;
 mod space;
+mod stalls;
 mod support;
 mod trust;
 mod undo;
