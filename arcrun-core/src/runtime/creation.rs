@@ -1,4 +1,4 @@
-//! Stores a new execution, and hands it to a driver or to the workers.
+//! Creates an execution: at once, or with the first commit of its driver.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -156,7 +156,7 @@ impl Runtime {
 }
 
 /// Whether its first turn needs nothing of the store. Limits and functions ask it before they commit, and a child or a run that
-/// starts once must look whether it [came too late](Runtime::is_obsolete).
+/// starts once must look whether it [came too late](Runtime::is_obsolete). A node waits for an event only in a later turn.
 fn starts_alone(state: &State) -> bool {
     let (began, graph) = (&state.origin.began, state.graph());
     began.parent.is_none()

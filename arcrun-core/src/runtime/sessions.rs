@@ -224,11 +224,15 @@ impl Runtime {
         let span = tracing::info_span!("execution", namespace = &**self.store.namespace(), %id, workflow = %session.state.graph().name);
         // Boxed, since a driver may start the driver of a child.
         let driven: BoxFuture<'static, Result<Arc<State>>> = async move {
-            let had_ended = session.state.ended.is_some();
+            let (had_ended, was_stored, commits) =
+                (session.state.ended.is_some(), !session.lease.is_unstored(), progress.subscribe());
             let driven = Driver::run(&runtime, session, progress).await;
             drop(permit);
-            let state =
-                driven.inspect_err(|error| tracing::error!(cause = error.message(), "the driver has stopped"))?;
+            // A creation that is refused concerns only its caller.
+            if let Some(error) = driven.as_ref().err().filter(|_| was_stored || commits.borrow().has_changed()) {
+                tracing::error!(cause = error.message(), "the driver has stopped");
+            }
+            let state = driven?;
             if let Some((ending, _)) = state.ended.as_ref().filter(|_| !had_ended) {
                 log_ending(ending);
                 runtime.count_execution(&state.graph().name, ending.status);

@@ -103,8 +103,10 @@ impl State {
         // A child that did not succeed has undone its own steps.
         let may_have_acted = (is_unknown || attempt.follows_unknown_outcome) && !node.is_pure() && !node.runs_child();
         let owes = self.view(step).is_none_or(|view| view.output().is_none()) && (output.is_some() || may_have_acted);
+        // A stop may have come before the child was retried, and so before it could undo anything.
+        let is_replaced = owes || (node.runs_child() && self.conclusion.is_none());
         if let Some(replaced) =
-            attempt.replaces.filter(|_| owes || node.runs_child()).and_then(|key| self.undos.standing.remove(&key))
+            attempt.replaces.filter(|_| is_replaced).and_then(|key| self.undos.standing.remove(&key))
         {
             self.undos.bytes -= replaced.bytes();
         }

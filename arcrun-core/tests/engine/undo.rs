@@ -256,3 +256,20 @@ async fn a_step_in_doubt_that_is_failed_by_hand_is_undone() {
     let paused = world.engine().run(run(&workflow)).await.unwrap();
     assert_eq!(world.engine().resume(answer(&paused, "a").fail("unknown")).await.unwrap().undone, ["a"]);
 }
+
+#[tokio::test]
+async fn a_cancel_during_the_retry_of_a_child_keeps_the_undo_of_its_earlier_success() {
+    let (world, question) = (World::new(), json!({"component": "user_fill_up", "prompt": "Go on?"}));
+    let child = |node: &Value| named("child", json!({"flow": ["input >> PIPE >> a"], "config": {"a": node}}));
+    let config =
+        json!({"book": {"component": "trigger_workflow", "workflow_name": "child"}, "unbook": {}, "ask": question});
+    let (text, engine) =
+        (workflow(&["book >> ON_UNDO >> unbook", "book >> ON_SUCCESS >> ask"], config), world.engine());
+    engine.push(&child(&json!({}))).await.unwrap();
+    engine.run(run(&text)).await.unwrap();
+    engine.cancel_without_undo("x").await.unwrap();
+    engine.push(&child(&question)).await.unwrap();
+    assert_eq!(pause_paths(&engine.retry(Retry::new("x").workflow(&*text)).await.unwrap()), ["book/a"]);
+    assert_eq!(engine.cancel("x").await.unwrap().undone, ["book"]);
+    assert_eq!(world.calls.paths(), ["a", "unbook"]);
+}

@@ -108,6 +108,8 @@ pub(crate) struct Driver {
     /// Those of the calls that have just returned. They count as working until the steps after them have started.
     returned: Vec<Share>,
     was_turn_long: bool,
+    /// Whether this turn cancels children, which no retry may take up before it has looked at them again.
+    gives_up_children: bool,
 }
 
 impl Driver {
@@ -139,6 +141,7 @@ impl Driver {
                 runtime.process.on_failure.clone(),
             )
             .announcing(announces),
+            gives_up_children: false,
             next_call: None,
             returned: Vec::new(),
             lease,
@@ -251,12 +254,13 @@ impl Driver {
         }
         self.next_call = self.scheduler.wanted_bytes().map(|_| self.memory.open());
         self.returned.clear();
+        self.gives_up_children = !children.is_empty();
         // Children end before the record that gives them up, so that no crash leaves one behind.
         try_join_all(children.iter().map(|(id, undoes)| self.runtime.cancel_child(id, *undoes))).await?;
         let is_about_to_idle = !self.in_flight.has_pure() && !self.scheduler.has_work();
         let is_admitted = self.admission.as_ref().is_some_and(|admission| admission.needs_commit());
         let must_commit =
-            !held.is_empty() || !children.is_empty() || is_admitted || is_about_to_idle || self.pending.is_due();
+            !held.is_empty() || self.gives_up_children || is_admitted || is_about_to_idle || self.pending.is_due();
         let released = OptionFuture::from(self.admission.as_mut().and_then(|admission| admission.release_spare()));
         let (released, committed) =
             tokio::join!(biased; released, OptionFuture::from(must_commit.then(|| self.commit())));
@@ -331,7 +335,8 @@ impl Driver {
     /// Whether it has no more use for its lease, once what is decided is stored.
     fn is_done(&self) -> bool {
         let state = self.scheduler.state();
-        state.ended.is_some() && !self.scheduler.has_work() && self.admission.is_none() && !state.graph().has_functions
+        let has_more_to_do = self.scheduler.has_work() || self.gives_up_children || self.admission.is_some();
+        state.ended.is_some() && !has_more_to_do && !state.graph().has_functions
     }
 
     /// Waits for anything that gives the scheduler more to decide.
