@@ -68,10 +68,11 @@ fn the_seeds_that_have_found_faults_pass() {
     const REUSE_DURING_A_CANCEL: u64 = 197;
     const REFUSED_REMOVAL_OF_A_LATE_CHILD: u64 = 14_154;
     const LATE_RETRY_OF_A_CHILD: u64 = 5_982;
+    const DEATH_AFTER_A_LATE_CHILD: u64 = 24_927;
     let sagas = [ORPHAN_OF_AN_UNWINDING_PARENT, REUSE_DURING_A_CANCEL].map(sagas::judge);
-    for outcome in
-        sagas.into_iter().chain([REFUSED_REMOVAL_OF_A_LATE_CHILD, LATE_RETRY_OF_A_CHILD].map(operations::judge))
-    {
+    for outcome in sagas.into_iter().chain(
+        [REFUSED_REMOVAL_OF_A_LATE_CHILD, LATE_RETRY_OF_A_CHILD, DEATH_AFTER_A_LATE_CHILD].map(operations::judge),
+    ) {
         outcome.unwrap_or_else(|report| panic!("{report}"));
     }
 }

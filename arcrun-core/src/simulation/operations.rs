@@ -20,7 +20,7 @@ use super::world::{self, Outcome, World};
 use super::{Checked, trial};
 use crate::catalog::Workflow;
 use crate::engine::Engine;
-use crate::journal::{Event, PauseHead, Reader, Seq, Summary};
+use crate::journal::{Event, Parent, PauseHead, Reader, Seq, Summary};
 use crate::model::{ErrorKind, Result, Status};
 use crate::replay;
 use crate::runtime::{self, Resume, Retry, Run};
@@ -159,7 +159,8 @@ impl Operations {
     }
 
     pub fn has_finished(&self, world: &World) -> bool {
-        self.busy.load(Relaxed) == 0 && executions(world).iter().all(|entry| entry.status.is_finished())
+        self.busy.load(Relaxed) == 0
+            && executions(world).iter().all(|entry| entry.status.is_finished() || is_left_unstarted(world, entry))
     }
 
     /// A later request may well wake a parent by chance, so a lost wake-up would seldom show as a run that never ends.
@@ -231,6 +232,18 @@ impl Operations {
         self.service.lock().forgotten.insert(forgotten.into());
         Ok(())
     }
+}
+
+/// A child that a process created after a stall, just before it died. Nobody else knows of it, and it never runs a step.
+fn is_left_unstarted(world: &World, entry: &Entry) -> bool {
+    let has = |fits: fn(Blow) -> bool| world.scenario.interruptions.iter().any(|due| fits(due.blow));
+    let has_ended = |parent: Parent| world.entry(&parent.id).is_none_or(|found| found.status.is_finished());
+    entry.length == 2
+        && entry.needs.is_none()
+        && !entry.owned
+        && has(|blow| matches!(blow, Blow::Stall { .. }))
+        && has(|blow| blow == Blow::Crash)
+        && Summary::of(entry).unwrap().parent.is_some_and(has_ended)
 }
 
 /// The id of a random execution that fits.
