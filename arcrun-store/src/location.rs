@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arcrun_core::store::{BlockStore, CheckpointStore, MemoryStore};
 use arcrun_core::{EngineBuilder, Error, ErrorKind, NextAction, Result};
 
-use crate::whole::{UNFINISHED_COPY, Whole};
+use crate::whole::Whole;
 use crate::{Durability, EncryptedCredentials, SqliteStore};
 
 const MISTYPED: [&str; 7] = ["postgres:", "postgresql:", "redis:", "rediss:", "host=", "dbname=", "user="];
@@ -74,15 +74,6 @@ impl Location {
 
     /// Opens the store, and makes it if there is none.
     pub async fn open(&self) -> Result<OpenStore> {
-        let store = self.connect().await?;
-        if store.blocks.block("", UNFINISHED_COPY, "").await?.is_some() {
-            let next = "wait for `arcrun copy` to end; if it was cut short, remove this store, and copy again";
-            return Err(Error::new(ErrorKind::Damaged, "the store is a copy that is not whole", next));
-        }
-        Ok(store)
-    }
-
-    async fn connect(&self) -> Result<OpenStore> {
         Ok(match self {
             Self::Memory => {
                 let store = Arc::new(MemoryStore::new());

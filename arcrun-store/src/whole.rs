@@ -1,10 +1,17 @@
 //! What a copy needs of a store, beyond what an engine does.
 
 use arcrun_core::async_trait;
-use arcrun_core::store::{BlockStore, CheckpointStore, Claim, Key, NewExecution, StoreResult};
+use arcrun_core::store::{BlockStore, CheckpointStore, Claim, Key, NewExecution, StoreError, StoreResult};
 
 /// The kind of a block that stands in a copy until that is checked. Its namespace and its id are empty.
 pub(crate) const UNFINISHED_COPY: &str = "arcrun-unfinished-copy";
+
+/// Some of the executions of such a copy are missing, or have half a journal.
+pub(crate) fn refuse_if_unfinished_copy(has_marker: bool) -> StoreResult<()> {
+    let message =
+        "the store is a copy that is not whole: wait for the copy to end, or remove this store and copy again";
+    if has_marker { Err(StoreError::Damaged(message.into())) } else { Ok(()) }
+}
 
 /// What only its store knows of an execution.
 #[derive(Debug)]

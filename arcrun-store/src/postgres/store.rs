@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arcrun_core::store::StoreResult;
+use arcrun_core::store::{BlockStore, StoreResult};
 
 use super::address::Address;
 use super::connections::Connections;
@@ -11,6 +11,7 @@ use super::hints::Hints;
 use super::open;
 use super::writer::Writer;
 use crate::notifier::Notifier;
+use crate::whole::{UNFINISHED_COPY, refuse_if_unfinished_copy};
 
 /// Keeps executions and blocks in PostgreSQL 14 or later, in a schema that it makes. Its clones share their connections.
 ///
@@ -46,14 +47,15 @@ impl PostgresStore {
         // So that no commit and no lease waits behind slow reads.
         let for_writes = Arc::new(connections.with_own_pool(2)?);
         let opened = open::open(&connections).await;
-        Ok(Self(Arc::new(Inner {
+        let store = Self(Arc::new(Inner {
             warnings: opened.map_err(|fault| fault.at(&connections.address.shown))?,
             execution_writer: Writer::start(for_writes.clone()),
             block_writer: Writer::start(for_writes),
             notifier: Arc::default(),
             hints: Hints::start(connections.clone()),
             connections,
-        })))
+        }));
+        refuse_if_unfinished_copy(store.block("", UNFINISHED_COPY, "").await?.is_some()).map(|()| store)
     }
 
     /// The server's settings that could lose data, as they were when it was connected to. Each says what to set.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
-use arcrun_core::store::{StoreError, StoreResult};
+use arcrun_core::store::{BlockStore, StoreError, StoreResult};
 use parking_lot::Mutex;
 use redis::Value;
 use uuid::Uuid;
@@ -16,6 +16,7 @@ use super::link::{Link, Seeds};
 use super::notifications::Subscriber;
 use super::open::{self, Opened};
 use super::shards::Shards;
+use crate::whole::{UNFINISHED_COPY, refuse_if_unfinished_copy};
 
 /// Bounds the memory of calls that were never repeated.
 const UNANSWERED_KEPT: usize = 10_000;
@@ -59,7 +60,8 @@ impl RedisStore {
         let Opened { link, shards, warnings } =
             open::open(&address, &seeds).await.map_err(|fault| fault.at(&address.shown))?;
         let (shown, subscriber) = (address.shown, Subscriber::new(seeds.clients));
-        Ok(Self(Arc::new(Inner { shown, link, shards, warnings, subscriber, unanswered: Mutex::default() })))
+        let store = Self(Arc::new(Inner { shown, link, shards, warnings, subscriber, unanswered: Mutex::default() }));
+        refuse_if_unfinished_copy(store.block("", UNFINISHED_COPY, "").await?.is_some()).map(|()| store)
     }
 
     /// The server's settings that could lose data, as they were when it was connected to. Each says what to set.

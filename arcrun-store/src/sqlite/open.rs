@@ -12,6 +12,7 @@ use super::durability::Durability;
 use super::fault::Fault;
 use super::migrations::SCHEMA;
 use super::paths;
+use crate::whole::{UNFINISHED_COPY, refuse_if_unfinished_copy};
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -52,6 +53,8 @@ pub(super) fn prepare(given: &Path, durability: Durability) -> Result<(PathBuf, 
             migrated => migrated?,
         }
     }
+    let marker = "SELECT EXISTS (SELECT 1 FROM blocks WHERE namespace = '' AND kind = ?)";
+    refuse_if_unfinished_copy(sql.query_row(marker, [UNFINISHED_COPY], |row| row.get(0))?)?;
     Ok((path.canonicalize()?, sql))
 }
 

@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use arcrun_core::ErrorKind;
-use arcrun_core::store::{CheckpointStore, EntryQuery, Key, Message, NewExecution};
-use arcrun_store::internal::Location;
-use arcrun_store::{SqliteStore, contract, copy};
+use arcrun_core::store::{Block, BlockStore, CheckpointStore, EntryQuery, Key, Message, NewExecution, StoreError};
+use arcrun_store::{PostgresStore, RedisStore, SqliteStore, contract, copy};
 
 use crate::redis_server::{Cluster, Server};
 use crate::server::Postgres;
@@ -77,10 +76,22 @@ async fn only_a_quiet_store_is_copied_and_only_to_an_empty_one() {
 #[ignore = "needs PostgreSQL: run scripts/test"]
 async fn a_copy_that_was_cut_short_does_not_open() {
     let (folder, server) = (tempfile::tempdir().unwrap(), Postgres::start());
-    let (from, target) = (folder.path().join("from.db"), Location::parse(&server.url, folder.path()).unwrap());
+    let from = folder.path().join("from.db");
     add_execution(&SqliteStore::open(&from).unwrap(), "default", 1).await;
-    target.open().await.unwrap();
+    PostgresStore::connect(&server.url).await.unwrap();
     server.sql("ALTER TABLE arcrun.records ADD CHECK (false)");
     assert!(copy(from.to_str().unwrap(), &server.url).await.unwrap_err().to_string().contains("not whole"));
-    assert_eq!(target.open().await.unwrap_err().kind(), ErrorKind::Damaged);
+    assert!(matches!(PostgresStore::connect(&server.url).await, Err(StoreError::Damaged(_))));
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server: run scripts/test"]
+async fn no_kind_of_store_opens_while_a_copy_has_marked_it() {
+    let (folder, redis) = (tempfile::tempdir().unwrap(), Server::start());
+    let (path, marker) = (folder.path().join("to.db"), Block::new("arcrun-unfinished-copy", "", ""));
+    SqliteStore::open(&path).unwrap().put_block("", marker.clone()).await.unwrap();
+    RedisStore::connect(&redis.url()).await.unwrap().put_block("", marker).await.unwrap();
+    for refusal in [SqliteStore::open(&path).unwrap_err(), RedisStore::connect(&redis.url()).await.unwrap_err()] {
+        assert!(refusal.to_string().contains("a copy that is not whole"), "{refusal}");
+    }
 }
