@@ -1,5 +1,6 @@
 //! An execution with its children and ancestors. A child's pause shows on its parents, and it is driven through them.
 
+use super::cancel::cancel_of;
 use super::{Handle, Initiator, Runtime};
 use crate::base::time;
 use crate::journal::{InboxMessage, Origin, Parent, Summary};
@@ -7,7 +8,7 @@ use crate::model::{Error, Result, Status};
 use crate::replay;
 use crate::report::PendingWaits;
 use crate::state::State;
-use crate::store::{Entry, StoreError};
+use crate::store::Entry;
 
 impl Runtime {
     /// The execution that started this one, whether or not it waits. `None` too if this one is damaged.
@@ -21,20 +22,27 @@ impl Runtime {
         Ok(self.store.find(&parent.id).await?.filter(|found| found.incarnation == parent.incarnation))
     }
 
-    /// Whether the call that started this child is that of an owner who has lost the parent, and no step waits for the child
-    /// any more. The owner may have stalled while its successor gave the step up, and found no child to cancel.
-    pub(super) async fn is_orphan(&self, child: &Origin) -> Result<bool> {
+    /// Cancels a child whose call is that of an owner who has lost the parent, if no step waits for the child any more. The
+    /// owner may have stalled while its successor gave the step up, and found no child to cancel. Says whether it did.
+    pub(super) async fn cancel_if_orphan(&self, child: &Origin) -> Result<bool> {
         let Some((parent, claim)) = child.began.parent.as_ref().zip(self.within.claim.as_ref()) else {
             return Ok(false);
         };
-        match self.store.retrying(|| self.store.checkpoints().inbox(claim)).await {
-            Err(StoreError::Fenced) => {}
-            read => return read.map(|_| false).map_err(|fault| Error::in_execution(&parent.id, fault)),
+        let runtime = self.with_retries();
+        if runtime.holds(claim).await? {
+            return Ok(false);
         }
-        let Some(entry) = self.find_parent(parent).await? else { return Ok(true) };
-        let state = replay::state(&self.store, &entry).await?;
-        let started = state.activity.iter().filter(|(_, active)| !active.is_before_attempt());
-        Ok(!started.filter_map(|(_, active)| active.attempt.child.as_ref()).any(|other| *other.id == *child.id))
+        let mut undoes = true;
+        if let Some(entry) = runtime.find_parent(parent).await? {
+            let state = replay::state(&runtime.store, &entry).await?;
+            let started = state.activity.iter().filter(|(_, active)| !active.is_before_attempt());
+            if started.filter_map(|(_, active)| active.attempt.child.as_ref()).any(|other| *other.id == *child.id) {
+                return Ok(false);
+            }
+            undoes = entry.status != Status::Cancelled || state.conclusion.as_ref().is_some_and(|ended| ended.undoes);
+        }
+        let entry = runtime.store.entry(&child.id).await?;
+        runtime.post(&entry, cancel_of(&entry, undoes)?).await.map(|_| true)
     }
 
     /// The executions that wait for this one, from its parent up.

@@ -101,7 +101,8 @@ impl Lease {
         if let Some(unstored) = self.unstored.take() {
             return Box::pin(self.create(*unstored, commit)).await;
         }
-        if !is_last {
+        // After a lost reply the repeat would be fenced.
+        if !is_last || self.store().loses_replies() {
             return self.commit(commit).await;
         }
         if self.runtime.store.retrying(|| self.store().commit_last(&self.claim, commit.clone())).await? {
@@ -161,6 +162,16 @@ impl Lease {
             self.abandon().await;
         }
         result
+    }
+}
+
+impl Runtime {
+    /// Whether nobody has taken a claim over. Of the operations that are fenced, reading the inbox is the one that writes nothing.
+    pub(super) async fn holds(&self, claim: &Claim) -> Result<bool> {
+        match self.store.retrying(|| self.store.checkpoints().inbox(claim)).await {
+            Err(StoreError::Fenced) => Ok(false),
+            read => read.map(|_| true).map_err(|fault| Error::in_execution(&claim.key.id, fault)),
+        }
     }
 }
 

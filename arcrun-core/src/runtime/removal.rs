@@ -76,10 +76,12 @@ impl Runtime {
 
     async fn delete(&self, id: &str, parent_lease: Option<&Lease>) -> Result<()> {
         let mut lease = self.claim_or_refuse(id).await?;
-        if let Some(parent) = parent_lease {
-            // A read is fenced too. After a stall, a retry of the parent may be using this child.
-            let held = parent.inbox().await.map_err(|fault| Error::in_execution(&parent.claim().key.id, fault));
-            lease.or_abandon(held).await?;
+        // After a stall, a retry of the parent may be using this child.
+        if let Some(parent) = parent_lease.map(Lease::claim)
+            && !lease.or_abandon(self.with_retries().holds(parent).await).await?
+        {
+            lease.abandon().await;
+            return Err(Error::owned(&parent.key.id));
         }
         let entry = unless_damaged(self.store.entry(id).await)?;
         if let Some(entry) = &entry {

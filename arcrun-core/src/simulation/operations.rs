@@ -12,8 +12,9 @@ use parking_lot::Mutex;
 use serde_json::json;
 use tokio::time::sleep;
 
+use super::process::Process;
 use super::sagas::Sagas;
-use super::scenario::{Blow, Driving, Scenario};
+use super::scenario::{Driving, Scenario};
 use super::shop::{self, Service};
 use super::store::at_once;
 use super::world::{self, Outcome, World};
@@ -214,7 +215,8 @@ impl Operations {
         }
     }
 
-    pub fn see_delete(&self, world: &World, execution: &Entry) -> Checked {
+    pub fn see_delete(&self, remover: &Process, execution: &Entry) -> Checked {
+        let world = &remover.world;
         let parent = Summary::of(execution)
             .unwrap()
             .parent
@@ -222,8 +224,7 @@ impl Operations {
         // One in which nothing has happened is started again if it is needed.
         let Some(parent) = parent.filter(|_| execution.length > 2) else { return Ok(()) };
         // A remover that stalls at the last moment is fenced only if the retry of the parent comes to that child.
-        let has_stalled = world.scenario.interruptions.iter().any(|due| matches!(due.blow, Blow::Stall { .. }));
-        if !parent.status.is_finished() && !has_stalled {
+        if !parent.status.is_finished() && !remover.has_stalled() {
             return Err(format!("{} is removed while its parent is unfinished", execution.key.id));
         }
         let input = at_once(replay::origin(&world.witness, &parent)).unwrap().input.to_value();
@@ -236,13 +237,12 @@ impl Operations {
 
 /// A child that a process created after a stall, just before it died. Nobody else knows of it, and it never runs a step.
 fn is_left_unstarted(world: &World, entry: &Entry) -> bool {
-    let has = |fits: fn(Blow) -> bool| world.scenario.interruptions.iter().any(|due| fits(due.blow));
     let has_ended = |parent: Parent| world.entry(&parent.id).is_none_or(|found| found.status.is_finished());
     entry.length == 2
         && entry.needs.is_none()
         && !entry.owned
-        && has(|blow| matches!(blow, Blow::Stall { .. }))
-        && has(|blow| blow == Blow::Crash)
+        && world.scenario.has_stall()
+        && world.scenario.has_crash()
         && Summary::of(entry).unwrap().parent.is_some_and(has_ended)
 }
 

@@ -48,6 +48,10 @@ impl Process {
         }
     }
 
+    pub fn has_stalled(&self) -> bool {
+        self.condition.lock().stalled_until.is_some()
+    }
+
     pub fn suffer(&self, blow: Blow) {
         self.world.see_blow(self.number, blow);
         match blow {

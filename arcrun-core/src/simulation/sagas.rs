@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use super::operations::{Action, Operations, any_execution, request};
 use super::process::Process;
-use super::scenario::{Blow, Driving, Scenario};
+use super::scenario::{Driving, Scenario};
 use super::unwinding::Unwinding;
 use super::world::{self, Outcome, World};
 use super::{Checked, trial};
@@ -43,8 +43,9 @@ pub(super) struct Sagas {
     journals: Mutex<BTreeMap<String, Unwinding>>,
     /// By customer: the id and the incarnation of the order that was last admitted, until it ends.
     admitted: Mutex<BTreeMap<char, (String, String)>>,
-    /// Those that have run, and those that the end of an order names.
-    hooks: Mutex<[BTreeSet<String>; 2]>,
+    hooks_run: Mutex<BTreeSet<String>>,
+    /// Those that the end of an order names.
+    hooks_named: Mutex<BTreeSet<String>>,
     calls: Mutex<Vec<Call>>,
     has_removed: AtomicBool,
 }
@@ -233,13 +234,13 @@ impl Sagas {
             // A deposed owner may create it again after a prune, which starts no step.
             Event::Finished { step, .. } if execution.workflow == "alert" && &*step.node == "input" => {
                 let is_first_run = Summary::of(execution).unwrap().generation() == 0;
-                if is_first_run && !self.hooks.lock()[0].insert(id.clone()) {
+                if is_first_run && !self.hooks_run.lock().insert(id.clone()) {
                     return Err("the hook runs twice".into());
                 }
             }
             Event::Ended(ending) => {
                 self.admitted.lock().retain(|_, (_, incarnation)| *incarnation != execution.incarnation);
-                self.hooks.lock()[1].extend(ending.hook_id.clone());
+                self.hooks_named.lock().extend(ending.hook_id.clone());
                 let has_failed = ending.status == Status::Failed
                     || (ending.status == Status::Succeeded && ending.has_failed_items());
                 if ending.hook_id.as_ref().is_some_and(|hook| world.entry(hook).is_some()) != (is_order && has_failed) {
@@ -252,8 +253,7 @@ impl Sagas {
     }
 
     pub fn check_end(&self, world: &World, elapsed: Duration) -> Checked {
-        let [ran, named] = std::mem::take(&mut *self.hooks.lock());
-        if let Some(extra) = ran.difference(&named).next() {
+        if let Some(extra) = self.hooks_run.lock().difference(&self.hooks_named.lock()).next() {
             return Err(format!("the hook {extra} has run, and no order names it"));
         }
         let calls = std::mem::take(&mut *self.calls.lock());
@@ -266,11 +266,8 @@ impl Sagas {
             return Err("more calls start than the rate allows".into());
         }
         // The net is there for a stall, and for the death of a process that removes a holder.
-        let may_need_the_net = world
-            .scenario
-            .interruptions
-            .iter()
-            .any(|due| matches!(due.blow, Blow::Stall { .. }) || self.has_removed.load(Relaxed));
+        let has_interrupted_a_removal = self.has_removed.load(Relaxed) && !world.scenario.interruptions.is_empty();
+        let may_need_the_net = world.scenario.has_stall() || has_interrupted_a_removal;
         if elapsed > LONGEST_RUN && !may_need_the_net { Err("a wake-up is lost".into()) } else { Ok(()) }
     }
 }

@@ -78,6 +78,14 @@ impl Scenario {
         Self { interruptions, passing_fault_percent, ..Self::uninterrupted(rng) }
     }
 
+    pub fn has_stall(&self) -> bool {
+        self.interruptions.iter().any(|due| matches!(due.blow, Blow::Stall { .. }))
+    }
+
+    pub fn has_crash(&self) -> bool {
+        self.interruptions.iter().any(|due| due.blow == Blow::Crash)
+    }
+
     /// The same run, with a crash or a deposing stall on either side of each write in turn.
     pub fn at_every_write(&self, writes: usize) -> impl Iterator<Item = Self> {
         let blows = [Blow::Crash, Blow::Stall { lease_percent: 130 }];

@@ -138,9 +138,6 @@ impl CheckpointStore for FaultyStore {
     }
 
     async fn commit_last(&self, claim: &Claim, commit: Commit) -> StoreResult<bool> {
-        if self.loses_replies() {
-            return self.commit(claim, commit).await.map(|()| false);
-        }
         let both = || self.land(claim, commit).map(|()| at_once(self.inner().release(claim)).is_ok());
         self.send(("commit_last", &claim.key.id, Kind::SureWrite), both).await
     }
@@ -206,7 +203,7 @@ impl CheckpointStore for FaultyStore {
     async fn delete(&self, claim: &Claim) -> StoreResult<()> {
         let delete = || {
             let entry = at_once(self.inner().entry(&claim.key));
-            at_once(self.inner().delete(claim)).map(|()| self.world().see_delete(&entry.unwrap()))
+            at_once(self.inner().delete(claim)).map(|()| self.world().see_delete(&self.process, &entry.unwrap()))
         };
         self.send(write_to("delete", &claim.key), delete).await
     }

@@ -337,9 +337,9 @@ impl World {
         }
     }
 
-    pub fn see_delete(&self, deleted: &Entry) {
+    pub fn see_delete(&self, remover: &Process, deleted: &Entry) {
         if let Some(operations) = self.operations.as_ref().filter(|_| !deleted.key.namespace.is_empty()) {
-            operations.see_delete(self, deleted).unwrap_or_else(|broken| self.fail(broken));
+            operations.see_delete(remover, deleted).unwrap_or_else(|broken| self.fail(broken));
         }
     }
 

@@ -109,6 +109,13 @@ impl State {
             attempt.replaces.filter(|_| is_replaced).and_then(|key| self.undos.standing.remove(&key))
         {
             self.undos.bytes -= replaced.bytes();
+            if !owes {
+                let (done, undo) = (&undoes.step, &graph.nodes[replaced.step.node].name);
+                let message = format!(
+                    "`{done}` had succeeded before the retry, and now its child has not, so `{undo}` will not run; check what the child left"
+                );
+                self.warn_of_data(&Warning::new(Warning::NOT_UNDONE, message));
+            }
         }
         if !owes {
             return Some(());

@@ -103,8 +103,8 @@ pub trait CheckpointStore: Send + Sync + 'static {
         true
     }
 
-    /// A commit that may also [release](Self::release) the claim, and says whether it did. A repeat would be fenced, so a store
-    /// that loses replies keeps this default.
+    /// A commit that may also [release](Self::release) the claim, and says whether it did. Only a store that loses no
+    /// replies is asked for one.
     #[doc(hidden)]
     async fn commit_last(&self, claim: &Claim, commit: Commit) -> StoreResult<bool> {
         self.commit(claim, commit).await.map(|()| false)

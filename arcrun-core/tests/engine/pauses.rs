@@ -7,10 +7,6 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn question() -> Value {
-    json!({"component": "user_fill_up"})
-}
-
 #[tokio::test]
 async fn three_pauses_are_answered_in_all_six_orders_with_a_restart_between() {
     let paths = ["ask", "each[0]", "child/inner"];

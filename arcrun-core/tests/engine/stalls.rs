@@ -8,10 +8,6 @@ use serde_json::{Value, json};
 use crate::faulty_store::{Fault, stalling, with_fault};
 use crate::support::*;
 
-fn question() -> Value {
-    json!({"component": "user_fill_up", "prompt": "Go on?"})
-}
-
 /// Pushes a child of one node, and gives the text of its parent.
 async fn parent(world: &World, node: Value, mut call: Value) -> String {
     world.engine().push(&named("child", json!({"flow": ["input >> PIPE >> a"], "config": {"a": node}}))).await.unwrap();
@@ -110,6 +106,24 @@ async fn a_deposed_parent_leaves_the_retry_of_a_child_to_its_successor() {
             .await;
         assert_eq!((children(&world).await[0].status, world.calls.all().len()), (Status::Failed, calls));
     }
+}
+
+#[tokio::test]
+async fn a_child_that_is_retried_after_a_cancel_with_no_undo_undoes_nothing() {
+    let world = World::new();
+    let (text, engine) = (parent(&world, json!({}), json!({})).await, world.engine());
+    let child = json!({"flow": ["a >> ON_UNDO >> un_a", "a >> PIPE >> ask"], "config": {"a": {}, "un_a": {}, "ask": question()}});
+    engine.push(&named("child", child)).await.unwrap();
+    engine.run(run(&text)).await.unwrap();
+    let cancel = async |engine: &Engine| drop(engine.cancel_without_undo("x").await.unwrap());
+    cancel(&engine).await;
+    let records_of_child = || world.number("SELECT length FROM executions WHERE workflow = 'child'");
+    let (before, retry) =
+        (records_of_child(), async |engine: &Engine| engine.retry(Retry::new("x")).await.unwrap_err());
+    frozen(&world, Fault::StallsAt("commit", 2), retry, cancel).await;
+    assert!(records_of_child() > before, "the child was not retried");
+    assert_eq!(children(&world).await[0].status, Status::Cancelled);
+    assert_eq!(world.calls.paths(), ["a"]);
 }
 
 /// Gives the id of a cancelled child of the cancelled execution `x`.

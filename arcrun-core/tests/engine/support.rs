@@ -206,3 +206,7 @@ pub fn frame(position: i64, format: u8, json: &str) -> Vec<u8> {
     let checksum = crc32fast::hash(&[&position.to_le_bytes()[..], &[format], json.as_bytes()].concat());
     [&[format][..], &checksum.to_le_bytes(), json.as_bytes()].concat()
 }
+
+pub fn question() -> Value {
+    json!({"component": "user_fill_up", "prompt": "Go on?"})
+}

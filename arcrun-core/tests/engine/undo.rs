@@ -257,19 +257,33 @@ async fn a_step_in_doubt_that_is_failed_by_hand_is_undone() {
     assert_eq!(world.engine().resume(answer(&paused, "a").fail("unknown")).await.unwrap().undone, ["a"]);
 }
 
-#[tokio::test]
-async fn a_cancel_during_the_retry_of_a_child_keeps_the_undo_of_its_earlier_success() {
-    let (world, question) = (World::new(), json!({"component": "user_fill_up", "prompt": "Go on?"}));
-    let child = |node: &Value| named("child", json!({"flow": ["input >> PIPE >> a"], "config": {"a": node}}));
+/// Retries an execution whose child `book` had succeeded and was not undone, once the child's one node is changed to `node`.
+async fn retry_with_changed_child(world: &World, node: Value) -> Execution {
+    let child = |node: Value| named("child", json!({"flow": ["input >> PIPE >> a"], "config": {"a": node}}));
     let config =
-        json!({"book": {"component": "trigger_workflow", "workflow_name": "child"}, "unbook": {}, "ask": question});
+        json!({"book": {"component": "trigger_workflow", "workflow_name": "child"}, "unbook": {}, "ask": question()});
     let (text, engine) =
         (workflow(&["book >> ON_UNDO >> unbook", "book >> ON_SUCCESS >> ask"], config), world.engine());
-    engine.push(&child(&json!({}))).await.unwrap();
+    engine.push(&child(json!({}))).await.unwrap();
     engine.run(run(&text)).await.unwrap();
     engine.cancel_without_undo("x").await.unwrap();
-    engine.push(&child(&question)).await.unwrap();
-    assert_eq!(pause_paths(&engine.retry(Retry::new("x").workflow(&*text)).await.unwrap()), ["book/a"]);
-    assert_eq!(engine.cancel("x").await.unwrap().undone, ["book"]);
+    engine.push(&child(node)).await.unwrap();
+    engine.retry(Retry::new("x").workflow(&*text)).await.unwrap()
+}
+
+#[tokio::test]
+async fn a_child_that_fails_in_a_retry_warns_that_the_undo_of_its_earlier_success_is_dropped() {
+    let world = World::new();
+    let failed = retry_with_changed_child(&world, json!({"fail": true})).await;
+    assert_eq!((failed.status, failed.undone.len()), (Status::Failed, 0));
+    let [warning] = &failed.warnings[..] else { panic!("{:?}", failed.warnings) };
+    assert!(warning.code == "not_undone" && warning.message.contains("`unbook` will not run"), "{warning:?}");
+}
+
+#[tokio::test]
+async fn a_cancel_during_the_retry_of_a_child_keeps_the_undo_of_its_earlier_success() {
+    let world = World::new();
+    assert_eq!(pause_paths(&retry_with_changed_child(&world, question()).await), ["book/a"]);
+    assert_eq!(world.engine().cancel("x").await.unwrap().undone, ["book"]);
     assert_eq!(world.calls.paths(), ["a", "unbook"]);
 }

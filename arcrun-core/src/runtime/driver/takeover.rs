@@ -4,7 +4,6 @@ use super::{Driver, Past};
 use crate::base::time;
 use crate::journal::InboxMessage;
 use crate::model::Result;
-use crate::runtime::cancel::cancel_of;
 use crate::runtime::{Initiator, Runtime};
 
 impl Driver {
@@ -14,10 +13,8 @@ impl Driver {
         if state.is_unstarted() && self.runtime.is_obsolete(&state.origin).await? {
             return Err(self.lease.discard().await);
         }
-        if state.ended.is_none() && starter.is_orphan(&state.origin).await? {
-            let entry = self.runtime.store.entry(&state.origin.id).await?;
-            self.runtime.post(&entry, cancel_of(&entry, true)?).await?;
-        } else if past == Past::None {
+        let is_orphan = state.ended.is_none() && starter.cancel_if_orphan(&state.origin).await?;
+        if past == Past::None && !is_orphan {
             return Ok(());
         }
         self.recover(past).await
