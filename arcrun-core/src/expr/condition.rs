@@ -169,7 +169,8 @@ pub enum Comparison {
 impl Comparison {
     /// Whether `left` stands to `right` in this way. Unlike types have no order.
     pub fn holds(self, left: &Json, right: &Json) -> bool {
-        let order = Self::order(left, right);
+        let order = if matches!(self, Self::Eq | Self::Ne) { None } else { order_of_amounts(left, right) };
+        let order = order.or_else(|| Self::order(left, right));
         match self {
             Self::Eq => order.map_or_else(|| left == right, Ordering::is_eq),
             Self::Ne => !Self::Eq.holds(left, right),
@@ -197,6 +198,19 @@ impl Comparison {
             _ => None,
         }
     }
+}
+
+/// The exact order of two texts that hold decimal numbers, as the cells of a CSV file do. It is not for `==`, since `007` and `7`
+/// are different ids.
+fn order_of_amounts(left: &Json, right: &Json) -> Option<Ordering> {
+    let texts = [left.as_str()?, right.as_str()?];
+    let [left, right] = texts.each_ref().map(|text| text.trim().split_once('.').unwrap_or((text.trim(), "")));
+    let places = left.1.len().max(right.1.len());
+    let scaled = |(whole, fraction): (&str, &str)| {
+        let is_number = whole.ends_with(|last: char| last.is_ascii_digit()) || !fraction.is_empty();
+        is_number.then(|| [whole, fraction, &"0".repeat(places - fraction.len())].concat())
+    };
+    order_of_integers(&scaled(left)?, &scaled(right)?)
 }
 
 #[cfg(test)]
@@ -231,6 +245,10 @@ mod tests {
             "名字 == 小明",
             "my-step.n == 1",
             "'a' < 'b'",
+            "'9' <= '100' && '1000' > '200' && '9.5' < '10' && '-10.5' < '-9' && '.5' < '0.75'",
+            "text >= '10.0' && text <= '10.0'",
+            "'1700000000.000000001' < '1700000000.000000002'",
+            "'9a' > '10a' && '9e1' > '10e1' && '1.9.0' > '1.10.0' && '' < '-1.5'",
             "true || false && false",
             "89000000000000000123 != 89000000000000000124",
             "89000000000000000123 == '89000000000000000123'",
