@@ -115,6 +115,10 @@ async fn call_endpoint(shared: Arc<Shared>, mut parameters: Json, step: StepCont
     let body = reply.text(&step);
     match (reply.failure(), if body.trim().is_empty() { Ok(Json::default()) } else { Json::parse(&body) }) {
         (Some(error), parsed) => Err(error.json_beside("data", parsed.unwrap_or_else(|_| Json::of(&body)))),
+        // In a node's output, only a null says that there is no error.
+        (None, Ok(parsed)) if parsed.get("success").and(parsed.get("error")).is_some() => {
+            Output::from_json_reply(parsed.with("error", reported_error(&parsed).unwrap_or_default()))
+        }
         (None, Ok(parsed)) => Output::from_json_reply(parsed),
         (None, Err(problem)) => Err(reply
             .unusable(format!("the reply is not JSON ({problem}); call it with `http_request`"))

@@ -91,14 +91,26 @@ async fn json_that_is_needed_and_invalid_fails_and_is_not_sent_again() {
     let (mock, engine) = (Mock::start().await, engine(Settings::personal()));
     let headers = json!({"x-set-content-type": "application/problem+json"});
     let post = json!({"component": "http_request", "url": mock.base, "method": "POST", "headers": headers, "body": "{", "policy": {"retry": {"attempts": 3}}});
-    for (edge, output, status) in [
-        ("post >> IF(json.next) >> done", "", "failed"),
-        ("post >> ON_SUCCESS >> done", "{{post.data.json.id}}", "failed"),
-        ("post >> IF(status == 200) >> done", "{{post.json.id | default(0)}}", "succeeded"),
+    let (check, keep) = (
+        json!({"component": "if_control", "input": {"reply": "{{post.data}}"}, "condition": "!reply.json.next"}),
+        json!({"component": "filter", "items": "{{input.results}}", "condition": "json.ok"}),
+    );
+    let each = "input >> FOREACH x IN input.list >> post";
+    for (flow, other, output, status) in [
+        (&["post >> IF(json.next) >> done"][..], None, "", "failed"),
+        (&["post >> ON_SUCCESS >> done"], None, "{{post.data.json.id}}", "failed"),
+        (&["input >> REPEAT page UNTIL(!json.next) >> post", "post >> ON_SUCCESS >> result"], None, "", "failed"),
+        (&["post >> ON_SUCCESS >> result", "result >> IF(json.next) >> done"], None, "", "failed"),
+        (&["post >> ON_SUCCESS >> other"], Some(check), "", "failed"),
+        (&[each], None, "{{input.results.0.data.json.id}}", "failed"),
+        (&[each, "input >> ON_SUCCESS >> other"], Some(keep), "", "failed"),
+        (&[each], None, "{{input.results.0.status}}", "succeeded"),
+        (&["post >> IF(status == 200) >> done"], None, "{{post.json.id | default(0)}}", "succeeded"),
     ] {
-        let workflow = json!({"name": "w", "flow": [edge], "config": {"post": post}, "output": output});
-        let execution = engine.run(Run::new(workflow.to_string())).await.unwrap();
-        assert_eq!((&*execution.status.to_string(), mock.take().len()), (status, 1), "{edge}");
+        let config = Value::from_iter([("post", post.clone())].into_iter().chain(other.map(|other| ("other", other))));
+        let workflow = json!({"name": "w", "flow": flow, "config": config, "output": output});
+        let execution = engine.run(Run::new(workflow.to_string()).input(json!({"list": [1]}))).await.unwrap();
+        assert_eq!((&*execution.status.to_string(), mock.take().len()), (status, 1), "{flow:?}");
         assert!(execution.warnings.iter().any(|warning| warning.code == "invalid_json"));
     }
 }
@@ -110,6 +122,8 @@ async fn an_error_that_says_there_is_none_is_none() {
         let node =
             json!({"component": "http_request", "url": mock.base, "method": "POST", "body_json": {"error": error}});
         assert_eq!(step(node).await["status"], "succeeded", "{error}");
+        let url_component = json!({"component": mock.base, "success": true, "error": error});
+        assert_eq!(step(url_component).await["status"], "succeeded", "{error}");
     }
 }
 

@@ -6,59 +6,125 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::expr::Path;
-use crate::plan::{Graph, NodeId, Relation, Root, ScopeId};
+use crate::component::ParameterKind;
+use crate::expr::{Condition, Placeholder, Shape};
+use crate::plan::{Action, EdgeId, Graph, Node, NodeId, Relation, Root, ScopeId};
 use crate::yaml::Place;
 
+struct Needs<'a> {
+    graph: &'a Graph,
+    found: Vec<(NodeId, String)>,
+}
+
 pub(super) fn mark(graph: &mut Graph) {
-    for (node, key) in needed(graph) {
+    let mut needs = Needs { graph, found: Vec::new() };
+    needs.of_templates();
+    needs.of_edges();
+    graph.nodes.iter().for_each(|node| needs.of_own_conditions(node));
+    for (node, key) in needs.found {
         Arc::make_mut(&mut graph.nodes[node].needed_keys).insert(key);
     }
 }
 
-fn needed(graph: &Graph) -> Vec<(NodeId, String)> {
-    let mut needed = Vec::new();
-    let mut need = |nodes: Vec<NodeId>, keys: &[String]| {
-        let key = keys.get(usize::from(keys.first().is_some_and(|first| first == "data")));
-        needed.extend(key.into_iter().flat_map(|key| nodes.iter().map(|&node| (node, key.clone()))));
-    };
-    let mut read = |roots: &BTreeMap<String, Root>, path: &Path| match (roots.get(path.root()), path.rest()) {
-        (Some(Root::Node(stage)), keys) => need(vec![stage.node], keys),
-        (Some(&Root::Item(body)), [first, keys @ ..]) if first == "previous" => need(last_nodes(graph, body), keys),
-        _ => {}
-    };
-    for templated in graph.nodes.iter().flat_map(|node| node.templates()).chain(&graph.output) {
-        templated.shape.each_placeholder(&Place::default(), &mut |placeholder, _| {
-            placeholder
-                .path()
-                .filter(|_| !placeholder.has_default())
-                .into_iter()
-                .for_each(|path| read(&templated.roots, path));
-        });
-    }
-    for (id, edge) in graph.edges.iter().enumerate() {
-        if let Relation::ForEach { list: Some(path), .. } = &edge.relation {
-            read(&graph.scopes[graph.body(id)].list_roots, path);
+impl Needs<'_> {
+    fn of_templates(&mut self) {
+        for templated in self.graph.nodes.iter().flat_map(|node| node.templates()).chain(&self.graph.output) {
+            templated.shape.each_placeholder(&Place::default(), &mut |placeholder, _| {
+                self.in_placeholder(&templated.roots, placeholder, &[]);
+            });
         }
     }
-    for (id, edge) in graph.edges.iter().enumerate() {
-        let (condition, tested) = match &edge.relation {
-            Relation::If(condition) => (condition, vec![edge.source]),
-            Relation::Repeat { until, .. } => (until, last_nodes(graph, graph.body(id))),
-            _ => continue,
-        };
-        condition.sure_paths().into_iter().for_each(|path| need(tested.clone(), path.keys()));
+
+    fn of_edges(&mut self) {
+        let graph = self.graph;
+        for (id, edge) in graph.edges.iter().enumerate() {
+            let (condition, tested) = match &edge.relation {
+                Relation::If(condition) => (condition, vec![edge.source]),
+                Relation::Repeat { until, .. } => (until, last_nodes(graph, graph.body(id))),
+                Relation::ForEach { list: Some(path), .. } => {
+                    self.in_root(graph.scopes[graph.body(id)].list_roots.get(path.root()), path.rest());
+                    continue;
+                }
+                _ => continue,
+            };
+            condition.sure_paths().into_iter().for_each(|path| self.in_outputs(&tested, path.keys()));
+        }
     }
-    needed
+
+    /// A condition among a node's parameters tests another of them, or each item of that.
+    fn of_own_conditions(&mut self, node: &Node) {
+        let (shape, kinds) = (&node.parameters.shape, node.binding().into_iter().flat_map(|binding| &binding.kinds));
+        let texts =
+            kinds.filter(|(_, kind)| **kind == ParameterKind::Condition).filter_map(|(key, _)| shape.literal_text(key));
+        for condition in texts.filter_map(|text| Condition::parse(text).ok()) {
+            for (path, parameter) in
+                condition.sure_paths().iter().flat_map(|path| shape.keys().map(move |key| (path, key)))
+            {
+                for start in [&[parameter.into()][..], &[parameter.into(), "0".into()]] {
+                    self.in_parameters(node, &[start, path.keys()].concat());
+                }
+            }
+        }
+    }
+
+    fn in_parameters(&mut self, node: &Node, keys: &[String]) {
+        let template_at = |depth| match node.parameters.shape.at(&keys[..depth])? {
+            Shape::Text(template) => Some((template, &keys[depth..])),
+            _ => None,
+        };
+        if let Some((template, rest)) = (1..keys.len()).find_map(template_at) {
+            template
+                .placeholders()
+                .for_each(|placeholder| self.in_placeholder(&node.parameters.roots, placeholder, rest));
+        }
+    }
+
+    /// `further` is what is read in the placeholder's value.
+    fn in_placeholder(&mut self, roots: &BTreeMap<String, Root>, placeholder: &Placeholder, further: &[String]) {
+        if let Some(path) = placeholder.path().filter(|_| !placeholder.has_default()) {
+            self.in_root(roots.get(path.root()), &[path.rest(), further].concat());
+        }
+    }
+
+    fn in_root(&mut self, root: Option<&Root>, keys: &[String]) {
+        let graph = self.graph;
+        let is_repeat = |edge: EdgeId| matches!(graph.edges[edge].relation, Relation::Repeat { .. });
+        match (root, keys) {
+            (Some(Root::Node(stage) | Root::Input(Some(stage))), _) => self.in_outputs(&[stage.node], keys),
+            (Some(&Root::Item(body)), [first, keys @ ..])
+                if first == "previous" && graph.scopes[body].edge.is_some_and(is_repeat) =>
+            {
+                self.in_outputs(&last_nodes(graph, body), keys)
+            }
+            _ => {}
+        }
+    }
+
+    /// Follows the keys back to the nodes that give them: into a loop's results, and through a node that only passes an output on.
+    fn in_outputs(&mut self, nodes: &[NodeId], keys: &[String]) {
+        let graph = self.graph;
+        let keys = if keys.first().is_some_and(|first| first == "data") { &keys[1..] } else { keys };
+        for &node in nodes {
+            match keys {
+                [] => {}
+                [first, _index, rest @ ..] if first == "results" && graph.loop_count(node) > 0 => {
+                    graph.loop_edges(node).for_each(|edge| self.in_outputs(&last_nodes(graph, graph.body(edge)), rest));
+                }
+                _ if matches!(graph.nodes[node].action, Action::PassOn) => {
+                    let sources = graph.nodes[node].incoming.iter().map(|&edge| graph.edges[edge].source);
+                    self.in_outputs(&Vec::from_iter(sources), keys);
+                }
+                [key, ..] => self.found.push((node, key.clone())),
+            }
+        }
+    }
 }
 
-/// The nodes whose output can be the yield of a round of a `REPEAT`.
+/// The nodes whose output can be the result of a loop's item.
 fn last_nodes(graph: &Graph, body: ScopeId) -> Vec<NodeId> {
-    let scope = &graph.scopes[body];
-    let is_repeat = scope.edge.is_some_and(|edge| matches!(graph.edges[edge].relation, Relation::Repeat { .. }));
     let always_leads_on = |node: NodeId| {
         let mut relations = graph.nodes[node].outgoing.iter().map(|&edge| &graph.edges[edge].relation);
         relations.any(|relation| matches!(relation, Relation::OnSuccess | Relation::Pipe))
     };
-    scope.nodes.iter().copied().filter(|&node| is_repeat && !always_leads_on(node)).collect()
+    graph.scopes[body].nodes.iter().copied().filter(|&node| !always_leads_on(node)).collect()
 }

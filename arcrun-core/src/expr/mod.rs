@@ -18,6 +18,6 @@ pub(crate) use path::{Absent, Found, Lookup, walk, walk_output};
 pub(crate) use render::{LateRoots, MISSING_VALUE_FIX, Rendered, render};
 pub(crate) use shape::Shape;
 pub use standalone::Templates;
-pub(crate) use template::Template;
+pub(crate) use template::{Placeholder, Template};
 pub use url::encode_component;
 pub(crate) use url::is_host_or_port;
