@@ -12,11 +12,14 @@ use crate::base::time::{self, Millis};
 use crate::component::Turned;
 use crate::journal::Child;
 use crate::model::{Author, Caller, Failure, Result, StepPath, Warning};
+use crate::plan::{Graph, Relation};
 use crate::replay;
 use crate::report::{Report, StepStatus};
 use crate::runtime::{Retry, Run, Runtime, driver};
 use crate::scheduler::{Call, Outcome, StepResult};
 use crate::state::State;
+
+const MAY_NOT_FAIL: &str = "whether a run comes to this step depends on a result that is not known yet";
 
 /// What a run or a retry would do, as far as that is known without doing it.
 ///
@@ -37,7 +40,7 @@ pub struct Preview {
     pub steps: Vec<PreviewStep>,
     /// Its output; `null` if that is unknown.
     pub output: Value,
-    /// The failures that can be told already.
+    /// The failures that can be told already. One on a way that a run may not take has a note in its step.
     pub failures: Vec<Failure>,
     /// The warnings that can be told already.
     pub warnings: Vec<Warning>,
@@ -120,7 +123,27 @@ impl Previewer {
         StepResult::succeeded(Json::unknown()).into()
     }
 
-    fn into_preview(self, result: DryRunResult, is_retry: bool) -> Preview {
+    /// The nodes behind an edge that was taken only because the result that decides it is unknown.
+    fn behind_a_guess<'a>(&self, graph: &'a Graph) -> HashSet<&'a str> {
+        let unknown: HashSet<_> = self.not_run.keys().map(|path| node_of(path)).collect();
+        let guessed = graph.edges.iter().filter(|edge| {
+            matches!(edge.relation, Relation::If(_) | Relation::Branch(_))
+                && unknown.contains(&*graph.nodes[edge.source].name)
+        });
+        let (mut unread, mut behind) = (Vec::from_iter(guessed), HashSet::new());
+        while let Some(node) = unread.pop().map(|edge| &graph.nodes[edge.target]) {
+            if behind.insert(&*node.name) {
+                unread.extend(node.outgoing.iter().map(|&edge| &graph.edges[edge]));
+            }
+        }
+        behind
+    }
+
+    fn into_preview(self, mut result: DryRunResult, graph: &Graph, is_retry: bool) -> Preview {
+        let uncertain = self.behind_a_guess(graph);
+        for step in result.steps.iter_mut().filter(|step| step.status == StepStatus::Failed) {
+            step.notes.extend(uncertain.contains(node_of(&step.path)).then(|| MAY_NOT_FAIL.into()));
+        }
         let functions: HashSet<_> =
             self.not_run.keys().flat_map(|path| path.match_indices('/').map(|(at, _)| &path[..at])).collect();
         let steps = result.steps.into_iter().map(|step| PreviewStep {
@@ -155,6 +178,10 @@ impl Previewer {
             warnings,
         }
     }
+}
+
+fn node_of(path: &str) -> &str {
+    path.split(['[', '/']).next().unwrap_or(path)
 }
 
 impl Stubs for Previewer {
@@ -217,8 +244,9 @@ pub(crate) async fn preview(runtime: &Runtime, mut run: Run, reads: bool, caller
         runtime.prepare(&run.step(false), input, caller).await?.first_state(time::now(), &runtime.process.budget)?;
     let (idempotency_key, mut previewer) =
         (if has_own_key { None } else { state.run_key()? }, Previewer { reads, ..Previewer::default() });
+    let plan = state.program.plan.clone();
     let result = simulate(runtime, state, None, &mut previewer).await?;
-    Ok(Preview { idempotency_key, ..previewer.into_preview(result, false) })
+    Ok(Preview { idempotency_key, ..previewer.into_preview(result, &plan.0, false) })
 }
 
 pub(crate) async fn preview_retry(runtime: &Runtime, retry: Retry, author: Author) -> Result<Preview> {
@@ -226,6 +254,7 @@ pub(crate) async fn preview_retry(runtime: &Runtime, retry: Retry, author: Autho
     let (state, _) = runtime.next_state(&entry, compiled, retry.defined()).await?;
     let (previous, mut previewer) =
         (replay::previous_results(&runtime.store, &entry, &state).await?, Previewer::default());
+    let plan = state.program.plan.clone();
     let result = simulate(runtime, state, previous, &mut previewer).await?;
-    Ok(previewer.into_preview(result, true))
+    Ok(previewer.into_preview(result, &plan.0, true))
 }

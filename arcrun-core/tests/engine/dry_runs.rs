@@ -102,3 +102,13 @@ tests:
     ]);
     assert_fits(&expected, &json!(problems(tests).await), "");
 }
+
+#[tokio::test]
+async fn a_preview_notes_a_failure_that_an_unknown_result_may_avoid() {
+    let flow = ["ask >> IF(!approve) >> tell", "tell >> PIPE >> refused", "input >> IF(late) >> too_late"];
+    let fail = json!({"component": "fail", "message": "no"});
+    let text = workflow(&flow, json!({"ask": question(), "tell": {}, "refused": fail, "too_late": fail}));
+    let preview = World::new().engine().preview(run(&text).input(json!({"late": true}))).await.unwrap();
+    let noted = preview.steps.iter().filter(|step| step.notes.iter().any(|note| note.contains("not known yet")));
+    assert_eq!((preview.failures.len(), Vec::from_iter(noted.map(|step| &*step.path))), (2, vec!["refused"]));
+}

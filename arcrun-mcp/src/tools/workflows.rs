@@ -60,7 +60,10 @@ impl Call<'_> {
         };
         let hint = match preview.failures.is_empty() {
             true => "nothing was changed; store it with arcrun_push_workflow, and run it with arcrun_run_workflow",
-            false => "a run would fail: fix what `failures` lists, and call arcrun_preview_workflow again",
+            false => {
+                "fix what `failures` lists, and call arcrun_preview_workflow again; but keep a failure that is meant, \
+                 if its step's `notes` say that a run may not come to it"
+            }
         };
         Ok(Reply::new(preview).hinting([hint]))
     }
