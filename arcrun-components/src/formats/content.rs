@@ -49,7 +49,6 @@ impl Content {
     }
 
     /// For a start of at most six bytes.
-    #[cfg(feature = "documents")]
     pub fn starts_with(&self, start: &[u8]) -> bool {
         match self {
             Self::Text(text) => text.as_bytes().starts_with(start),

@@ -48,7 +48,7 @@ fn with_markup_as_text(feed: &str) -> Cow<'_, str> {
 
 fn parse(builder: Builder, text: &str) -> Result<Feed, String> {
     let parsed = builder.build().parse(text.as_bytes());
-    parsed.map_err(|error| format!("it is no RSS or Atom feed, or is damaged ({error}); check where it came from"))
+    parsed.map_err(|error| format!("it is no RSS or Atom feed, or is damaged ({error}); check where it came from, or read it with `format: xml`"))
 }
 
 fn item(entry: &Entry) -> Value {

@@ -92,7 +92,9 @@ impl Job for DataJob {
     const NAME: &str = "data";
 
     fn run(self, remark: Remarks) -> JobResult {
-        self.read(&remark).map(|data| data.to_string()).map_err(JobError::permanent)
+        self.read(&remark).map(|data| data.to_string()).map_err(|problem| {
+            JobError::permanent(format!("{problem} (a retry parses the same bytes, so a changed file needs a new run)"))
+        })
     }
 }
 
@@ -100,6 +102,9 @@ impl DataJob {
     fn read(self, remark: &Remarks) -> Result<Json, String> {
         let Self { content, format, columns, lists, sheet, delimiter } = self;
         let member = match format {
+            Format::Csv if content.starts_with(b"PK\x03\x04") => {
+                return Err("it is a ZIP archive; for a workbook, set `format: xlsx`".into());
+            }
             Format::Csv => ("rows", delimited::objects(&content.into_text()?, delimiter, &columns, remark)?),
             Format::Xlsx => ("rows", sheet::objects(content.into_bytes()?, sheet.as_deref(), &columns, remark)?),
             Format::Ndjson => ("rows", lines(&content.into_text()?)?),

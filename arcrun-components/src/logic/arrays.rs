@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::key::Key;
 use super::numbers::Number;
-use super::result::{Computed, items, operation_result, required, unless_cancelled};
+use super::result::{Computed, IGNORED_ARGUMENT, items, operation_result, required, unless_cancelled};
 use crate::parameters::AnyList;
 use crate::support::refuse;
 
@@ -18,6 +18,7 @@ use crate::support::refuse;
 const BYTES_PER_ITEM: usize = 128;
 /// As many as a loop takes.
 const LONGEST_RANGE: usize = 1_000_000;
+const ARGUMENTS: [&str; 5] = ["key", "size", "start", "end", "step"];
 
 #[derive(Deserialize)]
 pub(super) struct ArrayOps {
@@ -52,6 +53,12 @@ pub(super) async fn array_ops(
     step: StepContext,
 ) -> Computed {
     let (list, args) = (parameters.get_or_null("input"), parameters.get_or_null("args"));
+    // Only a warning, since the first release took any.
+    if let Some((name, _)) = args.members().find(|(name, _)| !ARGUMENTS.contains(&&**name)) {
+        let advice =
+            if operation == Operation::Sort { "for the greatest first, follow it with `reverse`" } else { "remove it" };
+        step.warn(IGNORED_ARGUMENT, &format!("`array_ops` has no `args.{name}`; {advice}"));
+    }
     if operation == Operation::Range {
         return operation_result(operation, range(&args)?);
     }
@@ -108,8 +115,14 @@ impl List<'_> {
                 average.map_or(Ok(Json::default()), |average| average.into_json(step))?
             }
             Operation::Min | Operation::Max => self.extreme(operation == Operation::Max)?,
-            Operation::MinBy | Operation::MaxBy => self.item_with_extreme(operation == Operation::MaxBy),
+            Operation::MinBy | Operation::MaxBy => match self.text_among_amounts() {
+                Some(problem) => return Err(refuse(format!("{problem}; correct it, or `filter` it out first"))),
+                None => self.item_with_extreme(operation == Operation::MaxBy),
+            },
             Operation::Sort => {
+                if let Some(problem) = self.text_among_amounts() {
+                    step.warn("sorted_as_text", &format!("{problem}, so it was sorted as text, after any numbers"));
+                }
                 let mut keyed = Vec::with_capacity(count());
                 keyed.extend(self.sort_keys().enumerate());
                 keyed.sort_by(|(_, left), (_, right)| left.order(right));
@@ -206,15 +219,29 @@ impl List<'_> {
         present.peek().is_some() && present.all(|value| value.as_str().is_some_and(|text| is_of_the_kind(&text)))
     }
 
+    /// Describes the first text that is no number, at a key which otherwise holds amounts: `n/a`, or one written like `9,50`.
+    fn text_among_amounts(&self) -> Option<String> {
+        let key = self.key.as_ref()?;
+        let has_comma =
+            |text: &str| text.contains(',') && text.replace([',', '.', ' ', '-'], "").parse::<u128>().is_ok();
+        self.values()
+            .find(|value| Number::read(value).is_ok() || value.as_str().is_some_and(|text| has_comma(&text)))?;
+        let is_odd = |value: &Json| value.as_str().is_some_and(|text| !text.is_empty()) && Number::read(value).is_err();
+        let (index, value) = self.values().enumerate().find(|(_, value)| is_odd(value))?;
+        Some(format!("item {index} of `input` has {value} at `{}`, which is not a number", key.written))
+    }
+
     fn sort_keys(&self) -> impl Iterator<Item = SortKey> {
         let are_times = self.are_all(|text| instant(text).is_some());
         // A column of a CSV file has its numbers as text, and perhaps some empty cells.
-        let are_numbers = self.key.is_some()
-            && self.values().all(|value| value.is_null() || value.as_text().is_empty() || Number::read(&value).is_ok());
+        let has_numbers = self.key.is_some() && self.values().any(|value| Number::read(&value).is_ok());
         self.values().map(move |value| match value.kind() {
             Kind::Text if are_times => instant(&value.as_text()).map_or(SortKey::Other, SortKey::Time),
-            Kind::Text if !are_numbers => SortKey::Text(value.as_text().into()),
-            Kind::Text | Kind::Number => Number::read(&value).map_or(SortKey::Other, SortKey::Number),
+            Kind::Text if !has_numbers => SortKey::Text(value.as_text().into()),
+            Kind::Text if value.as_text().is_empty() => SortKey::Other,
+            Kind::Text | Kind::Number => {
+                Number::read(&value).map_or_else(|_| SortKey::Text(value.as_text().into()), SortKey::Number)
+            }
             _ => SortKey::Other,
         })
     }

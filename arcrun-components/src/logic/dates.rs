@@ -1,9 +1,7 @@
 //! `date_ops`.
 
-use std::time::SystemTime;
-
-use arcrun_core::StepError;
 use arcrun_core::internal::{Json, as_text, parse_duration};
+use arcrun_core::{StepContext, StepError};
 use jiff::fmt::temporal::Pieces;
 use jiff::fmt::{rfc2822, strtime};
 use jiff::tz::{Offset, TimeZone};
@@ -12,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::go_layout;
-use super::result::{Computed, operation_result, required};
+use super::result::{Computed, IGNORED_ARGUMENT, operation_result, required};
 use crate::parameters::Text;
 use crate::support::refuse;
 
@@ -45,7 +43,7 @@ struct Arguments {
     timezone: Option<String>,
 }
 
-pub(super) fn date_ops(DateOps { operation, input, args }: DateOps, now: SystemTime) -> Computed {
+pub(super) fn date_ops(DateOps { operation, input, args }: DateOps, step: &StepContext) -> Computed {
     let zone = args.timezone.as_deref().map(time_zone).transpose()?;
     let moment = || {
         let (input, local) = (required(input.as_ref(), "input")?, zone.clone().unwrap_or(TimeZone::UTC));
@@ -55,13 +53,16 @@ pub(super) fn date_ops(DateOps { operation, input, args }: DateOps, now: SystemT
     let layout = |default| args.layout.as_ref().map_or(default, |layout| layout.0.as_str());
     let result = match operation {
         Operation::Now => format(
-            &Timestamp::try_from(now)?.to_zoned_datetime(zone.clone().unwrap_or(TimeZone::UTC)),
+            &Timestamp::try_from(step.started_at())?.to_zoned_datetime(zone.clone().unwrap_or(TimeZone::UTC)),
             layout(RFC_3339),
         )?,
         Operation::Format => format(&moment()?, layout(RFC_3339))?,
         Operation::Add => format(&add(&moment()?, &args)?, layout(RFC_3339_EXACT))?,
         Operation::Parse => {
             let at = moment()?;
+            if args.layout.is_some() {
+                step.warn(IGNORED_ARGUMENT, "`parse` reads no date by `args.layout`; remove it, and check the result");
+            }
             let iso = format(&at.with_time_zone(TimeZone::UTC), RFC_3339)?;
             json!({
                 "iso": iso,
@@ -110,7 +111,8 @@ fn parse_in(text: &str, local: &TimeZone) -> Result<ZonedDateTime, StepError> {
     });
     iso.or_else(|_| rfc2822::parse(text.trim())).map_err(|_| {
         refuse(format!(
-            "`{text}` is not a date; write it like 2026-05-14 or 2026-05-14T09:30:00+08:00, or as a Unix time"
+            "`{text}` is not a date; write it like 2026-05-14 or 2026-05-14T09:30:00+08:00, or as a Unix time; \
+             `replace_pattern` of `string_ops` can reorder its parts"
         ))
     })
 }

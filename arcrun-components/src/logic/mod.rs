@@ -42,7 +42,7 @@ pub(crate) fn components() -> Components {
         unparsed(
             contract!("date_ops"),
             |_| false,
-            |parameters, _, step| async move { dates::date_ops(parameters, step.started_at()) },
+            |parameters, _, step| async move { dates::date_ops(parameters, &step) },
         ),
     ]
 }

@@ -8,6 +8,9 @@ use crate::support::refuse;
 
 pub(super) type Computed = Result<Json, StepError>;
 
+/// The warning for an argument that does nothing.
+pub(super) const IGNORED_ARGUMENT: &str = "ignored_argument";
+
 /// The `data` of the `*_ops` components.
 pub(super) fn operation_result(operation: impl Serialize, result: Json) -> Computed {
     Ok(Json::mapping([("operation", Json::of(&operation)), ("result", result)]))
