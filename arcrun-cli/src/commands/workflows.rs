@@ -65,7 +65,13 @@ impl Cli<'_> {
         }
         let (mut pushed, mut text, mut hints) = (Vec::new(), String::new(), Vec::new());
         for file in &files {
-            let one = self.engine.push(&file.text).await.map_err(|error| Refusal::in_file(error, Some(file)))?;
+            pushed.push(self.engine.push(&file.text).await.map_err(|error| Refusal::in_file(error, Some(file)))?);
+        }
+        for (one, file) in pushed.iter_mut().zip(&files) {
+            // A child or a hook that it lacked may have been in a later file.
+            if let Ok(plan) = self.engine.compile(&*file.text).await {
+                one.diagnostics.retain(|found| found.code != "unknown_workflow" || plan.diagnostics().contains(found));
+            }
             self.printer.show_diagnostics(&one.diagnostics, Some(file));
             text += &format!(
                 "{}: {} version {}\n",
@@ -75,8 +81,7 @@ impl Cli<'_> {
             );
             text.extend(one.next_tick.iter().map(|tick| format!("  its next tick is at {tick}\n")));
             text.extend(one.webhook_path.iter().map(|path| format!("  its webhook is at {path}\n")));
-            hints.extend(self.engine.describe_push(&one).await?.hints);
-            pushed.push(one);
+            hints.extend(self.engine.describe_push(one).await?.hints);
         }
         Ok(Response::list("workflows", pushed, text).hinting(hints))
     }

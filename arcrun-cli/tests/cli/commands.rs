@@ -165,3 +165,12 @@ fn a_failing_workflow_test_shows_its_difference() {
         );
     }
 }
+
+#[test]
+fn a_push_warns_only_of_a_child_that_none_of_its_files_has() {
+    let (sandbox, call) = (Sandbox::new(), |name| json!({"component": "trigger_workflow", "workflow_name": name}));
+    sandbox.workflow("parent", &["a >> ON_SUCCESS >> b"], json!({"a": call("child"), "b": call("lost")}));
+    sandbox.workflow("child", &["input >> ON_SUCCESS >> done"], json!({}));
+    let warnings = sandbox.json("push parent.yaml child.yaml", 0)["data"]["workflows"][0]["diagnostics"].take();
+    assert!(warnings.as_array().unwrap().len() == 1 && warnings.to_string().contains("`lost`"), "{warnings}");
+}
