@@ -74,7 +74,7 @@ impl Head {
             if !known.contains(&name.as_str()) {
                 return Err(invalid(
                     format!("this route has no parameter `{name}`"),
-                    &format!("use only {}", known.join(", ")),
+                    &if known.is_empty() { "send no query".into() } else { format!("use only {}", known.join(", ")) },
                 ));
             }
             if name != "label" && self.query[..position].iter().any(|(earlier, _)| earlier == name) {

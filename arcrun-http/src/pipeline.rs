@@ -57,7 +57,7 @@ async fn handle(app: Arc<App>, route: &Route, request: Request) -> Outcome {
     let head = Head::read(parts).await?;
     let Caller { engine, rate_key, execution_id } = route.access.check(&app.engine, &head).await?;
     // A list that ignored a filter would give too many rows to whatever acts on them next.
-    if route.parameters.contains(&"cursor") {
+    if route.is_list {
         head.check_query(route.parameters)?;
     }
     let ((body, permit), unread) = match rate_key {

@@ -24,6 +24,8 @@ pub(crate) struct Route {
     pub answer: &'static str,
     /// Whether its handler reads or writes a file of any size, a chunk at a time.
     pub streams: bool,
+    /// Whether it refuses a parameter that it does not know.
+    pub is_list: bool,
     pub handler: Box<dyn Fn(Call) -> BoxFuture<'static, Outcome> + Send + Sync>,
 }
 
@@ -58,7 +60,7 @@ pub(crate) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| vec![
     route("POST /webhooks/named/{name}/diff", workflows::diff, "What a push would change").body("Workflow"),
     route("GET /webhooks/named/{name}/versions", workflows::history, "List its versions, newest first").parameters(PAGED),
     route("POST /webhooks/named/{name}/rollback", workflows::rollback, "Push an earlier version again").body("Rollback"),
-    route("GET /schedules", schedules::list, "List the schedules, with their next ticks and last results"),
+    route("GET /schedules", schedules::list, "List the schedules, with their next ticks and last results").list(),
     route("POST /schedules/{name}/pause", schedules::pause, "Keep a workflow's schedule from firing"),
     route("POST /schedules/{name}/resume", schedules::resume, "Let it fire again, from now on"),
     route("POST /validate", workflows::validate, "Check a workflow").body("Validation"),
@@ -70,7 +72,7 @@ pub(crate) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| vec![
     route("DELETE /components/{id}", components::remove, "Remove a published component or recipe"),
     route("GET /recipes", components::recipes, "List the components that call a service").parameters(&["need"]),
     route("GET /recipes/{id}", components::recipe, "A recipe's parameters and output"),
-    route("GET /credentials", components::credentials, "List the credentials' names and hosts, and never a value"),
+    route("GET /credentials", components::credentials, "List the credentials' names and hosts, and never a value").list(),
     route("GET /credentials/{name}", components::credential, "The same of one credential"),
 
     route("GET /executions", executions::list, "List executions, newest first")
@@ -99,7 +101,7 @@ pub(crate) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| vec![
         .parameters(&["event_id"]).body("Event"),
     route("GET /limits", coordination::limits, "List the limits in use, with who holds and how many wait").parameters(PAGED),
 
-    route("GET /workers", service::workers, "List the workers that are alive"),
+    route("GET /workers", service::workers, "List the workers that are alive").list(),
     route("POST /files", files::upload, "Store the body as a file, and give its file value")
         .streaming().parameters(&["file_name"]).body("File"),
     route("GET /files/{sha256}", files::download, "A file's bytes, as an attachment")
@@ -130,6 +132,7 @@ fn route<F: Future<Output = Outcome> + Send + 'static>(
         body: None,
         answer: "Reply",
         streams: false,
+        is_list: false,
         handler,
     }
 }
@@ -140,7 +143,12 @@ impl Route {
     }
 
     fn parameters(self, parameters: &'static [&'static str]) -> Self {
-        Self { parameters, ..self }
+        Self { parameters, is_list: parameters.contains(&"cursor"), ..self }
+    }
+
+    /// For a list that has no pages.
+    fn list(self) -> Self {
+        Self { is_list: true, ..self }
     }
 
     fn body(self, body: &'static str) -> Self {

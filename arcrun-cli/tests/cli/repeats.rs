@@ -74,6 +74,31 @@ fn a_webhook_answers_a_repeat_with_a_success_even_after_a_prune() {
 }
 
 #[test]
+fn a_sender_that_does_not_wait_hears_why_its_repeat_started_nothing() {
+    let sandbox = Sandbox::new();
+    let (key, served, mut order) = (sandbox.key(""), sandbox.serve(""), echo());
+    (order["webhook"], order["idempotency_key"]) = (json!({}), "order-{{input.id}}".into());
+    let webhook = format!("POST {}", served.push(&key, order));
+    let warning = |input| served.expect(202, "", &webhook, input)["warnings"][0]["code"].clone();
+    assert_eq!([warning(json!({"id": 1})), warning(json!({"id": 1, "x": 2}))], [Value::Null, "input_differs".into()]);
+    until(|| sandbox.json("prune --older-than 0s", 0)["data"]["executions"] == 1);
+    assert_eq!(warning(json!({"id": 1})), "already_removed");
+}
+
+#[test]
+fn a_server_logs_the_failure_that_ended_an_execution_and_not_an_earlier_item() {
+    let sandbox = Sandbox::new();
+    let (key, served) = (sandbox.key(""), sandbox.serve(""));
+    let workflow = json!({"name": "w", "flow": ["input >> FOREACH code >> post", "input >> ON_SUCCESS >> save"], "config": {
+        "post": {"component": "http_request", "url": format!("{}/status/{{{{code}}}}", sandbox.base)},
+        "save": {"component": "fail", "message": "the disk is full"},
+    }});
+    served.expect(500, "", &format!("POST {}", served.push(&key, workflow)), json!({"codes": [404, 200]}));
+    let log = sandbox.server_log();
+    assert!(log.contains(r#"failures=2 step="save""#) && !log.contains("/status/404"), "{log}");
+}
+
+#[test]
 fn a_server_logs_a_failure_and_applies_or_refuses_each_filter() {
     let sandbox = Sandbox::new();
     let (key, served) = (sandbox.key(""), sandbox.serve(""));
@@ -88,7 +113,8 @@ fn a_server_logs_a_failure_and_applies_or_refuses_each_filter() {
 
     let listed = served.expect(200, &key, "GET /executions?workflow=sync", Value::Null)["data"]["executions"].take();
     assert_eq!((listed.as_array().unwrap().len(), &listed[0]["execution_id"]), (1, &failed["execution_id"]));
-    for list in ["executions?name=sync", "executions?status=failed&status=paused", "executions/paused?workflow=sync"] {
+    let paged = ["executions?name=sync", "executions?status=failed&status=paused", "executions/paused?workflow=sync"];
+    for list in paged.into_iter().chain(["schedules?workflow=sync", "workers?host=a", "credentials?host=a"]) {
         served.expect(400, &key, &format!("GET /{list}"), Value::Null);
     }
     let retry = format!("POST /executions/{}/retry", failed["execution_id"].as_str().unwrap());

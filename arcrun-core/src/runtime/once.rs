@@ -39,7 +39,7 @@ impl Runtime {
         if run.once {
             // Whichever key the id had then.
             if let Some(removed) = self.keys_of(&state.origin.id).await?.iter().find_map(removed_execution) {
-                return Ok(Handle::ready(removed));
+                return Ok(removed);
             }
         }
         let key = match &run.idempotency_key {
@@ -67,7 +67,7 @@ impl Runtime {
             // A prune may have stopped between the tombstone and the removal, or the id may have been used again.
             Some(removed) => match self.store.find(&origin.id).await? {
                 Some(entry) => entry,
-                None => return Ok(Handle::ready(removed)),
+                None => return Ok(removed),
             },
             None => match self.create(state, run.initiator()).await {
                 // A full queue does not concern a repeat.
@@ -198,12 +198,11 @@ fn check_same_workflow(entry: &Entry, given: &str) -> Result<()> {
 }
 
 /// What a tombstone can still tell; `None` for the block of a key that is in use.
-fn removed_execution(block: &Block) -> Option<Report> {
+fn removed_execution(block: &Block) -> Option<Handle> {
     let (id, status) = (&block.content, Status::deserialize(block.metadata.get(STATUS)?).ok()?);
     let message = format!(
         "execution `{id}` has run before ({status}) and was then pruned, so nothing was started, and its result is gone"
     );
-    let warnings = vec![Warning::new(Warning::ALREADY_REMOVED, message)];
-    let ending = Ending { status, warnings, ..Ending::default() };
-    Some(Report::new(id, block.metadata.get(WORKFLOW)?.as_str()?, ending, None))
+    let report = Report::new(id, block.metadata.get(WORKFLOW)?.as_str()?, Ending { status, ..Ending::default() }, None);
+    Some(Handle::ready(report).warn(vec![Warning::new(Warning::ALREADY_REMOVED, message)]))
 }

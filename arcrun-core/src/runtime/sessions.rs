@@ -14,7 +14,7 @@ use super::{Handle, Initiator, Lease, Permit, Runtime};
 use crate::base::time;
 use crate::catalog::Compiled;
 use crate::journal::{Defined, Ending, Event, JournalEntry, Program, Reader, Writer};
-use crate::model::{Error, ErrorKind, NextAction, Progress, Result, Status};
+use crate::model::{Error, ErrorKind, Failure, NextAction, Progress, Result, Status};
 use crate::replay::{self, Purpose};
 use crate::scheduler::PreviousResults;
 use crate::state::State;
@@ -251,7 +251,10 @@ impl Runtime {
 }
 
 fn log_ending(ending: &Ending) {
-    let (status, first) = (ending.status, ending.failures.first());
+    // The failed items of a loop may be listed before the failure that ended it.
+    let is_the_cause =
+        |failure: &&Failure| ending.error.as_ref().is_none_or(|error| error.starts_with(&failure.to_string()));
+    let (status, first) = (ending.status, ending.failures.iter().find(is_the_cause));
     match ending.error.as_ref().or(first.map(|failure| &failure.error)).filter(|_| status != Status::Cancelled) {
         Some(error) => {
             let (step, detail) =

@@ -15,18 +15,27 @@ use crate::call::{Call, invalid};
 use crate::input;
 use crate::respond::{self, Outcome, json_body};
 
+/// An execution that is stored by now.
+struct Started {
+    id: String,
+    /// Only those about a repeated request: its caller may not read what the steps said.
+    warnings: Vec<Warning>,
+    /// If it ended or paused in time.
+    execution: Option<Report>,
+}
+
 pub(crate) async fn trigger(mut call: Call) -> Outcome {
     let (began, timeout, delivery) = (Instant::now(), call.head.wait_timeout()?, admit(&call).await?);
     // A sender repeats a delivery that is slow or has failed.
     let timeout = timeout.filter(|_| !delivery.is_from_a_sender() || call.head.query("wait_ms").is_some());
-    let (id, execution) = match run(&mut call, delivery, timeout).await? {
+    let Started { id, warnings, execution } = match run(&mut call, delivery, timeout).await? {
         ControlFlow::Continue(started) => started,
         ControlFlow::Break(answer) => return Ok(answer),
     };
     let Some(execution) =
         execution.as_ref().filter(|execution| execution.status.is_finished() && !execution.is_removed())
     else {
-        return Ok(accepted(&id, execution));
+        return Ok(accepted(&id, execution.as_ref(), &warnings));
     };
     if let Err(error) = execution.check() {
         return Ok(failed(execution, error));
@@ -36,21 +45,21 @@ pub(crate) async fn trigger(mut call: Call) -> Outcome {
     if execution.failure_count > 0 {
         body["failure_count"] = execution.failure_count.into();
     }
-    add_repeat_warnings(&mut body, execution);
+    add_warnings(&mut body, &warnings);
     Ok(json_body(&Json::of(&body).with("data", execution.output.clone())))
 }
 
 pub(crate) async fn query(mut call: Call) -> Outcome {
     let (timeout, delivery) = (call.head.wait_timeout()?, admit(&call).await?);
-    let (id, execution) = match run(&mut call, delivery, timeout).await? {
+    let Started { id, warnings, execution } = match run(&mut call, delivery, timeout).await? {
         ControlFlow::Continue(started) => started,
         ControlFlow::Break(answer) => return Ok(answer),
     };
     let response = match execution.map(|execution| (execution.check(), execution)) {
-        Some((_, execution)) if execution.is_removed() => accepted(&id, Some(execution)),
+        Some((_, execution)) if execution.is_removed() => accepted(&id, Some(&execution), &warnings),
         Some((Ok(()), execution)) => json_body(&execution.output),
         Some((Err(error), execution)) if execution.status != Status::Running => failed(&execution, error),
-        _ => accepted(&id, None),
+        _ => accepted(&id, None, &warnings),
     };
     Ok(([("x-arcrun-execution-id", encode_component(&id))], response).into_response())
 }
@@ -81,12 +90,8 @@ async fn admit(call: &Call) -> Result<Delivery> {
     Ok(delivery)
 }
 
-/// The id, which is stored by now, and the execution if it ended or paused in time. Or the answer to a challenge.
-async fn run(
-    call: &mut Call,
-    delivery: Delivery,
-    timeout: Option<Duration>,
-) -> Result<ControlFlow<Response, (String, Option<Report>)>> {
+/// Breaks with the answer to a challenge.
+async fn run(call: &mut Call, delivery: Delivery, timeout: Option<Duration>) -> Result<ControlFlow<Response, Started>> {
     let (head, given) = (&call.head, input::read(call, delivery.input_schema()).await?);
     if let Some(challenge) = delivery.challenge(&given) {
         return Ok(ControlFlow::Break(json_body(&Json::mapping([("challenge", challenge)]))));
@@ -99,22 +104,21 @@ async fn run(
     let run = delivery.into_run(given, head.header("idempotency-key"));
     let handle =
         call.engine.start(input::query(head).iter().fold(run, |run, (name, value)| run.query(name, value))).await?;
-    Ok(ControlFlow::Continue((handle.id().into(), wait_up_to(handle, timeout).await?)))
+    let is_shown = |warning: &&Warning| matches!(&*warning.code, "already_removed" | "input_differs");
+    let (id, warnings) = (handle.id().into(), handle.warnings().iter().filter(is_shown).cloned().collect());
+    Ok(ControlFlow::Continue(Started { id, warnings, execution: wait_up_to(handle, timeout).await? }))
 }
 
-fn accepted(id: &str, execution: Option<Report>) -> Response {
+fn accepted(id: &str, execution: Option<&Report>, warnings: &[Warning]) -> Response {
     let mut body = json!({"accepted": true, "execution_id": id});
     if let Some(execution) = execution {
         body["status"] = json!(execution.status);
-        add_repeat_warnings(&mut body, &execution);
     }
+    add_warnings(&mut body, warnings);
     (StatusCode::ACCEPTED, json_body(&Json::of(&body))).into_response()
 }
 
-/// Only those about the request: its caller may not read what the steps said.
-fn add_repeat_warnings(body: &mut Value, execution: &Execution) {
-    let is_shown = |warning: &&Warning| matches!(&*warning.code, "already_removed" | "input_differs");
-    let warnings: Vec<_> = execution.warnings.iter().filter(is_shown).collect();
+fn add_warnings(body: &mut Value, warnings: &[Warning]) {
     if !warnings.is_empty() {
         body["warnings"] = json!(warnings);
     }
