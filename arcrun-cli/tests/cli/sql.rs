@@ -190,6 +190,33 @@ fn postgres_is_reached_by_the_rules_and_its_passing_faults_are_retried() {
     assert!(a["pid"] == b["pid"] && a["memory"] == "77MB" && b["memory"] != "77MB", "{a} {b}");
 }
 
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_store_in_the_same_database_is_out_of_reach() {
+    let server = Postgres::start();
+    let (sandbox, url) = (Sandbox::on(server.url.clone()), &server.url);
+    assert_eq!(
+        rows(&sandbox, url, "create table executions as select 7 as n; select n from executions"),
+        json!([{"n": 7}])
+    );
+    for text in ["select count(*) from arcrun.executions", "do $$ begin delete from arcrun.records; end $$"] {
+        assert_says(query(&sandbox, url, text, json!({})), "uses arcrun's own store");
+    }
+    assert_ne!(server.sql("select count(*) from arcrun.records"), ["0"]);
+
+    server.sql("create role clerk login password 'word'; grant select on executions to clerk");
+    sandbox.set_credential("owner --host 127.0.0.1", url).reply(0);
+    let clerk = format!("postgres://clerk:word@{}", url.rsplit_once('@').unwrap().1);
+    sandbox.set_credential("clerk --host 127.0.0.1", &clerk).reply(0);
+    let mut agent = Agent::connect(&sandbox, "");
+    for (name, says) in [("owner", "which an agent must not"), ("clerk", r#""n":7"#)] {
+        let config = json!({"it": node(&format!("{{{{credential.{name}}}}}"), "select n from executions", json!({}))});
+        let yaml = json!({"name": "w", "flow": ["input >> PIPE >> it"], "config": config}).to_string();
+        let reply = agent.call("run_workflow", json!({"yaml": yaml})).to_string();
+        assert!(reply.contains(says), "{reply}");
+    }
+}
+
 fn a_thousand_inserts_survive_twenty_kills(url: &str) {
     let sandbox = Sandbox::new();
     rows(&sandbox, url, "create table t (n int)");

@@ -280,7 +280,7 @@ impl StepContext {
     /// Fails unless the operator allows this program, and a person wrote the workflow.
     #[doc(hidden)]
     pub fn check_program(&self, name: &str) -> Result<()> {
-        self.host().registry().check_program(name, *self.0.trust.lock())
+        self.host().registry().check_program(name, self.trust())
     }
 
     /// Says that the step's result is not quite what was sent or meant. The execution lists it among its warnings.
@@ -326,7 +326,7 @@ impl StepContext {
     /// Fails if an agent's step has a credential in any parameter but `own`. It could read it back, or send it to anyone.
     #[doc(hidden)]
     pub fn keep_credentials_in(&self, own: &str, parameters: &Json) -> Result<(), StepError> {
-        if *self.0.trust.lock() == Author::Person {
+        if self.trust() == Author::Person {
             return Ok(());
         }
         let carried = self.0.carried.lock();
@@ -366,7 +366,7 @@ impl StepContext {
     /// An agent's work gets one that is not bound to hosts only this way, and then bound to those of the service.
     pub async fn sign_in_credential(&self, name: &str) -> Result<Option<Credential>, StepError> {
         let Some(mut credential) = self.masked_credential(name).await? else { return Ok(None) };
-        if *self.0.trust.lock() == Author::Agent {
+        if self.trust() == Author::Agent {
             credential = self.host().vault().bind_to_its_service(credential);
         }
         self.entrust(credential).map(Some)
@@ -408,6 +408,12 @@ impl StepContext {
         self.0.identity.started_by
     }
 
+    /// Whose [trust](Author) the step has by now.
+    #[doc(hidden)]
+    pub fn trust(&self) -> Author {
+        *self.0.trust.lock()
+    }
+
     /// The latest definition that was published under an id, for a component that builds on another.
     ///
     /// If an agent wrote it, the step has an agent's trust from here on, for the credentials in its parameters too.
@@ -438,7 +444,7 @@ impl StepContext {
     }
 
     pub(crate) fn entrust(&self, credential: Credential) -> Result<Credential, StepError> {
-        credential.entrusted_to(*self.0.trust.lock())
+        credential.entrusted_to(self.trust())
     }
 
     pub(crate) fn carry(&self, credential: Credential) {

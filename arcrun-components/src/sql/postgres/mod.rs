@@ -1,6 +1,8 @@
 //! `sql` on a PostgreSQL server.
 
+mod fault;
 mod pools;
+mod store_guard;
 mod values;
 
 use std::pin::pin;
@@ -16,29 +18,13 @@ use super::query::{OWN_TRANSACTION, Query, Returned, column_names, earlier_resul
 use super::statements::{self, Statement};
 use crate::settings::Settings;
 use crate::support::refuse;
+use fault::{Fault, failure};
 pub(super) use pools::Pools;
+use store_guard::StoreGuard;
 
 const TRANSACTION_WORDS: [&str; 6] = ["abort", "begin", "commit", "end", "rollback", "start"];
 const CREATE_STEPS: &str = "create table if not exists arcrun_steps \
     (key text primary key, result text not null, created_at timestamptz not null default now())";
-
-enum Fault {
-    /// With where in `rows` it happened.
-    Server(Error, String),
-    Step(StepError),
-}
-
-impl From<Error> for Fault {
-    fn from(error: Error) -> Self {
-        Self::Server(error, String::new())
-    }
-}
-
-impl From<StepError> for Fault {
-    fn from(error: StepError) -> Self {
-        Self::Step(error)
-    }
-}
 
 pub(super) async fn run(
     pools: &Pools,
@@ -82,6 +68,8 @@ async fn in_transaction(
     query: &Query,
     step: &StepContext,
 ) -> Result<Json, Fault> {
+    // Before the transaction, whose first statement may be a `SET TRANSACTION`.
+    let guard = StoreGuard::new(client, step).await?;
     client.batch_execute("begin").await?;
     let data = match &query.once_key {
         None => run_statements(client, statements, query, step).await?,
@@ -102,6 +90,7 @@ async fn in_transaction(
             earlier_result(row.try_get(0)?, step)?
         }
     };
+    guard.check(client).await?;
     client.batch_execute("commit").await?;
     Ok(data)
 }
@@ -155,26 +144,4 @@ async fn run_statements(
         }
     }
     Ok(returned.into_json()?)
-}
-
-fn failure(fault: Fault) -> StepError {
-    let (error, place) = match fault {
-        Fault::Server(error, place) => (error, place),
-        Fault::Step(error) => return error,
-    };
-    let Some(refusal) = error.as_db_error() else {
-        let cause = StepError::from(error);
-        let message = format!("the connection to PostgreSQL broke: {cause}; retry, which is safe with `once: true`");
-        return StepError::new(message).outcome_unknown();
-    };
-    let (code, cause) = (refusal.code().code(), refusal.message());
-    let said = |fix: &str| format!("PostgreSQL refused the query{place}: {cause} ({code}); {fix}");
-    // By the class of the SQLSTATE: a broken connection, a shutdown, a deadlock, a lack of resources, a lock.
-    let failed = match code.get(..2) {
-        Some("08" | "57" | "58") => StepError::new(said("retry, which is safe with `once: true`")).outcome_unknown(),
-        Some("40" | "53") => StepError::new(said("nothing was written, so retry")),
-        _ if code == "55P03" => StepError::new(said("nothing was written, so retry")),
-        _ => refuse(said(refusal.hint().unwrap_or("correct the query or its values"))),
-    };
-    refusal.detail().into_iter().fold(failed, StepError::with_detail)
 }
