@@ -8,6 +8,7 @@
 mod commands;
 mod document;
 mod flow;
+mod interpreters;
 mod keys;
 mod limit;
 mod lints;
