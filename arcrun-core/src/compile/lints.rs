@@ -6,8 +6,8 @@ use super::references::Problem;
 use crate::base::text;
 use crate::component::Contract;
 use crate::expr::Path;
-use crate::plan::{Graph, NodeId, Relation, Stage};
-use crate::yaml::Findings;
+use crate::plan::{EdgeId, Graph, NodeId, Relation, Stage};
+use crate::yaml::{Findings, Place};
 
 /// Why `keys`, the end of `path`, cannot be in a node's output.
 pub(super) fn ruled_out(
@@ -54,8 +54,67 @@ fn has_key(graph: &Graph, components: Components<'_>, node: NodeId, key: &str) -
     let node = &graph.nodes[node];
     let is_declared = |contract: &Contract| contract.output_schema()["properties"].get(key).is_some();
     key == "data"
-        || node.parameters.shape.at(&["values", key]).is_some()
+        || node.parameters.shape.has(&["values", key]) != Some(false)
+        || node.parameters.shape.has(&["assignments"]) == Some(true)
         || components.contract(node.component()).is_some_and(is_declared)
+}
+
+/// Whether a path starts as it would in a template of this node, which a condition cannot follow.
+fn is_of_a_template(graph: &Graph, node: NodeId, path: &Path) -> bool {
+    let loops = graph.scopes[graph.nodes[node].scope].lineage.iter().filter_map(|&body| graph.scopes[body].edge);
+    let mut roots = loops.filter_map(|edge| graph.edges[edge].relation.variable()).chain(["input", "vars"]);
+    !path.rest().is_empty() && (graph.by_name.contains_key(path.root()) || roots.any(|root| root == path.root()))
+}
+
+/// Why a path of an edge's condition has no value in the output that it tests.
+fn never_in_output(graph: &Graph, components: Components<'_>, tested: Stage, path: &Path) -> Option<Problem> {
+    let (name, root) = (&graph.nodes[tested.node].name, path.root());
+    let fix = match path.rest() {
+        [_, ..] if root == &**name => format!("write `{}`", path.rest().join(".")),
+        _ if is_of_a_template(graph, tested.node, path) && !has_key(graph, components, tested.node, root) => {
+            "gather the values in a `set` node, and let the condition test that".into()
+        }
+        _ => return ruled_out(graph, components, tested, path, path.keys()),
+    };
+    let message = format!("a condition reads only the output of `{name}`, so `{path}` looks for a key `{root}` in it");
+    Some(("impossible_path", message, fix))
+}
+
+/// A round may end at any of several nodes, so the path must be in none of them.
+fn never_in_round(graph: &Graph, components: Components<'_>, edge: EdgeId, path: &Path) -> Option<Problem> {
+    let problem_of = |node| never_in_output(graph, components, Stage { node, loops: graph.loop_count(node) }, path);
+    let problems: Option<Vec<_>> = graph.last_nodes(graph.body(edge)).into_iter().map(problem_of).collect();
+    let (code, message, _) = problems?.pop()?;
+    Some((
+        code,
+        message,
+        "`UNTIL` tests the last node of a round; end the round with a `set` that gathers what it needs".into(),
+    ))
+}
+
+/// A condition among a node's parameters tests another of them, or each item of that.
+pub(super) fn warn_of_parameters(graph: &Graph, findings: &mut Findings) {
+    for (id, node) in graph.nodes.iter().enumerate() {
+        let shape = &node.parameters.shape;
+        for (key, condition) in node.conditions() {
+            for path in condition.sure_paths().into_iter().filter(|path| is_of_a_template(graph, id, path)) {
+                let root = path.root();
+                // Data from a template may well have a key that is also a node's name.
+                let may_have = |keys: &[&str]| shape.has(keys).unwrap_or(!["input", "vars"].contains(&root));
+                if !shape.keys().any(|tested| may_have(&[tested, root]) || may_have(&[tested, "0", root])) {
+                    let place = Place::top("config").join(&node.name).join(key).word(&path.to_string());
+                    let message = format!(
+                        "`{key}` reads only what `{}` tests, so `{path}` looks for a key `{root}` in that",
+                        node.name
+                    );
+                    let fix = format!(
+                        "pass {{{{{path}}}}} in another parameter, such as the `input` of `if_control`, or the `condition.value` of `filter`"
+                    );
+                    findings.warning("impossible_path", place, message, fix);
+                }
+            }
+        }
+    }
 }
 
 pub(super) fn warn_of_edges(graph: &Graph, components: Components<'_>, findings: &mut Findings) {
@@ -71,34 +130,15 @@ pub(super) fn warn_of_edges(graph: &Graph, components: Components<'_>, findings:
             keys.is_some_and(|keys| keys["result"]["type"] == "boolean" && keys.get("branch").is_some())
         };
         match &edge.relation {
-            Relation::If(condition) => {
+            Relation::If(condition) | Relation::Repeat { until: condition, .. } => {
                 for path in condition.sure_paths() {
-                    let lint = if path.root() == &*source.name && !path.rest().is_empty() {
-                        let message = format!(
-                            "a condition reads the output of `{0}`, so `{path}` looks for a key `{0}` in it",
-                            source.name
-                        );
-                        Some(("impossible_path", message, format!("write `{}`", path.rest().join("."))))
-                    } else if !path.rest().is_empty()
-                        && (["input", "vars"].contains(&path.root()) || graph.by_name.contains_key(path.root()))
-                        && !has_key(graph, components, edge.source, path.root())
-                    {
-                        let message = format!(
-                            "a condition reads only the output of `{}`, so `{path}` looks for a key `{}` in it",
-                            source.name,
-                            path.root()
-                        );
-                        Some((
-                            "impossible_path",
-                            message,
-                            "gather the values in a `set` node, and put the condition on its edge".into(),
-                        ))
-                    } else {
-                        ruled_out(graph, components, graph.stage_at(id), path, path.keys())
+                    let problem = match edge.relation.is_loop() {
+                        true => never_in_round(graph, components, id, path),
+                        false => never_in_output(graph, components, graph.stage_at(id), path),
                     };
-                    lint.into_iter().for_each(|(code, message, fix)| {
-                        findings.warning(code, place(&path.to_string()), message, fix)
-                    });
+                    if let Some((code, message, fix)) = problem {
+                        findings.warning(code, place(&path.to_string()), message, fix);
+                    }
                 }
             }
             Relation::Branch(branch) if branch == "false" && follows_if() && !gives_true_or_false() => {

@@ -75,6 +75,7 @@ pub(crate) fn draft(source: &str, components: Components<'_>, unattended: bool) 
         tools::check(&mut graph, &mut findings);
         references::resolve(&mut graph, &order, components, &mut findings);
         lints::warn_of_edges(&graph, components, &mut findings);
+        lints::warn_of_parameters(&graph, &mut findings);
         results::mark_what_is_read(&mut graph);
         needed_keys::mark(&mut graph);
         if let Components::Registered(_) = components {

@@ -6,9 +6,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::component::ParameterKind;
-use crate::expr::{Condition, Placeholder, Shape};
-use crate::plan::{Action, EdgeId, Graph, Node, NodeId, Relation, Root, ScopeId};
+use crate::expr::{Placeholder, Shape};
+use crate::plan::{Action, EdgeId, Graph, Node, NodeId, Relation, Root};
 use crate::yaml::Place;
 
 struct Needs<'a> {
@@ -40,7 +39,7 @@ impl Needs<'_> {
         for (id, edge) in graph.edges.iter().enumerate() {
             let (condition, tested) = match &edge.relation {
                 Relation::If(condition) => (condition, vec![edge.source]),
-                Relation::Repeat { until, .. } => (until, last_nodes(graph, graph.body(id))),
+                Relation::Repeat { until, .. } => (until, graph.last_nodes(graph.body(id))),
                 Relation::ForEach { list: Some(path), .. } => {
                     self.in_root(graph.scopes[graph.body(id)].list_roots.get(path.root()), path.rest());
                     continue;
@@ -53,10 +52,8 @@ impl Needs<'_> {
 
     /// A condition among a node's parameters tests another of them, or each item of that.
     fn of_own_conditions(&mut self, node: &Node) {
-        let (shape, kinds) = (&node.parameters.shape, node.binding().into_iter().flat_map(|binding| &binding.kinds));
-        let texts =
-            kinds.filter(|(_, kind)| **kind == ParameterKind::Condition).filter_map(|(key, _)| shape.literal_text(key));
-        for condition in texts.filter_map(|text| Condition::parse(text).ok()) {
+        let shape = &node.parameters.shape;
+        for (_, condition) in node.conditions() {
             for (path, parameter) in
                 condition.sure_paths().iter().flat_map(|path| shape.keys().map(move |key| (path, key)))
             {
@@ -94,7 +91,7 @@ impl Needs<'_> {
             (Some(&Root::Item(body)), [first, keys @ ..])
                 if first == "previous" && graph.scopes[body].edge.is_some_and(is_repeat) =>
             {
-                self.in_outputs(&last_nodes(graph, body), keys)
+                self.in_outputs(&graph.last_nodes(body), keys)
             }
             _ => {}
         }
@@ -108,7 +105,7 @@ impl Needs<'_> {
             match keys {
                 [] => {}
                 [first, _index, rest @ ..] if first == "results" && graph.loop_count(node) > 0 => {
-                    graph.loop_edges(node).for_each(|edge| self.in_outputs(&last_nodes(graph, graph.body(edge)), rest));
+                    graph.loop_edges(node).for_each(|edge| self.in_outputs(&graph.last_nodes(graph.body(edge)), rest));
                 }
                 _ if matches!(graph.nodes[node].action, Action::PassOn) => {
                     let sources = graph.nodes[node].incoming.iter().map(|&edge| graph.edges[edge].source);
@@ -118,13 +115,4 @@ impl Needs<'_> {
             }
         }
     }
-}
-
-/// The nodes whose output can be the result of a loop's item.
-fn last_nodes(graph: &Graph, body: ScopeId) -> Vec<NodeId> {
-    let always_leads_on = |node: NodeId| {
-        let mut relations = graph.nodes[node].outgoing.iter().map(|&edge| &graph.edges[edge].relation);
-        relations.any(|relation| matches!(relation, Relation::OnSuccess | Relation::Pipe))
-    };
-    graph.scopes[body].nodes.iter().copied().filter(|&node| !always_leads_on(node)).collect()
 }

@@ -126,7 +126,7 @@ fn with_arguments(word: Word, first: &str, rest: &str) -> Result<Relation, Refus
 }
 
 pub(super) fn condition_fix() -> &'static str {
-    "write it like `count >= 10 && kind != 'test'`; paths stand without {{ }}"
+    "write it like `count >= 10 && kind != 'test'`; its paths stand without {{ }}, and read only the tested value"
 }
 
 fn condition(text: &str) -> Result<Condition, Refusal> {

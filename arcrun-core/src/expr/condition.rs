@@ -44,28 +44,37 @@ impl Condition {
         self.0.is_true(tested)
     }
 
+    /// The paths whose values it compares with something other than `null`, and so expects to find.
+    pub fn compared_paths(&self) -> Vec<&Path> {
+        let is_null = |side: &Expression| matches!(side, Expression::Literal(value) if value.is_null());
+        let sides = self.expressions().filter_map(|expression| match expression {
+            Expression::Compare(left, _, right) if !is_null(left) && !is_null(right) => Some([&**left, &**right]),
+            _ => None,
+        });
+        sides.flatten().filter_map(|side| side.path(false)).collect()
+    }
+
     pub(crate) fn paths(&self) -> Vec<&Path> {
-        self.collect_paths(true)
+        self.expressions().filter_map(|expression| expression.path(true)).collect()
     }
 
     /// Without the bare words, which may be text.
     pub(crate) fn sure_paths(&self) -> Vec<&Path> {
-        self.collect_paths(false)
+        self.expressions().filter_map(|expression| expression.path(false)).collect()
     }
 
-    fn collect_paths(&self, with_words: bool) -> Vec<&Path> {
-        let (mut paths, mut unread) = (Vec::new(), vec![&self.0]);
-        while let Some(expression) = unread.pop() {
+    fn expressions(&self) -> impl Iterator<Item = &Expression> {
+        let mut unread = vec![&self.0];
+        std::iter::from_fn(move || {
+            let expression = unread.pop()?;
             match expression {
-                Expression::Literal(_) => {}
-                Expression::Path(path) => paths.push(path),
-                Expression::Word(path) => paths.extend(with_words.then_some(path)),
+                Expression::Literal(_) | Expression::Path(_) | Expression::Word(_) => {}
                 Expression::Not(inner) => unread.push(inner),
                 Expression::Compare(left, _, right) => unread.extend([&**left, &**right]),
                 Expression::All(parts) | Expression::Any(parts) => unread.extend(parts),
             }
-        }
-        paths
+            Some(expression)
+        })
     }
 }
 
@@ -76,6 +85,14 @@ impl Lookup for Json {
 }
 
 impl Expression {
+    fn path(&self, with_words: bool) -> Option<&Path> {
+        match self {
+            Self::Path(path) => Some(path),
+            Self::Word(path) if with_words => Some(path),
+            _ => None,
+        }
+    }
+
     fn is_true(&self, tested: &impl Lookup) -> Result<bool, Absent> {
         Ok(!matches!(&**self.value(tested)?.text(), b"null" | b"false" | b"0" | b"0.0" | b"-0.0" | b"\"\""))
     }

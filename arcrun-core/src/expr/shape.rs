@@ -73,6 +73,20 @@ impl Shape {
         })
     }
 
+    /// Whether there is a value at `keys`. `None` if that depends on a template.
+    pub fn has(&self, keys: &[&str]) -> Option<bool> {
+        let Some((first, rest)) = keys.split_first() else { return Some(true) };
+        match self {
+            Self::Text(_) | Self::Url(_) => None,
+            Self::Literal(value) => Some(
+                keys.iter()
+                    .try_fold(value, |value, key| value.get(key).or_else(|| value.get(key.parse::<usize>().ok()?)))
+                    .is_some(),
+            ),
+            _ => self.at(&[first]).map_or(Some(false), |part| part.has(rest)),
+        }
+    }
+
     /// The keys of a mapping.
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         let entries = if let Self::Map(entries) = self { entries.as_slice() } else { &[] };

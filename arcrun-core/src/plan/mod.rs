@@ -290,6 +290,20 @@ impl Graph {
         }
     }
 
+    /// The nodes whose output can be the result of a loop's item.
+    pub fn last_nodes(&self, body: ScopeId) -> Vec<NodeId> {
+        let always_leads_on = |node: NodeId| {
+            let mut relations = self.nodes[node].outgoing.iter().map(|&edge| &self.edges[edge].relation);
+            relations.any(|relation| matches!(relation, Relation::OnSuccess | Relation::Pipe))
+        };
+        self.scopes[body]
+            .nodes
+            .iter()
+            .copied()
+            .filter(|&node| !always_leads_on(node) && self.nodes[node].undoes.is_none())
+            .collect()
+    }
+
     /// Whether it is meant to be started by its webhook.
     pub fn is_webhook(&self) -> bool {
         self.webhook.is_some() || self.by_name.get("webhook").is_some_and(|&node| self.nodes[node].incoming.is_empty())

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{EdgeId, Limit, NodeId, Plan, Policy, Root, ScopeId, TOP, Templated};
-use crate::component::{Binding, CHILD, ENDPOINT, Effect};
-use crate::expr::Shape;
+use crate::component::{Binding, CHILD, ENDPOINT, Effect, ParameterKind};
+use crate::expr::{Condition, Shape};
 
 #[derive(Debug)]
 pub(crate) struct Node {
@@ -166,6 +166,13 @@ impl Node {
     /// Its parameters, and the key of its limit.
     pub fn templates(&self) -> impl Iterator<Item = &Templated> {
         [&self.parameters].into_iter().chain(self.limit.as_ref().map(|limit| &limit.key))
+    }
+
+    /// Its parameters that are conditions, and hold no template.
+    pub fn conditions(&self) -> impl Iterator<Item = (&str, Condition)> {
+        let kinds = self.binding().into_iter().flat_map(|binding| &binding.kinds);
+        let keys = kinds.filter(|(_, kind)| **kind == ParameterKind::Condition).map(|(key, _)| key.as_str());
+        keys.filter_map(|key| Some((key, Condition::parse(self.parameters.shape.literal_text(key)?).ok()?)))
     }
 
     pub fn reads(&self, other: NodeId) -> bool {
