@@ -6,7 +6,7 @@ use std::time::Duration;
 use arcrun_core::internal::Json;
 use arcrun_core::{Component, Output, StepContext, StepError, output_fn};
 use rmcp::ServiceError;
-use rmcp::model::{CallToolRequestParams, CallToolResult, ErrorCode};
+use rmcp::model::{CallToolRequestParams, CallToolResult, ErrorCode, RequestParamsMeta};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -43,7 +43,8 @@ async fn call_tool(
     step: &StepContext,
 ) -> Result<Json, StepError> {
     let connection = servers.connection(&server, step).await?;
-    let request = CallToolRequestParams::new(tool.clone()).with_arguments(arguments.unwrap_or_default());
+    let mut request = CallToolRequestParams::new(tool.clone()).with_arguments(arguments.unwrap_or_default());
+    step.traceparent().iter().for_each(|parent| request.set_traceparent(parent));
     let mut called = connection.call_tool(request.clone()).await;
     // The tool has not run. Its schema may have changed since it was listed, and with that its headers.
     if matches!(&called, Err(ServiceError::McpError(error)) if error.code == ErrorCode::HEADER_MISMATCH) {

@@ -253,6 +253,14 @@ impl ApiRecipe {
             }
             None => {}
         }
+        // A recipe that has a text and tells its tokens asks a model.
+        let tokens =
+            |key| ["usage", "result.usage"].iter().find_map(|usage| at(&data, usage).get(key)?.as_text().parse().ok());
+        if let (Some(_), Some(input), Some(output)) =
+            (&map.text_path, tokens("prompt_tokens"), tokens("completion_tokens"))
+        {
+            step.count_tokens(input, output);
+        }
         if let Some(message) = map.mail_path.as_ref().map(|path| at(&data, path)).filter(|message| !message.is_null()) {
             beside.extend(mail::read(&authenticator.shared, &step.parse(&message).await?, step).await?);
         }

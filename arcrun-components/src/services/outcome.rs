@@ -86,7 +86,10 @@ fn graphql_failure(reply: &Reply, data: &Json) -> Option<StepError> {
 fn rate_limit(reply: &Reply, data: &Json) -> Option<Duration> {
     let telegram = || at(data, "parameters.retry_after").as_text().parse().ok().map(Duration::from_secs);
     let gemini = || {
-        at(data, "error.details").items().find_map(|detail| parse_duration(&detail.get("retryDelay")?.as_text()).ok())
+        // Its endpoint in OpenAI's form puts the error in a list.
+        at(&data.item(0).unwrap_or_else(|| data.clone()), "error.details")
+            .items()
+            .find_map(|detail| parse_duration(&detail.get("retryDelay")?.as_text()).ok())
     };
     let google = || {
         at(data, "error.errors.0.reason")

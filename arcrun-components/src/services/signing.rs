@@ -22,12 +22,12 @@ pub(super) struct Authenticator {
     pub shared: Arc<Shared>,
     /// By service.
     pub built_in: HashMap<String, Arc<AuthRecipe>>,
-    tokens: Tokens,
+    tokens: Arc<Tokens>,
 }
 
 pub(super) struct SignedIn<'a> {
-    shared: &'a Shared,
-    tokens: &'a Tokens,
+    shared: &'a Arc<Shared>,
+    tokens: &'a Arc<Tokens>,
     recipe: &'a AuthRecipe,
     step: &'a StepContext,
     secrets: Vec<Credential>,
@@ -39,7 +39,7 @@ pub(super) struct SignedIn<'a> {
 impl Authenticator {
     pub fn new(shared: Arc<Shared>, built_in: impl Iterator<Item = AuthRecipe>) -> Self {
         let built_in = built_in.map(|recipe| (recipe.service.clone(), recipe.into())).collect();
-        Self { shared, built_in, tokens: Tokens::default() }
+        Self { shared, built_in, tokens: Arc::default() }
     }
 
     /// A published recipe wins over a built-in one.

@@ -9,6 +9,7 @@ use arcrun_store::{EncryptedCredentials, SqliteStore};
 use axum::http::{HeaderMap, StatusCode, Uri};
 use base64::prelude::{BASE64_URL_SAFE, Engine as _};
 use serde_json::{Value, json};
+use tokio::sync::Notify;
 
 use crate::support::*;
 
@@ -106,8 +107,10 @@ async fn graphql_errors_fail_and_links_are_kept() {
 async fn geminis_delay_is_waited() {
     let busy = json!({"error": {"message": "quota", "details": [{"@type": "QuotaFailure"}, {"retryDelay": "0.3s"}]}});
     let node = json!({"component": "gemini", "_path": "/x", "policy": {"retry": {"attempts": 2, "delay": "1ms"}}});
-    let step = Script::of([(429, busy), (200, json!({}))]).await.call(node).await;
-    assert!(step["status"] == "succeeded" && step["duration_ms"].as_u64() >= Some(300), "{step}");
+    for busy in [json!([busy]), busy] {
+        let step = Script::of([(429, busy), (200, json!({}))]).await.call(node.clone()).await;
+        assert!(step["status"] == "succeeded" && step["duration_ms"].as_u64() >= Some(300), "{step}");
+    }
 }
 
 #[tokio::test]
@@ -136,7 +139,9 @@ async fn google_reads_converted_mail_and_reaches_only_its_own_hosts() {
 }
 
 async fn with_recipe(engine: &Engine, script: &Script, secrets: &[&str], mut recipe: Value) {
-    recipe["token_exchange"]["endpoint"] = format!("{}/token", script.base).into();
+    if recipe["token_exchange"]["endpoint"].is_null() {
+        recipe["token_exchange"]["endpoint"] = format!("{}/token", script.base).into();
+    }
     let rest = json!({
         "service": "shop", "primitive": "oauth2", "base_url": script.base,
         "required_secrets": Vec::from_iter(secrets.iter().map(|key| json!({"key": key}))),
@@ -189,4 +194,44 @@ async fn a_rotated_refresh_token_is_there_for_the_next_process() {
     }
     let forms = [0, 3].map(|number| script.request(number)["body"].take());
     assert_eq!(forms, ["first", "second"].map(|token| format!("grant_type=refresh_token&refresh_token={token}")));
+}
+
+#[tokio::test]
+async fn a_refresh_token_that_is_replaced_during_a_cancel_is_kept() {
+    let (script, [asked, cancelled]) =
+        (Script::of([(200, json!({}))]).await, [(); 2].map(|()| Arc::new(Notify::new())));
+    let (has_asked, is_cancelled) = (asked.clone(), cancelled.clone());
+    let slow = async move |form: String| {
+        if form.ends_with("=first") {
+            has_asked.notify_one();
+            is_cancelled.notified().await;
+        }
+        json!({"access_token": form, "refresh_token": "second"}).to_string()
+    };
+    let (folder, signing_in) = (tempfile::tempdir().unwrap(), serve(axum::Router::new().fallback(slow)).await);
+    let store = SqliteStore::open(folder.path().join("runs.db")).unwrap();
+    let credentials = EncryptedCredentials::new(store.clone(), folder.path().join("key"));
+    let engine =
+        arcrun_components::builder(Settings::personal()).store(store).credentials(credentials).build().unwrap();
+    engine.set_credential(Credential::new("shop_refresh_token", "first")).await.unwrap();
+    let recipe = json!({"token_exchange": {"endpoint": signing_in}});
+    with_recipe(&engine, &script, &["shop_refresh_token"], recipe).await;
+    let call = one_node(&json!({"component": "shop", "_path": "/x"}));
+    engine.start(call.clone().id("x")).await.unwrap();
+    asked.notified().await;
+    engine.cancel("x").await.unwrap();
+    // The second permit is for a repeat with the old token, which must fail the test and not hang it.
+    cancelled.notify_waiters();
+    cancelled.notify_one();
+    step_of(&engine, call).await;
+    assert_eq!(script.request(0)["authorization"], "Bearer grant_type=refresh_token&refresh_token=second");
+}
+
+#[tokio::test]
+async fn a_recipe_that_asks_a_model_counts_its_tokens() {
+    let reply = json!({"result": {"response": "Hi.", "usage": {"prompt_tokens": 3, "completion_tokens": 2}}});
+    let script = Script::of([(200, reply)]).await;
+    let engine = engine(Settings::personal().service_url("cloudflare", &script.base));
+    let execution = engine.run(one_node(&json!({"component": "workers_ai_chat", "prompt": "?"}))).await.unwrap();
+    assert_eq!(json!(execution)["usage"], json!({"input_tokens": 3, "output_tokens": 2, "total_tokens": 5}));
 }
