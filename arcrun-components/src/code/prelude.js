@@ -22,6 +22,9 @@
     if (typeof value === "number" && !Number.isFinite(value)) {
       warn("not_a_number", `the result holds ${value}, which JSON can only write as null; check the arithmetic`);
     }
+    // JSON would write either as `{}`.
+    if (value instanceof Set) return [...value];
+    if (value instanceof Map) return Object.fromEntries(value);
     return exact(key, value);
   };
   return (result) => stringify(result, writable) ?? "null";

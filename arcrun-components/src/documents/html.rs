@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 use super::markdown;
 use crate::formats::Content;
 
-const UNSEEN: &str = "head script style noscript template svg iframe";
-const PARAGRAPHS: &str =
-    "p div section article header footer main nav aside blockquote pre table ul ol dl form figure hr h1 h2 h3 h4 h5 h6";
-const LINES: &str = "br li tr dt dd caption";
+const UNSEEN: &str = "head script style noscript template svg iframe del";
+const PARAGRAPHS: &str = "p div section article header footer main nav aside blockquote pre table ul ol dl form figure details fieldset address hr h1 h2 h3 h4 h5 h6";
+const LINES: &str = "br li tr dt dd caption figcaption summary legend option";
 /// A table that holds one of these only lays out the page, as in most mail.
 const LAYOUT: &str = "table h1 h2 h3 pre";
 const DECLARED_ENCODING: &str = r#"(?i-u)(?:<meta[^>]+charset|^<\?xml[^>]+encoding)\s*=\s*["']?([a-z0-9._:-]+)"#;
+const SOFT_HYPHEN: char = '\u{ad}';
 /// The most cells that the spans of one table may add.
 const MOST_SPANNED: usize = 1 << 20;
 
@@ -41,7 +41,9 @@ fn text_of(root: ElementRef<'_>) -> Result<String, String> {
     while let Some((node, is_end)) = unread.pop() {
         match (node.value(), ElementRef::wrap(node)) {
             (Node::Text(words), _) if open_pre > 0 => text += words,
-            (Node::Text(words), _) => words.chars().for_each(|c| push_collapsing(&mut text, c)),
+            (Node::Text(words), _) => {
+                words.chars().filter(|c| *c != SOFT_HYPHEN).for_each(|c| push_collapsing(&mut text, c))
+            }
             (_, Some(element)) if is_among(UNSEEN, element) => continue,
             (_, Some(element)) if !is_end && is_a_table_of_data(element) => {
                 mark_boundary(&mut text, element, false);
@@ -130,7 +132,7 @@ fn mark_boundary(text: &mut String, element: ElementRef<'_>, is_end: bool) {
         [b'h', level @ b'1'..=b'6'] if !is_end => *text += &format!("{} ", "#".repeat(usize::from(level - b'0'))),
         b"sup" if !is_end && is_a_power(element) => text.push('^'),
         b"sub" if !is_end && text.ends_with(|c: char| c.is_ascii_digit()) => text.push('_'),
-        b"td" | b"th" => push_collapsing(text, ' '),
+        b"td" | b"th" | b"button" | b"label" => push_collapsing(text, ' '),
         _ => {}
     }
 }

@@ -167,10 +167,10 @@ impl List<'_> {
         Ok(())
     }
 
-    /// The item, or what it has at the key. As in a template, `data.` may be left out.
+    /// The item, or what it has at the key.
     fn value_of(&self, item: &Json) -> Option<Json> {
         match &self.key {
-            Some(key) => key.read(item).or_else(|| key.read(&item.get("data")?)).filter(|value| !value.is_null()),
+            Some(key) => key.read_in_output(item).filter(|value| !value.is_null()),
             None => Some(item.clone()),
         }
     }

@@ -16,6 +16,8 @@ use crate::support::refuse;
 
 const RFC_3339: &str = "2006-01-02T15:04:05Z07:00";
 const RFC_3339_EXACT: &str = "2006-01-02T15:04:05.999999999Z07:00";
+/// The only names that RFC 2822 gives a meaning. Its parser takes any other for UTC.
+const MAIL_ZONES: [&str; 12] = ["UT", "UTC", "GMT", "Z", "EST", "EDT", "CST", "CDT", "MST", "MDT", "PST", "PDT"];
 
 #[derive(Deserialize)]
 pub(super) struct DateOps {
@@ -109,6 +111,14 @@ fn parse_in(text: &str, local: &TimeZone) -> Result<ZonedDateTime, StepError> {
         };
         Ok(offset.to_timestamp(civil)?.to_zoned_datetime(TimeZone::fixed(offset)))
     });
+    let zone = text.split_whitespace().next_back().filter(|last| last.chars().all(|c| c.is_ascii_alphabetic()));
+    if let Some(zone) =
+        zone.filter(|zone| !MAIL_ZONES.contains(&&*zone.to_uppercase()) && rfc2822::parse(text.trim()).is_ok())
+    {
+        return Err(refuse(format!(
+            "the zone `{zone}` of `{text}` has no fixed meaning; replace it with its offset, such as +0200"
+        )));
+    }
     iso.or_else(|_| rfc2822::parse(text.trim())).map_err(|_| {
         refuse(format!(
             "`{text}` is not a date; write it like 2026-05-14 or 2026-05-14T09:30:00+08:00, or as a Unix time; \
@@ -140,7 +150,7 @@ fn add(moment: &ZonedDateTime, args: &Arguments) -> Result<ZonedDateTime, StepEr
 }
 
 fn format(moment: &ZonedDateTime, layout: &str) -> Result<Value, StepError> {
-    if ["YYYY", "yyyy"].iter().any(|year| layout.contains(year)) {
+    if ["YYYY", "yyyy"].iter().any(|year| layout.contains(year)) || is_a_standard(layout) {
         return Err(refuse(format!(
             "the layout `{layout}` has nothing to fill in for its year; write it like `%Y-%m-%d %H:%M`"
         )));
@@ -155,4 +165,10 @@ fn format(moment: &ZonedDateTime, layout: &str) -> Result<Value, StepError> {
     strtime::format(layout, moment)
         .map(Value::from)
         .map_err(|problem| refuse(format!("`args.layout` is not a strftime layout: {problem}")))
+}
+
+/// Such as `RFC3339`, whose digits a layout in the manner of Go would fill in.
+fn is_a_standard(layout: &str) -> bool {
+    let name = layout.to_uppercase().replace([' ', '-', '_'], "");
+    ["RFC3339", "RFC2822", "RFC822", "RFC1123", "ISO8601"].iter().any(|standard| name.starts_with(standard))
 }

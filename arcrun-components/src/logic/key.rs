@@ -18,6 +18,11 @@ impl From<String> for Key {
 }
 
 impl Key {
+    /// As in a template, `data.` may be left out.
+    pub fn read_in_output(&self, item: &Json) -> Option<Json> {
+        self.read(item).or_else(|| self.read(&item.get("data")?))
+    }
+
     pub fn read(&self, item: &Json) -> Option<Json> {
         item.get(&self.written).or_else(|| self.path.as_ref()?.read(item))
     }

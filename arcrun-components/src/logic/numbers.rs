@@ -8,11 +8,13 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::result::{Computed, operation_result, required};
+use super::result::{Computed, IGNORED_ARGUMENT, operation_result, required};
 use crate::parameters::Count;
 use crate::support::{NUMBER_ROUNDED, refuse};
 
 const MOST_DECIMALS: usize = 100;
+/// A double keeps any decimal number of this many digits.
+const SURE_DIGITS: usize = 15;
 
 #[derive(Deserialize)]
 pub(super) struct NumberOps {
@@ -46,6 +48,12 @@ struct Arguments {
 }
 
 pub(super) fn number_ops(NumberOps { operation, input, args }: NumberOps, step: &StepContext) -> Computed {
+    let rounds = matches!(operation, Operation::Round | Operation::Floor | Operation::Ceil | Operation::Format);
+    if args.decimals.is_some() && !rounds {
+        step.warn(IGNORED_ARGUMENT, "this operation does not round by `args.decimals`; follow it with `round`");
+    } else if args.value.is_some() && rounds {
+        step.warn(IGNORED_ARGUMENT, "this operation has no `args.value`; give the places as `args.decimals`");
+    }
     let value = || required(args.value, "args.value");
     let by_zero = || refuse("`args.value` is 0, and nothing can be divided by it; test for that first");
     let decimals = args.decimals.map(|decimals| decimals.0.min(MOST_DECIMALS));
@@ -65,10 +73,14 @@ pub(super) fn number_ops(NumberOps { operation, input, args }: NumberOps, step: 
         Operation::Max => max_by(input, value()?, Number::order),
         Operation::Format => {
             input.warn_if_rounded(step);
-            return operation_result(
-                operation,
-                Json::of(&input.rounded(f64::round, decimals.unwrap_or(2)).formatted(decimals.unwrap_or(2))),
-            );
+            let text = input.rounded(f64::round, decimals.unwrap_or(2)).formatted(decimals.unwrap_or(2));
+            if matches!(input, Number::Real(_)) && text.replace(['-', '.'], "").trim_matches('0').len() > SURE_DIGITS {
+                step.warn(
+                    NUMBER_ROUNDED,
+                    &format!("only the first {SURE_DIGITS} digits are sure; keep a longer decimal as text"),
+                );
+            }
+            return operation_result(operation, Json::of(&text));
         }
     };
     operation_result(operation, result.into_json(step)?)

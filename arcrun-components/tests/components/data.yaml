@@ -32,9 +32,17 @@ string_ops:
   - [{operation: replace_pattern, input: "2026-05 x", args: {pattern: '(\d+)-(?<m>\d+)', to: '${m}/$1a $$ $'}}, {result: "05/2026a $ $ x"}]
   - [{operation: replace_pattern, input: price, args: {pattern: price, to: $5}}, {error: "write `$$`"}]
 number_ops:
+  - [{operation: multiply, input: 1.5, args: {value: 1.5, decimals: 1}}, {result: 2.25, warning: ignored_argument}]
+  - [{operation: round, input: 1.256, args: {value: 2}}, {result: 1, warning: ignored_argument}]
+  - [{operation: format, input: "12345678901234567.89"}, {result: "12345678901234568.00", warning: number_rounded}]
+  - [{operation: format, input: 1.5, args: {decimals: 18}}, {result: "1.500000000000000000"}]
   - [{operation: format, input: "89000000000000000123", args: {decimals: 0}}, {result: "89000000000000000123"}]
   - [{operation: multiply, input: 9007199254740993, args: {value: 0.5}}, {result: 4503599627370496, warning: number_rounded}]
 date_ops:
+  - [{operation: format, input: "Thu, 14 May 2026 09:30:00 CEST"}, {error: the zone `CEST`}]
+  - [{operation: format, input: "Thu, 14 May 2026 09:30:00 EDT"}, {result: "2026-05-14T09:30:00-04:00"}]
+  - [{operation: format, input: "Thu, 14 May 2026 09:30:00 +0200 (CEST)"}, {result: "2026-05-14T09:30:00+02:00"}]
+  - [{operation: format, input: "2026-05-14", args: {layout: RFC3339}}, {error: nothing to fill in}]
   - [{operation: parse, input: "2026-05-04", args: {layout: "%Y-%d-%m"}}, {result: {iso: "2026-05-04T00:00:00Z", year: 2026, month: 5, day: 4, hour: 0, min: 0, sec: 0}, warning: ignored_argument}]
   - [{operation: add, input: "2024-02-29", args: {years: 1, months: 1}}, {result: "2025-03-29T00:00:00Z"}]
   - [{operation: format, input: "2024-02-29", args: {layout: YYYY-MM-01}}, {error: nothing to fill in}]
@@ -51,6 +59,7 @@ date_ops:
   - [{operation: add, input: "2028-01-31", args: {duration: 1mo}}, {result: "2028-02-29T00:00:00Z"}]
   - [{operation: add, input: "2028-02-29", args: {years: -1, duration: 1.5d}}, {result: "2027-03-01T12:00:00Z"}]
 code:
+  - [{code: "return {ids: new Set([1, 2]), by: new Map([['a', new Set([3])]])};"}, {data: {ids: [1, 2], by: {a: [3]}}}]
   - [{code: "return input;", input: 9007199254740993}, {data: 9007199254740992, warning: number_rounded}]
   - [{code: "return [input.id + 2n, input.half];", input: {id: 9007199254740993, half: 0.5}, integers: bigint}, {data: [9007199254740995, 0.5]}]
   - [{code: "return 0 / 0;"}, {data: null, warning: not_a_number}]
@@ -58,6 +67,11 @@ code:
   - [{code: "return new Intl.DateTimeFormat('en', {timeZone: 'Asia/Tokyo'});"}, {error: date_ops}]
   - [{code: "return (1234.5).toLocaleString('de');"}, {data: "1234.5", warning: locale_ignored}]
   - [{code: "return 'a'.localeCompare('b');"}, {data: -1}]
+filter:
+  - [{items: [{Price: 12}], condition: price > 5}, {data: {items: [], count: 0}, warning: missing_key}]
+  - [{items: [{Price: 12}], condition: {key: price, value: 12}}, {data: {items: [], count: 0}, warning: missing_key}]
+  - [{items: [{Kind: a}], group_by: kind}, {data: {items: [{Kind: a}], count: 1, groups: {"null": [{Kind: a}]}}, warning: missing_key}]
+  - [{items: [{n: 1}], condition: error || deleted != null}, {data: {items: [], count: 0}}]
 parse_data:
   - [{format: csv, from: "name;price\nTea;1,5\nRice;2,5"}, {data: {rows: [{name: Tea, price: "1,5"}, {name: Rice, price: "2,5"}]}}]
   - [{format: csv, from: "\uFEFF\r\n a \tb\t\r\n007\t\"x\r\n\"\"y\"\t\r\n\t\t\r\n"}, {data: {rows: [{a: "007", b: "x\r\n\"y"}]}}]
@@ -107,6 +121,8 @@ format_data:
   - [{format: csv, rows: [1]}, {error: row 0 is a number}]
   - [{format: ndjson, rows: [{a: "x\ny"}, 2]}, {data: {text: "{\"a\":\"x\\ny\"}\n2\n"}}]
 parse_document:
+  - - {format: html, from: "<details><summary>Refunds</summary>In&shy;side</details>Price <del>20</del><ins>15</ins><button>Buy</button><button>Sell</button>"}
+    - data: {text: "Refunds\nInside\n\nPrice 15 Buy Sell", title: ""}
   - - {from: "<table><caption>May</caption><tr><th>Item<th colspan=2>Sum<tr><td rowspan=2>a|b<td><td>10<sup>3</sup><tr><td>1<sup>st</sup></table>"}
     - {data: {text: "May\n\n| Item | Sum |  |\n| --- | --- | --- |\n| a\\|b |  | 10^3 |\n|  | 1st |  |", title: ""}}
   - [{from: "<table><tr><td><h1>Hi</h1><td>there</table>"}, {data: {text: "# Hi\n\nthere", title: Hi}}]
