@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Catalog;
-use crate::base::{digest, json, text};
+use crate::base::json::{self, Json};
+use crate::base::{digest, text};
 use crate::component::{
     Binding, Component, Contract, Definition, Effect, FORMAT_KEYWORD, Registry, StoredComponent, component_fn,
 };
@@ -35,16 +36,25 @@ impl Catalog<'_> {
         contract_in(&*self.with_remote(self.registry().await?).await?, id).cloned()
     }
 
-    /// Of a component that an inner step names.
-    pub async fn binding(&self, id: &str) -> Result<Binding> {
+    /// Of a component that an inner step names. The compiler never sees such a step, so its `parameters` are checked here.
+    pub async fn binding(&self, id: &str, parameters: &Json) -> Result<Binding> {
         let own = &self.local.registry;
         // Only a built-in one gives way to what the store has, so most steps need no look there.
         let is_final = |contract: &Contract| self.local.kinds.is_empty() || !own.built_in.contains(contract.id());
         let registry = if own.contract(id).is_some_and(is_final) { own.clone() } else { self.registry().await? };
-        let binding = contract_in(&registry, id)?.binding();
+        let contract = contract_in(&registry, id)?;
+        let binding = contract.binding();
         if !registry.allows(&binding.id) {
             let message = format!("`{id}` is not on the operator's list of allowed components");
             return Err(Error::new(ErrorKind::ComponentNotAllowed, message, "add it to `allow_components`"));
+        }
+        let schema = contract.input_schema();
+        let is_closed = schema["additionalProperties"] == false && schema.get("patternProperties").is_none();
+        if let Some(known) = schema["properties"].as_object().filter(|_| is_closed)
+            && let Some((name, _)) = parameters.members().find(|(name, _)| !known.contains_key(&**name))
+        {
+            let fix = text::suggest(&name, known.keys().map(String::as_str));
+            return Err(Error::new(ErrorKind::Invalid, format!("`{id}` has no parameter `{name}`"), fix));
         }
         Ok(binding)
     }

@@ -390,3 +390,11 @@ fn the_example_is_killed_fixed_and_retried_and_pays_nobody_twice() {
     assert!(first.starts_with("paid Cy 1250 cents"), "{fixed}");
     assert_eq!(rest, "booked 10550 cents\n10550 cents in all\n");
 }
+
+#[tokio::test]
+async fn a_call_with_a_misspelt_parameter_is_refused() {
+    let call =
+        async |cx: Flow, _| cx.call("up", "string_ops", json!({"operation": "upper", "input": "a", "arsg": {}})).await;
+    let error = engine_with(&World::new(), call).run(run_f(json!({}))).await.unwrap().error.unwrap();
+    assert!(error.contains("`string_ops` has no parameter `arsg`; write `args`"), "{error}");
+}

@@ -287,10 +287,10 @@ impl Functions {
         let kind = async {
             let binding = match &target {
                 Target::Closure(closure) => closure.contract().binding(),
-                Target::Named(id) => runtime.catalog().binding(id).await?,
+                Target::Named(id) => runtime.catalog().binding(id, &input).await?,
             };
             let undo = match &undo {
-                Some(id) => Some(runtime.catalog().binding(id).await?),
+                Some(id) => Some(runtime.catalog().binding(id, &Json::default()).await?),
                 None => None,
             };
             Result::<_>::Ok(InnerKind { binding, is_closure: matches!(target, Target::Closure(_)), policy, undo })
