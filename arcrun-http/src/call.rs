@@ -87,6 +87,14 @@ impl Head {
         Ok(())
     }
 
+    /// For keys of the body without which the request would do more than its caller meant.
+    pub fn refuse_in_query(&self, keys: &[&str]) -> Result<()> {
+        match keys.iter().find(|key| self.query(key).is_some()) {
+            Some(key) => Err(invalid(format!("`{key}` is no parameter of the query"), "send it in the JSON body")),
+            None => Ok(()),
+        }
+    }
+
     pub fn header(&self, name: &str) -> Option<&str> {
         std::str::from_utf8(self.parts.headers.get(name)?.as_bytes()).ok()
     }

@@ -118,6 +118,7 @@ fn a_server_logs_a_failure_and_applies_or_refuses_each_filter() {
         served.expect(400, &key, &format!("GET /{list}"), Value::Null);
     }
     let retry = format!("POST /executions/{}/retry", failed["execution_id"].as_str().unwrap());
+    served.expect(400, &key, &format!("{retry}?dry_run=true"), Value::Null);
     served.expect(403, &sandbox.key("--scope agent"), &retry, json!({"new_keys": true}));
 }
 

@@ -99,6 +99,7 @@ pub(crate) async fn retry(call: Call) -> Outcome {
         #[serde(default)]
         latest: bool,
     }
+    call.head.refuse_in_query(&["dry_run", "new_keys", "latest"])?;
     let Body { yaml, dry_run, new_keys, latest } = call.body_as()?;
     let retry = Retry::new(call.head.path("id")).new_keys(new_keys).latest(latest).if_given(yaml, Retry::workflow);
     if dry_run {
@@ -109,6 +110,7 @@ pub(crate) async fn retry(call: Call) -> Outcome {
 }
 
 pub(crate) async fn cancel(call: Call) -> Outcome {
+    call.head.refuse_in_query(&["dry_run", "no_undo"])?;
     // The first release took any body here.
     let (id, no_undo) =
         (call.head.path("id"), call.json().is_ok_and(|body| body.get_or_null("no_undo").as_bool() == Some(true)));
