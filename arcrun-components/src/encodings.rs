@@ -3,7 +3,7 @@
 use encoding_rs::Encoding;
 
 /// The warning for text in which a byte was replaced.
-#[cfg(any(feature = "exec", feature = "http", feature = "js"))]
+#[cfg(any(feature = "exec", feature = "http"))]
 pub(crate) const LOSSY_TEXT: &str = "lossy_text";
 
 pub(crate) fn named(label: &str) -> Result<&'static Encoding, String> {
