@@ -24,7 +24,9 @@
     }
     // JSON would write either as `{}`.
     if (value instanceof Set) return [...value];
-    if (value instanceof Map) return Object.fromEntries(value);
+    if (value instanceof Map) {
+      return [...value.keys()].some((name) => typeof name === "object") ? [...value] : Object.fromEntries(value);
+    }
     return exact(key, value);
   };
   return (result) => stringify(result, writable) ?? "null";

@@ -1,4 +1,4 @@
-//! The text of a page as a reader sees it. Headings and tables are written as in Markdown.
+//! The text of a page as a reader sees it. Headings, tables and deleted text are written as in Markdown.
 
 use scraper::{ElementRef, Html, Node};
 use serde_json::{Value, json};
@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::markdown;
 use crate::formats::Content;
 
-const UNSEEN: &str = "head script style noscript template svg iframe del";
+const UNSEEN: &str = "head script style noscript template svg iframe";
 const PARAGRAPHS: &str = "p div section article header footer main nav aside blockquote pre table ul ol dl form figure details fieldset address hr h1 h2 h3 h4 h5 h6";
 const LINES: &str = "br li tr dt dd caption figcaption summary legend option";
 /// A table that holds one of these only lays out the page, as in most mail.
@@ -132,9 +132,15 @@ fn mark_boundary(text: &mut String, element: ElementRef<'_>, is_end: bool) {
         [b'h', level @ b'1'..=b'6'] if !is_end => *text += &format!("{} ", "#".repeat(usize::from(level - b'0'))),
         b"sup" if !is_end && is_a_power(element) => text.push('^'),
         b"sub" if !is_end && text.ends_with(|c: char| c.is_ascii_digit()) => text.push('_'),
-        b"td" | b"th" | b"button" | b"label" => push_collapsing(text, ' '),
+        b"del" => *text += "~~",
+        b"button" | b"label" if !is_end && follows_a_control(element) => push_collapsing(text, ' '),
+        b"td" | b"th" => push_collapsing(text, ' '),
         _ => {}
     }
+}
+
+fn follows_a_control(element: ElementRef<'_>) -> bool {
+    element.prev_sibling().and_then(ElementRef::wrap).is_some_and(|before| is_among("button label input", before))
 }
 
 /// Unlike the ending of `1st` or the mark of a footnote, it would change the number or the name that it follows.

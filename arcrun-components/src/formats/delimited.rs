@@ -105,9 +105,15 @@ fn choose_delimiter(text: &str, columns: &[String]) -> u8 {
         let fitting = below.iter().filter(|row| row.cells.len() == width).count();
         // A lone cell above rows that all have several is a title, which must not pass as the header of one column.
         let is_a_title = columns.is_empty() && width == 1 && 2 * (below.len() - fitting) >= below.len();
-        // A delimiter that only ends each row makes no second column.
-        let has_columns = rows[header].cells.iter().filter(|cell| !cell.as_text().trim().is_empty()).count() > 1;
-        Some(Reverse((Reverse(lacking), width > 1, is_a_title, fitting, has_columns)))
+        let names = rows[header].cells.iter().filter(|cell| !cell.as_text().trim().is_empty()).count();
+        // Where several fit, a comma must give clearly more columns, since it often stands inside cells.
+        Some(Reverse((
+            Reverse(lacking),
+            width > 1,
+            is_a_title,
+            fitting,
+            names * if *delimiter == b',' { 2 } else { 3 },
+        )))
     };
     DELIMITERS
         .into_iter()

@@ -219,14 +219,20 @@ impl List<'_> {
         present.peek().is_some() && present.all(|value| value.as_str().is_some_and(|text| is_of_the_kind(&text)))
     }
 
-    /// Describes the first text that is no number, at a key which otherwise holds amounts: `n/a`, or one written like `9,50`.
-    fn text_among_amounts(&self) -> Option<String> {
-        let key = self.key.as_ref()?;
+    /// Whether the key holds amounts: a number, or mostly texts that are written as one. One `1984` among titles makes none.
+    fn has_amounts(&self) -> bool {
         let has_comma =
             |text: &str| text.contains(',') && text.replace([',', '.', ' ', '-'], "").parse::<u128>().is_ok();
-        self.values()
-            .find(|value| Number::read(value).is_ok() || value.as_str().is_some_and(|text| has_comma(&text)))?;
-        let is_odd = |value: &Json| value.as_str().is_some_and(|text| !text.is_empty()) && Number::read(value).is_err();
+        let texts = || self.values().filter(is_filled_text);
+        let amounts = || texts().filter(|text| Number::read(text).is_ok() || has_comma(&text.as_text()));
+        self.key.is_some()
+            && (self.values().any(|value| value.kind() == Kind::Number) || 2 * amounts().count() > texts().count())
+    }
+
+    /// Describes the first text that is no number, among amounts: `n/a`, or one written like `9,50`.
+    fn text_among_amounts(&self) -> Option<String> {
+        let key = self.key.as_ref().filter(|_| self.has_amounts())?;
+        let is_odd = |value: &Json| is_filled_text(value) && Number::read(value).is_err();
         let (index, value) = self.values().enumerate().find(|(_, value)| is_odd(value))?;
         Some(format!("item {index} of `input` has {value} at `{}`, which is not a number", key.written))
     }
@@ -234,17 +240,21 @@ impl List<'_> {
     fn sort_keys(&self) -> impl Iterator<Item = SortKey> {
         let are_times = self.are_all(|text| instant(text).is_some());
         // A column of a CSV file has its numbers as text, and perhaps some empty cells.
-        let has_numbers = self.key.is_some() && self.values().any(|value| Number::read(&value).is_ok());
+        let has_amounts = self.has_amounts();
         self.values().map(move |value| match value.kind() {
             Kind::Text if are_times => instant(&value.as_text()).map_or(SortKey::Other, SortKey::Time),
-            Kind::Text if !has_numbers => SortKey::Text(value.as_text().into()),
-            Kind::Text if value.as_text().is_empty() => SortKey::Other,
+            Kind::Text if !has_amounts => SortKey::Text(value.as_text().into()),
+            Kind::Text if !is_filled_text(&value) => SortKey::Other,
             Kind::Text | Kind::Number => {
                 Number::read(&value).map_or_else(|_| SortKey::Text(value.as_text().into()), SortKey::Number)
             }
             _ => SortKey::Other,
         })
     }
+}
+
+fn is_filled_text(value: &Json) -> bool {
+    value.as_str().is_some_and(|text| !text.trim().is_empty())
 }
 
 enum SortKey {

@@ -16,8 +16,8 @@ use crate::support::refuse;
 
 const RFC_3339: &str = "2006-01-02T15:04:05Z07:00";
 const RFC_3339_EXACT: &str = "2006-01-02T15:04:05.999999999Z07:00";
-/// The only names that RFC 2822 gives a meaning. Its parser takes any other for UTC.
-const MAIL_ZONES: [&str; 12] = ["UT", "UTC", "GMT", "Z", "EST", "EDT", "CST", "CDT", "MST", "MDT", "PST", "PDT"];
+/// The names that the parser of mail dates gets right. It takes any that it does not know for UTC.
+const MAIL_ZONES: [&str; 13] = ["UT", "UTC", "GMT", "WET", "Z", "EST", "EDT", "CST", "CDT", "MST", "MDT", "PST", "PDT"];
 
 #[derive(Deserialize)]
 pub(super) struct DateOps {
@@ -170,5 +170,6 @@ fn format(moment: &ZonedDateTime, layout: &str) -> Result<Value, StepError> {
 /// Such as `RFC3339`, whose digits a layout in the manner of Go would fill in.
 fn is_a_standard(layout: &str) -> bool {
     let name = layout.to_uppercase().replace([' ', '-', '_'], "");
-    ["RFC3339", "RFC2822", "RFC822", "RFC1123", "ISO8601"].iter().any(|standard| name.starts_with(standard))
+    !layout.contains('%')
+        && ["RFC3339", "RFC2822", "RFC822", "RFC1123", "ISO8601"].iter().any(|standard| name.starts_with(standard))
 }

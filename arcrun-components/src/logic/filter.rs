@@ -90,25 +90,29 @@ fn compute(Filter { condition, group_by, .. }: Filter, parameters: &Json, step: 
         Value::Null => list.clone(),
         Value::String(text) => {
             let condition = branching::condition(&text)?;
-            condition.compared_paths().iter().for_each(|path| warn_if_missing(list, &path.to_string().into(), step));
+            for key in condition.compared_paths().iter().map(|path| Key::from(path.to_string())) {
+                warn_if_missing(list, &key, Key::read_in_output, step);
+            }
             Json::list(items(list, step).filter(|item| condition.holds(item)))
         }
         other => {
             let test = Test::deserialize(other)
                 .map_err(|problem| refuse(format!("`condition` is not {{key, op, value}}: {problem}")))?;
             let test = Test { value: at(parameters, "condition.value"), ..test };
-            warn_if_missing(list, &test.key, step);
+            if !test.value.is_null() {
+                warn_if_missing(list, &test.key, Key::read, step);
+            }
             Json::list(items(list, step).filter(|item| test.passes(item)))
         }
     };
-    group_by.iter().for_each(|key| warn_if_missing(list, key, step));
+    group_by.iter().for_each(|key| warn_if_missing(list, key, Key::read, step));
     let groups = group_by.map(|key| ("groups", grouped(items(&kept, step), &key)));
     Ok(Json::mapping([("items", kept.clone()), ("count", Json::of(&kept.items().count()))].into_iter().chain(groups)))
 }
 
 /// A key that no item has is most likely misspelt.
-fn warn_if_missing(list: &Json, key: &Key, step: &StepContext) {
-    if list.items().next().is_some() && items(list, step).all(|item| key.read_in_output(&item).is_none()) {
+fn warn_if_missing(list: &Json, key: &Key, read: fn(&Key, &Json) -> Option<Json>, step: &StepContext) {
+    if list.items().next().is_some() && items(list, step).all(|item| read(key, &item).is_none()) {
         step.warn("missing_key", &format!("no item of `items` has `{}`; check its spelling", key.written));
     }
 }

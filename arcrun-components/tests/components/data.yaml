@@ -10,6 +10,7 @@ array_ops:
   - [{operation: max_by, input: [{}, {n: 2, id: a}, {n: 2, id: b}, {n: 1}], args: {key: n}}, {result: {n: 2, id: a}}]
   - [{operation: sort, input: [{n: n/a}, {n: "100"}, {n: "9"}], args: {key: n}}, {result: [{n: "9"}, {n: "100"}, {n: n/a}], warning: sorted_as_text}]
   - [{operation: sort, input: [{n: "Roe, A"}, {n: ""}, {n: Doe}], args: {key: n}}, {result: [{n: ""}, {n: Doe}, {n: "Roe, A"}]}]
+  - [{operation: sort, input: [{n: Emma}, {n: "1984"}, {n: "0 Hour"}], args: {key: n}}, {result: [{n: "0 Hour"}, {n: "1984"}, {n: Emma}]}]
   - [{operation: sort, input: [2, 1], args: {order: desc}}, {result: [1, 2], warning: ignored_argument}]
   - [{operation: max_by, input: [{n: 9}, {n: "#DIV/0!"}], args: {key: n}}, {error: "item 1 of `input` has \"#DIV/0!\" at `n`"}]
   - [{operation: max_by, input: [{n: "9,50"}, {n: "100,00"}], args: {key: n}}, {error: which is not a number}]
@@ -59,6 +60,7 @@ date_ops:
   - [{operation: add, input: "2028-01-31", args: {duration: 1mo}}, {result: "2028-02-29T00:00:00Z"}]
   - [{operation: add, input: "2028-02-29", args: {years: -1, duration: 1.5d}}, {result: "2027-03-01T12:00:00Z"}]
 code:
+  - [{code: "return new Map([[{}, 1], [{}, 2]]);"}, {data: [[{}, 1], [{}, 2]]}]
   - [{code: "return {ids: new Set([1, 2]), by: new Map([['a', new Set([3])]])};"}, {data: {ids: [1, 2], by: {a: [3]}}}]
   - [{code: "return input;", input: 9007199254740993}, {data: 9007199254740992, warning: number_rounded}]
   - [{code: "return [input.id + 2n, input.half];", input: {id: 9007199254740993, half: 0.5}, integers: bigint}, {data: [9007199254740995, 0.5]}]
@@ -71,7 +73,7 @@ filter:
   - [{items: [{Price: 12}], condition: price > 5}, {data: {items: [], count: 0}, warning: missing_key}]
   - [{items: [{Price: 12}], condition: {key: price, value: 12}}, {data: {items: [], count: 0}, warning: missing_key}]
   - [{items: [{Kind: a}], group_by: kind}, {data: {items: [{Kind: a}], count: 1, groups: {"null": [{Kind: a}]}}, warning: missing_key}]
-  - [{items: [{n: 1}], condition: error || deleted != null}, {data: {items: [], count: 0}}]
+  - [{items: [{n: 1}], condition: error || gone != true && false || !(note == null)}, {data: {items: [], count: 0}}]
 parse_data:
   - [{format: csv, from: "name;price\nTea;1,5\nRice;2,5"}, {data: {rows: [{name: Tea, price: "1,5"}, {name: Rice, price: "2,5"}]}}]
   - [{format: csv, from: "\uFEFF\r\n a \tb\t\r\n007\t\"x\r\n\"\"y\"\t\r\n\t\t\r\n"}, {data: {rows: [{a: "007", b: "x\r\n\"y"}]}}]
@@ -84,6 +86,7 @@ parse_data:
   - [{format: csv, from: "Report, May\nID,Full  Name,x\n1,Jan,2", columns: [full name, id]}, {data: {rows: [{full name: Jan, id: "1"}]}}]
   - [{format: csv, from: "name\nDoe, Jan\nRoe; A", columns: [name]}, {data: {rows: [{name: "Doe, Jan"}, {name: "Roe; A"}]}}]
   - [{format: csv, from: "Name, first;Sum, EUR\nDoe, J;1,5"}, {data: {rows: [{"Name, first": "Doe, J", "Sum, EUR": "1,5"}]}}]
+  - [{format: csv, from: "a,b,c,x;y\n1,2,3,4;5"}, {data: {rows: [{a: "1", b: "2", c: "3", "x;y": "4;5"}]}}]
   - [{format: csv, from: "a,b;\n1,2;"}, {data: {rows: [{a: "1", "b;": "2;"}]}}]
   - [{format: csv, from: "PK\x03\x04"}, {error: "set `format: xlsx`"}]
   - [{format: csv, from: ""}, {data: {rows: []}}]
@@ -121,8 +124,8 @@ format_data:
   - [{format: csv, rows: [1]}, {error: row 0 is a number}]
   - [{format: ndjson, rows: [{a: "x\ny"}, 2]}, {data: {text: "{\"a\":\"x\\ny\"}\n2\n"}}]
 parse_document:
-  - - {format: html, from: "<details><summary>Refunds</summary>In&shy;side</details>Price <del>20</del><ins>15</ins><button>Buy</button><button>Sell</button>"}
-    - data: {text: "Refunds\nInside\n\nPrice 15 Buy Sell", title: ""}
+  - - {format: html, from: "<details><summary>Refunds</summary>In&shy;side</details>Price <del>20</del><ins>15</ins> <button>Buy</button><button>Sell</button>"}
+    - data: {text: "Refunds\nInside\n\nPrice ~~20~~15 Buy Sell", title: ""}
   - - {from: "<table><caption>May</caption><tr><th>Item<th colspan=2>Sum<tr><td rowspan=2>a|b<td><td>10<sup>3</sup><tr><td>1<sup>st</sup></table>"}
     - {data: {text: "May\n\n| Item | Sum |  |\n| --- | --- | --- |\n| a\\|b |  | 10^3 |\n|  | 1st |  |", title: ""}}
   - [{from: "<table><tr><td><h1>Hi</h1><td>there</table>"}, {data: {text: "# Hi\n\nthere", title: Hi}}]

@@ -24,7 +24,11 @@ enum After {
 /// Their first argument is source, unless `-f` names a file.
 const AWKS: [&str; 4] = ["awk", "gawk", "mawk", "nawk"];
 /// The long options whose value would pass for the script's file.
-const FILE_OPTIONS: [&str; 6] = ["--rcfile", "--init-file", "--require", "--import", "--loader", "--env-file"];
+#[rustfmt::skip]
+const VALUE_OPTIONS: [&str; 11] = [
+    "--rcfile", "--init-file", "--require", "--import", "--loader", "--env-file", "--input-type", "--timeout",
+    "-executionpolicy", "-windowstyle", "-workingdirectory",
+];
 
 const PLAIN: Interpreter = Interpreter {
     names: &[],
@@ -36,23 +40,21 @@ const PLAIN: Interpreter = Interpreter {
 };
 
 #[rustfmt::skip]
-const INTERPRETERS: [Interpreter; 10] = [
+const INTERPRETERS: [Interpreter; 11] = [
     Interpreter {
         names: &["sh", "bash", "dash", "ash", "ksh", "mksh", "zsh", "csh", "tcsh", "fish"],
         source_letters: "c", source_options: &["--command"], value_letters: "oO", ..PLAIN
     },
-    Interpreter {
-        names: &["su", "runuser", "flock"],
-        source_letters: "c", source_options: &["--command"], value_letters: "sw", operands: 1, ..PLAIN
-    },
+    Interpreter { names: &["su", "runuser"], source_letters: "c", source_options: &["--command"], value_letters: "gsu", operands: 1, ..PLAIN },
+    Interpreter { names: &["flock"], source_letters: "c", source_options: &["--command"], value_letters: "wE", operands: 1, ..PLAIN },
     Interpreter { names: &["python", "pypy"], source_letters: "c", value_letters: "WX", ..PLAIN },
     Interpreter {
         names: &["node", "nodejs", "bun"],
-        source_letters: "ep", source_options: &["--eval", "--print"], value_letters: "r", ..PLAIN
+        source_letters: "ep", source_options: &["--eval", "--print"], value_letters: "r", after_source: After::Options, ..PLAIN
     },
     Interpreter { names: &["deno"], source_options: &["eval"], ..PLAIN },
     Interpreter {
-        names: &["perl", "ruby", "lua", "r", "rscript", "julia", "osascript"],
+        names: &["perl", "ruby", "lua", "rscript", "julia", "osascript"],
         source_letters: "eE", source_options: &["--eval"], value_letters: "IMmr", after_source: After::Options, ..PLAIN
     },
     Interpreter { names: &AWKS, value_letters: "vF", ..PLAIN },
@@ -69,8 +71,7 @@ pub(super) fn sources_after(arguments: &[impl AsRef<str>], start: usize) -> Vec<
         return Vec::new();
     };
     let (is_awk, mut rest) = (AWKS.contains(&name), arguments.iter().map(AsRef::as_ref).enumerate().skip(start + 1));
-    let (mut sources, mut takes_source, mut operands, mut may_be_a_value) =
-        (Vec::new(), is_awk, interpreter.operands, false);
+    let (mut sources, mut takes_source, mut operands) = (Vec::new(), is_awk, interpreter.operands);
     while let Some((at, argument)) = rest.next() {
         let option = argument.split(['=', '{']).next().unwrap_or_default();
         let asks_for_source = !takes_source && interpreter.source_options.contains(&&*option.to_lowercase());
@@ -79,26 +80,24 @@ pub(super) fn sources_after(arguments: &[impl AsRef<str>], start: usize) -> Vec<
         let letters = if is_option && !option.starts_with("--") { &option[1..] } else { "" };
         let (flags, value) =
             letters.split_at(letters.find(|c| interpreter.value_letters.contains(c)).unwrap_or(letters.len()));
-        takes_source |= asks_for_source || flags.contains(|letter| interpreter.source_letters.contains(letter));
+        let asks_for_source = asks_for_source || flags.contains(|letter| interpreter.source_letters.contains(letter));
+        takes_source |= asks_for_source;
 
         if takes_source && interpreter.after_source == After::MoreSource {
             return (at..arguments.len()).filter(|place| *place > at || option != argument).collect();
-        } else if is_awk && letters.starts_with('f') {
+        } else if (is_awk && letters.starts_with('f')) || (argument == "--" && !takes_source) {
             break;
         } else if is_option || asks_for_source {
             // As in `--eval=SOURCE`.
-            let holds_source = takes_source && option != argument && value.is_empty() && !is_awk;
+            let holds_source = asks_for_source && option != argument;
             sources.extend(holds_source.then_some(at));
             takes_source &= !holds_source;
-            if option == argument && (value.len() == 1 || FILE_OPTIONS.contains(&option)) {
+            if option == argument && (value.len() == 1 || VALUE_OPTIONS.contains(&&*option.to_lowercase())) {
                 rest.next();
-            } else {
-                may_be_a_value =
-                    option == argument && (option.starts_with("--") || interpreter.after_source == After::MoreSource);
             }
         } else if std::mem::take(&mut takes_source) {
             sources.push(at);
-        } else if !std::mem::take(&mut may_be_a_value) || argument.contains(['.', '/']) {
+        } else {
             let Some(fewer) = operands.checked_sub(1) else { break };
             operands = fewer;
         }
@@ -131,7 +130,13 @@ mod tests {
             "node --input-type module -e X",
             "node --require ./a.js -e X",
             "node --no-warnings app.js -p y",
-            "deno eval X y",
+            "node --no-warnings cli -p y",
+            "node -e X -e X y",
+            "deno eval --ext=ts X y",
+            "ruby -e X -- -e y",
+            "runuser -u app -- grep -c y",
+            "flock -s lock grep -c y",
+            "docker run --name r1 -e y image",
             "perl -ne X y",
             "perl -Mfeature=say -e X -e X y",
             "PowerShell.exe -NoProfile -Command X",

@@ -61,8 +61,11 @@ fn has_key(graph: &Graph, components: Components<'_>, node: NodeId, key: &str) -
 
 /// Whether a path starts as it would in a template of this node, which a condition cannot follow.
 fn is_of_a_template(graph: &Graph, node: NodeId, path: &Path) -> bool {
+    // A reply is often named like the item that it is about, so a loop's variable counts only where every key is written out.
+    let is_written_out = graph.nodes[node].parameters.shape.has(&["values"]) == Some(true);
     let loops = graph.scopes[graph.nodes[node].scope].lineage.iter().filter_map(|&body| graph.scopes[body].edge);
-    let mut roots = loops.filter_map(|edge| graph.edges[edge].relation.variable()).chain(["input", "vars"]);
+    let variables = loops.filter(|_| is_written_out).filter_map(|edge| graph.edges[edge].relation.variable());
+    let mut roots = variables.chain(["input", "vars"]);
     !path.rest().is_empty() && (graph.by_name.contains_key(path.root()) || roots.any(|root| root == path.root()))
 }
 
@@ -82,14 +85,13 @@ fn never_in_output(graph: &Graph, components: Components<'_>, tested: Stage, pat
 
 /// A round may end at any of several nodes, so the path must be in none of them.
 fn never_in_round(graph: &Graph, components: Components<'_>, edge: EdgeId, path: &Path) -> Option<Problem> {
-    let problem_of = |node| never_in_output(graph, components, Stage { node, loops: graph.loop_count(node) }, path);
-    let problems: Option<Vec<_>> = graph.last_nodes(graph.body(edge)).into_iter().map(problem_of).collect();
-    let (code, message, _) = problems?.pop()?;
-    Some((
-        code,
-        message,
-        "`UNTIL` tests the last node of a round; end the round with a `set` that gathers what it needs".into(),
-    ))
+    let (body, problem_of) = (graph.body(edge), |node| {
+        never_in_output(graph, components, Stage { node, loops: graph.loop_count(node) }, path)
+    });
+    let problems: Option<Vec<_>> = graph.last_nodes(body).into_iter().map(problem_of).collect();
+    let (code, message, fix) = problems?.pop()?;
+    let advice = "`UNTIL` tests the last node of a round, so end the round with a `set` that gathers what it needs";
+    Some((code, message, if graph.scopes[body].nodes.len() == 1 { fix } else { advice.into() }))
 }
 
 /// A condition among a node's parameters tests another of them, or each item of that.

@@ -10,13 +10,17 @@ use crate::expr::{Placeholder, Shape};
 use crate::plan::{Action, EdgeId, Graph, Node, NodeId, Relation, Root};
 use crate::yaml::Place;
 
+/// Reads through other nodes are followed over at most this many nodes, since their ways can multiply.
+const MOST_FOLLOWED: usize = 100_000;
+
 struct Needs<'a> {
     graph: &'a Graph,
     found: Vec<(NodeId, String)>,
+    followed: usize,
 }
 
 pub(super) fn mark(graph: &mut Graph) {
-    let mut needs = Needs { graph, found: Vec::new() };
+    let mut needs = Needs { graph, found: Vec::new(), followed: 0 };
     needs.of_templates();
     needs.of_edges();
     graph.nodes.iter().for_each(|node| needs.of_own_conditions(node));
@@ -99,19 +103,23 @@ impl Needs<'_> {
 
     /// Follows the keys back to the nodes that give them: into a loop's results, and through a node that only passes an output on.
     fn in_outputs(&mut self, nodes: &[NodeId], keys: &[String]) {
-        let graph = self.graph;
-        let keys = if keys.first().is_some_and(|first| first == "data") { &keys[1..] } else { keys };
-        for &node in nodes {
+        let (graph, mut unread) = (self.graph, Vec::from_iter(nodes.iter().map(|&node| (node, keys))));
+        while let Some((id, keys)) = unread.pop() {
+            let (node, keys) = (&graph.nodes[id], &keys[usize::from(keys.first().is_some_and(|key| key == "data"))..]);
+            let may_follow = self.followed < MOST_FOLLOWED;
             match keys {
                 [] => {}
-                [first, _index, rest @ ..] if first == "results" && graph.loop_count(node) > 0 => {
-                    graph.loop_edges(node).for_each(|edge| self.in_outputs(&graph.last_nodes(graph.body(edge)), rest));
+                [first, _index, rest @ ..] if may_follow && first == "results" && graph.loop_count(id) > 0 => {
+                    for body in graph.loop_edges(id).map(|edge| graph.body(edge)) {
+                        self.followed += graph.scopes[body].nodes.len();
+                        unread.extend(graph.last_nodes(body).into_iter().map(|last| (last, rest)));
+                    }
                 }
-                _ if matches!(graph.nodes[node].action, Action::PassOn) => {
-                    let sources = graph.nodes[node].incoming.iter().map(|&edge| graph.edges[edge].source);
-                    self.in_outputs(&Vec::from_iter(sources), keys);
+                _ if may_follow && matches!(node.action, Action::PassOn) => {
+                    self.followed += node.incoming.len();
+                    unread.extend(node.incoming.iter().map(|&edge| (graph.edges[edge].source, keys)));
                 }
-                [key, ..] => self.found.push((node, key.clone())),
+                [key, ..] => self.found.push((id, key.clone())),
             }
         }
     }

@@ -44,11 +44,13 @@ impl Condition {
         self.0.is_true(tested)
     }
 
-    /// The paths whose values it compares with something other than `null`, and so expects to find.
+    /// The paths that it expects to find: those in a comparison, unless that is by `!=` or with `null`.
     pub fn compared_paths(&self) -> Vec<&Path> {
         let is_null = |side: &Expression| matches!(side, Expression::Literal(value) if value.is_null());
         let sides = self.expressions().filter_map(|expression| match expression {
-            Expression::Compare(left, _, right) if !is_null(left) && !is_null(right) => Some([&**left, &**right]),
+            Expression::Compare(left, how, right) if *how != Comparison::Ne && !is_null(left) && !is_null(right) => {
+                Some([&**left, &**right])
+            }
             _ => None,
         });
         sides.flatten().filter_map(|side| side.path(false)).collect()
@@ -107,7 +109,12 @@ impl Expression {
             Self::Path(path) => return Ok(read(path)?.unwrap_or_default()),
             Self::Word(path) => return Ok(read(path)?.unwrap_or_else(|| Json::of(path.root()))),
             Self::Not(inner) => !inner.is_true(tested)?,
-            Self::Compare(left, comparison, right) => comparison.holds(&left.value(tested)?, &right.value(tested)?),
+            Self::Compare(left, comparison, right) => {
+                // Who writes `day >= '2026'` means the order of texts.
+                let is_written = [left, right].iter().any(|side| matches!(&***side, Self::Literal(_)));
+                let holds = if is_written { Comparison::holds_with_texts } else { Comparison::holds };
+                holds(*comparison, &left.value(tested)?, &right.value(tested)?)
+            }
             Self::All(parts) => parts.iter().try_fold(true, |all, part| Ok(all && part.is_true(tested)?))?,
             Self::Any(parts) => parts.iter().try_fold(false, |any, part| Ok(any || part.is_true(tested)?))?,
         };
@@ -186,15 +193,26 @@ pub enum Comparison {
 impl Comparison {
     /// Whether `left` stands to `right` in this way. Unlike types have no order.
     pub fn holds(self, left: &Json, right: &Json) -> bool {
-        let order = if matches!(self, Self::Eq | Self::Ne) { None } else { order_of_amounts(left, right) };
-        let order = order.or_else(|| Self::order(left, right));
+        let amounts = order_of_amounts(left, right).filter(|_| !matches!(self, Self::Eq | Self::Ne));
+        amounts.map_or_else(|| self.holds_with_texts(left, right), |order| self.accepts(order))
+    }
+
+    /// The same, but two texts stay texts even if both hold numbers.
+    fn holds_with_texts(self, left: &Json, right: &Json) -> bool {
+        match Self::order(left, right) {
+            Some(order) => self.accepts(order),
+            None => matches!(self, Self::Eq | Self::Ne) && (left == right) == (self == Self::Eq),
+        }
+    }
+
+    fn accepts(self, order: Ordering) -> bool {
         match self {
-            Self::Eq => order.map_or_else(|| left == right, Ordering::is_eq),
-            Self::Ne => !Self::Eq.holds(left, right),
-            Self::Gt => order.is_some_and(Ordering::is_gt),
-            Self::Gte => order.is_some_and(Ordering::is_ge),
-            Self::Lt => order.is_some_and(Ordering::is_lt),
-            Self::Lte => order.is_some_and(Ordering::is_le),
+            Self::Eq => order.is_eq(),
+            Self::Ne => order.is_ne(),
+            Self::Gt => order.is_gt(),
+            Self::Gte => order.is_ge(),
+            Self::Lt => order.is_lt(),
+            Self::Lte => order.is_le(),
         }
     }
 
@@ -262,10 +280,7 @@ mod tests {
             "名字 == 小明",
             "my-step.n == 1",
             "'a' < 'b'",
-            "'9' <= '100' && '1000' > '200' && '9.5' < '10' && '-10.5' < '-9' && '.5' < '0.75'",
-            "text >= '10.0' && text <= '10.0'",
-            "'1700000000.000000001' < '1700000000.000000002'",
-            "'9a' > '10a' && '9e1' > '10e1' && '1.9.0' > '1.10.0' && '' < '-1.5'",
+            "'20260105' >= '2026' && '20260105' < '2027' && text < '9'",
             "true || false && false",
             "89000000000000000123 != 89000000000000000124",
             "89000000000000000123 == '89000000000000000123'",
@@ -284,6 +299,24 @@ mod tests {
         for text in false_ones {
             assert!(!Condition::parse(text).unwrap().holds(&tested), "{text}");
         }
+    }
+
+    #[test]
+    fn two_fields_that_hold_decimal_numbers_are_ordered_by_size() {
+        let holds = |text, a, b| Condition::parse(text).unwrap().holds(&Json::of(&json!({"a": a, "b": b})));
+        let amounts = [
+            ("9", "100"),
+            ("9.5", "10"),
+            ("-10.5", "-9"),
+            (".5", "0.75"),
+            ("9.0000000000000000001", "09.0000000000000000002"),
+        ];
+        for (less, more) in
+            amounts.into_iter().chain([("10a", "9a"), ("10e1", "9e1"), ("1.10.0", "1.9.0"), ("", "-1.5")])
+        {
+            assert!(holds("a < b && b > a", less, more), "{less} < {more}");
+        }
+        assert!(holds("a <= b && a >= b && a != b", "10", "10.0"));
     }
 
     #[test]

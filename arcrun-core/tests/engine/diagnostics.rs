@@ -65,3 +65,12 @@ async fn the_interrupt_set_has_the_nodes_with_an_edge_that_ask_nothing() {
     let refused = engine.validate(&run(&text).unattended(true)).await.unwrap_err();
     assert!(refused.diagnostics()[0].message.contains("`ask`"), "{refused}");
 }
+
+#[tokio::test]
+async fn a_path_with_countless_ways_back_compiles() {
+    let flow =
+        ["result", "output", "end", "done"].map(|last| format!("input >> FOREACH {last}_item IN input.list >> {last}"));
+    let output = format!("{{{{input{}.key}}}}", ".results.0".repeat(40));
+    let text = serde_json::json!({"name": "w", "flow": flow, "output": output}).to_string();
+    assert_eq!(World::new().engine().compile(&*text).await.unwrap().nodes().len(), 5);
+}
