@@ -86,11 +86,19 @@ impl Runtime {
                 entry.workflow,
                 compiled.plan.name()
             );
-            return Err(Error::new(
-                ErrorKind::Invalid,
-                message,
-                format!("if it is the fixed one, write `name: {}` in it", entry.workflow),
-            ));
+            let next = match compiled.plan.name() {
+                name if program.sources.children.contains_key(name) => {
+                    format!(
+                        "`{name}` is its child: push that, then retry with the text of `{}`, or its latest version",
+                        entry.workflow
+                    )
+                }
+                _ => format!(
+                    "if it is the fixed one, write `name: {}` in it; if it is a child, push it instead",
+                    entry.workflow
+                ),
+            };
+            return Err(Error::new(ErrorKind::Invalid, message, next));
         }
         Ok((entry, Some(compiled)))
     }

@@ -37,7 +37,7 @@ enum Action {
 
 impl Batch {
     /// Retries those that failed, or succeeded with failed items. It takes cancelled ones only if the filter has their
-    /// status or their ids.
+    /// status or their ids, and whole successes only with that and [`latest`](Self::latest).
     pub fn retry(filter: ExecutionFilter) -> Self {
         Self { action: Action::Retry, filter, latest: false, dry_run: false }
     }
@@ -66,9 +66,7 @@ impl Batch {
         let is_named = self.filter.status.is_some() || self.filter.ids.is_some();
         match (self.action, entry.status) {
             (Action::Retry, Status::Cancelled) => is_named,
-            (Action::Retry, Status::Succeeded) => {
-                (is_named && self.latest) || Summary::of(entry).is_ok_and(|summary| summary.failed_items() > 0)
-            }
+            (Action::Retry, Status::Succeeded) => (is_named && self.latest) || has_failures(entry),
             (Action::Retry, status) => status.is_finished(),
             (Action::Cancel, status) => !status.is_finished(),
             (Action::Prune(age), status) => {
@@ -173,7 +171,11 @@ async fn choose(runtime: &Runtime, batch: &Batch) -> Result<Vec<Entry>> {
         // A parent's retry or cancel takes in its children, and a child is pruned only with its parent.
         let is_left_to_parent = match (batch.action, parent) {
             (_, None) => false,
-            (Action::Retry, Some(parent)) => !parent.detached && incarnations.contains(&parent.incarnation),
+            (Action::Retry, Some(parent)) if parent.detached => false,
+            (Action::Retry, Some(parent)) => {
+                incarnations.contains(&parent.incarnation)
+                    || (batch.filter.ids.is_none() && is_settled_above(runtime, &entry).await?)
+            }
             (Action::Cancel, Some(parent)) => incarnations.contains(&parent.incarnation),
             (Action::Prune(_), Some(_)) => runtime.parent_of(&entry).await?.is_some(),
         };
@@ -185,9 +187,34 @@ async fn choose(runtime: &Runtime, batch: &Batch) -> Result<Vec<Entry>> {
     if let (Action::Prune(_), Some(oldest)) = (batch.action, chosen.first()) {
         let is_chosen = |parent: &Parent| incarnations.contains(&parent.incarnation);
         let children = runtime.descendants_of(is_chosen, oldest.order).await?;
-        chosen.extend(children.into_iter().filter(|child| child.status.is_finished()));
+        // What is below a child that stays, stays too.
+        for child in children.into_iter().filter(|child| child.status.is_finished()) {
+            let parent = Summary::of(&child).ok().and_then(|summary| summary.parent);
+            if parent.is_some_and(|parent| incarnations.contains(&parent.incarnation)) {
+                incarnations.insert(child.incarnation.clone());
+                chosen.push(child);
+            }
+        }
     }
     Ok(chosen)
+}
+
+fn has_failures(entry: &Entry) -> bool {
+    entry.status == Status::Failed || Summary::of(entry).is_ok_and(|summary| summary.failed_items() > 0)
+}
+
+/// Whether an execution that waited for this one has dealt with its failure, or was cancelled. A retry would then do unwanted work.
+async fn is_settled_above(runtime: &Runtime, entry: &Entry) -> Result<bool> {
+    let mut child = entry.clone();
+    while Summary::of(&child).ok().and_then(|summary| summary.parent).is_some_and(|parent| !parent.detached)
+        && let Some(parent) = runtime.parent_of(&child).await?
+    {
+        if parent.status == Status::Cancelled || !has_failures(&parent) {
+            return Ok(true);
+        }
+        child = parent;
+    }
+    Ok(false)
 }
 
 async fn work(runtime: Runtime, batch: Batch, caller: Caller, chosen: Vec<Entry>, report: watch::Sender<BatchReport>) {

@@ -78,6 +78,42 @@ async fn a_batch_leaves_children_to_their_parents_and_cancelled_ones_alone_unles
 }
 
 #[tokio::test]
+async fn a_batch_retries_no_child_whose_failure_was_handled() {
+    let world = World::new();
+    let engine = world.engine();
+    engine.push(&one_probe(json!({"fail": true}))).await.unwrap();
+    for (id, edge) in [("handled", "call >> ON_FAIL >> next"), ("failed", "call >> ON_SUCCESS >> next")] {
+        let config = json!({"call": {"component": "trigger_workflow", "workflow_name": "w"}, "next": {}});
+        engine.run(Run::new(named("parent", json!({"flow": [edge], "config": config}))).id(id)).await.unwrap();
+    }
+    let chosen = async |filter| done(&engine, Batch::retry(filter).dry_run(true)).await["execution_ids"].take();
+    assert_eq!(chosen(all()).await, json!(["failed"]));
+    let newest_child = engine.executions(all().workflow("w"), Page::new()).await.unwrap().rows.remove(0);
+    assert_eq!(chosen(all().workflow("w")).await, json!([newest_child.execution_id]));
+
+    let refusal = engine.retry(Retry::new("failed").workflow(one_probe(json!({})))).await.unwrap_err();
+    assert!(refusal.to_string().contains("`w` is its child"), "{refusal}");
+}
+
+#[tokio::test]
+async fn a_prune_leaves_what_is_below_an_unfinished_child() {
+    let world = World::new();
+    let engine = world.engine();
+    let asks = json!({"flow": ["input >> CALLS_SUBFLOW >> w", "w >> PIPE >> ask"], "config": {"ask": question()}});
+    for text in [one_probe(json!({})), named("asks", asks)] {
+        engine.push(&text).await.unwrap();
+    }
+    let call = json!({"component": "trigger_workflow", "workflow_name": "asks", "wait": false});
+    engine
+        .run(Run::new(named("top", json!({"flow": ["input >> PIPE >> call"], "config": {"call": call}}))))
+        .await
+        .unwrap();
+    engine.idle().await;
+    let pruned = done(&engine, Batch::prune(all().workflow("top"), Duration::ZERO)).await;
+    assert_fits(&json!({"count": 1, "error_count": 0}), &pruned, "");
+}
+
+#[tokio::test]
 async fn a_rollback_is_a_push_by_its_caller() {
     let world = World::new();
     let engine = world.engine();
