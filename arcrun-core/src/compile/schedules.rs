@@ -5,7 +5,7 @@ use crate::base::cron::{self, Schedule};
 use crate::base::json::Json;
 use crate::base::schema;
 use crate::component::CRON;
-use crate::expr::Shape;
+use crate::expr::{Shape, walk};
 use crate::plan::Graph;
 use crate::yaml::{Findings, Place};
 
@@ -52,6 +52,10 @@ pub(super) fn read(graph: &mut Graph, findings: &mut Findings) {
                         message,
                         "give each required key a `default`",
                     );
+                } else if let Some(path) = missing_in_limit_key(graph) {
+                    let message =
+                        format!("a tick of `{name}` has no input, so `{path}` in the key of its `limit` has no value");
+                    findings.error("invalid_policy", Place::top("limit").join("key"), message, "add `| default(…)`");
                 }
                 graph.schedules.push((name.clone(), schedule));
             }
@@ -67,4 +71,15 @@ pub(super) fn read(graph: &mut Graph, findings: &mut Findings) {
 fn refusal_of_no_input(graph: &Graph) -> Option<String> {
     let (written, schema) = graph.input_schema.as_ref()?;
     schema.check(&schema::with_defaults(written, &Json::of(&serde_json::json!({}))).to_value()).err()
+}
+
+fn missing_in_limit_key(graph: &Graph) -> Option<String> {
+    let nothing = Json::of(&serde_json::json!({}));
+    let input = graph.input_schema.iter().fold(nothing, |input, (written, _)| schema::with_defaults(written, &input));
+    let mut missing = None;
+    graph.limit.as_ref()?.key.shape.each_placeholder(&Place::default(), &mut |placeholder, _| {
+        let path = placeholder.path().filter(|path| path.root() == "input" && !placeholder.has_default());
+        missing = missing.take().or(path.filter(|path| walk(&input, path.rest()).is_err()).map(ToString::to_string));
+    });
+    missing
 }
