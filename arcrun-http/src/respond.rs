@@ -89,7 +89,7 @@ pub(crate) fn word(action: &NextAction) -> String {
         NextAction::Resume(id) => format!("resume it with POST {}/resume", path(id)),
         NextAction::Retry(id) => {
             format!(
-                "redo only what did not succeed with POST {}/retry; send {{yaml}} for a fixed workflow, whose changed steps repeat their effects",
+                "redo what did not succeed, or was undone, with POST {}/retry; send {{yaml}} for a fixed workflow, whose changed steps repeat their effects",
                 path(id)
             )
         }

@@ -41,7 +41,7 @@ pub(crate) fn word(action: &NextAction) -> String {
         NextAction::Trace(id) => format!("see each step with {}", on("get_execution_trace", id)),
         NextAction::Resume(id) => format!("resume it with {}", on("resume_execution", id)),
         NextAction::Retry(id) => format!(
-            "redo only what did not succeed with {}; add `yaml` for a fixed workflow, whose changed steps repeat their effects",
+            "redo what did not succeed, or was undone, with {}; add `yaml` for a fixed workflow, whose changed steps repeat their effects",
             on("retry_execution", id)
         ),
         NextAction::Cancel(id) => format!("stop it with {}", on("cancel_execution", id)),

@@ -42,7 +42,7 @@ fn word(action: &NextAction) -> String {
         NextAction::Follow(id) => format!("it continues by itself; wait for it with `app.wait({})`", text(id)),
         NextAction::Trace(id) => format!("see each step with `app.trace({})`", text(id)),
         NextAction::Resume(id) => format!("resume it with `app.resume({})`", text(id)),
-        NextAction::Retry(id) => format!("redo only what did not succeed with `app.retry({})`", text(id)),
+        NextAction::Retry(id) => format!("redo what did not succeed, or was undone, with `app.retry({})`", text(id)),
         NextAction::Cancel(id) => format!("stop it with `app.cancel({})`", text(id)),
         NextAction::SendEvent(name) => format!("send its event with `app.send_event({}, data)`", text(name)),
         NextAction::Answer { execution_id, pause_id, .. } => {

@@ -55,7 +55,7 @@ impl Wording {
             NextAction::Trace(id) => format!("see each step with {}", on("trace", id, "")),
             NextAction::Resume(id) => format!("resume it with {}", on("resume", id, "")),
             NextAction::Retry(id) => format!(
-                "redo only what did not succeed with {}; add `--workflow FILE` for a fixed workflow, whose changed steps repeat their effects",
+                "redo what did not succeed, or was undone, with {}; add `--workflow FILE` for a fixed workflow, whose changed steps repeat their effects",
                 on("retry", id, "")
             ),
             NextAction::Cancel(id) => format!("stop it with {}", on("cancel", id, "")),

@@ -37,7 +37,8 @@ impl PathSandbox {
             Ok(real)
         } else {
             Err(refuse(format!(
-                "`{path}` leads outside the allowed folders; allow its folder with `--allow-dir` (`Settings::allow_dir`)"
+                "`{path}` leads outside the allowed folders; allow its folder with `--allow-dir` (`Settings::allow_dir`), \
+                 on the worker if one runs it"
             )))
         }
     }

@@ -265,7 +265,7 @@ impl State {
                 self.root.fail(step.node, error, Some((step.clone(), error.into())));
             }
             let message = format!(
-                "`{}` was not undone, since `{}` failed; a retry repeats that undo",
+                "`{}` was not undone, since `{}` failed; a retry repeats that undo, and then runs the execution again",
                 owed.undoes.step,
                 self.path(step)
             );
